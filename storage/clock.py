@@ -1,0 +1,20 @@
+"""Time as the ledger keeps it: whole milliseconds since the Unix epoch."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(milliseconds=1)
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def after(span: timedelta) -> int:
+    """The moment `span` from now; a negative span looks back."""
+    return now() + span // _TICK
+
+
+def as_datetime(moment: int) -> datetime:
+    return _EPOCH + moment * _TICK

@@ -1,0 +1,36 @@
+"""What the store raises. Every message is one line that an admin can act on."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class StoreError(Exception):
+    """The store refuses to do what was asked."""
+
+
+class StoreUnavailable(StoreError):
+    """The ledger or the image files cannot be reached."""
+
+
+class FileMissing(StoreUnavailable):
+    """The image files can be reached, but this one is not among them."""
+
+
+class StorageFull(StoreError):
+    """There is no room, on the disk or under the configured cap."""
+
+
+class ImageVanished(StoreError):
+    """A stored image that a transaction relied on was removed just before it began."""
+
+
+@contextmanager
+def disk_errors(doing: str) -> Iterator[None]:
+    """Turn an `OSError` into ours. `doing` completes "cannot ..."."""
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        kind = StorageFull if full else StoreUnavailable
+        raise kind(f"cannot {doing}: {error.strerror or error}") from error

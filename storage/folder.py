@@ -1,0 +1,122 @@
+"""Image files in a folder."""
+
+import os
+import secrets
+import shutil
+import time
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import aiofiles
+
+from storage.durable import sync_folder, write_new
+from storage.errors import FileMissing, StorageFull, disk_errors
+from storage.files import MARKER, Files, Staged, image_id_in
+
+_TEMPORARY = "tmp"
+_STALE_SECONDS = 3600
+_PIECE_BYTES = 512 * 1024
+# Images never take the last of a disk: the ledger needs room to record even their removal.
+_HEADROOM_BYTES = 64 * 1024 * 1024
+# What a fresh volume, a file manager or a first start that was cut short leaves in a folder.
+_NOT_CONTENT = {"lost+found", ".DS_Store", _TEMPORARY}
+
+# Serving has threads of its own, so that it never queues behind uploads.
+_serving = ThreadPoolExecutor(4, thread_name_prefix="serving")
+
+
+class Folder(Files):
+    def __init__(self, root: Path) -> None:
+        self.name = str(root)
+        self._root = root
+
+    def stage(self, name: str, data: bytes) -> Staged:
+        temporary = f"{_TEMPORARY}/{secrets.token_hex(16)}.part"
+        with disk_errors(f"write to {self.name}"):
+            disk = shutil.disk_usage(self._root)
+            if disk.free - len(data) < min(_HEADROOM_BYTES, disk.total // 8):
+                raise StorageFull(f"the disk that holds {self.name} is full")
+            (self._root / _TEMPORARY).mkdir(mode=0o700, exist_ok=True)
+            write_new(self._root / temporary, data)
+        return Staged(name, temporary)
+
+    def place(self, staged: Sequence[Staged]) -> None:
+        changed: set[Path] = set()
+        with disk_errors(f"write to {self.name}"):
+            for file in staged:
+                target = self._root / file.key
+                for part in reversed(Path(file.key).parents[:-1]):
+                    with suppress(FileExistsError):
+                        (self._root / part).mkdir(mode=0o700)
+                        changed.add((self._root / part).parent)
+                (self._root / file.temporary).replace(target)
+                changed.add(target.parent)
+            for folder in changed:
+                sync_folder(folder)
+
+    def discard(self, staged: Staged) -> None:
+        with suppress(OSError):
+            (self._root / staged.temporary).unlink()
+
+    def read(self, key: str) -> bytes:
+        with self._reading(key):
+            return (self._root / key).read_bytes()
+
+    async def stream(self, key: str, start: int, stop: int) -> AsyncGenerator[bytes]:
+        with self._reading(key):
+            async with aiofiles.open(self._root / key, "rb", executor=_serving) as file:
+                if start:
+                    await file.seek(start)
+                while start < stop and (piece := await file.read(min(_PIECE_BYTES, stop - start))):
+                    start += len(piece)
+                    yield piece
+
+    def size(self, key: str) -> int | None:
+        with suppress(FileMissing), self._reading(key):
+            return (self._root / key).stat().st_size
+        return None
+
+    def unlink(self, keys: Sequence[str]) -> None:
+        with disk_errors(f"remove files from {self.name}"):
+            for key in keys:
+                (self._root / key).unlink(missing_ok=True)
+
+    def keys(self) -> Iterator[str]:
+        for folder, _, names in os.walk(self._root):
+            prefix = Path(folder).relative_to(self._root).as_posix()
+            yield from filter(image_id_in, (f"{prefix}/{name}" for name in names))
+
+    def stale_temporaries(self) -> list[str]:
+        stale = []
+        for path in (self._root / _TEMPORARY).glob("*.part"):
+            with suppress(FileNotFoundError):  # placed this very moment
+                if path.stat().st_mtime < time.time() - _STALE_SECONDS:
+                    stale.append(f"{_TEMPORARY}/{path.name}")
+        return stale
+
+    def is_empty(self) -> bool:
+        with disk_errors(f"read {self.name}"):
+            return not self._root.exists() or all(
+                path.name in _NOT_CONTENT for path in self._root.iterdir()
+            )
+
+    def mark(self, store_id: str) -> None:
+        with disk_errors(f"create {self.name}"):
+            self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            sync_folder(self._root.parent)
+        self.place([self.stage(MARKER, f"{store_id}\n".encode())])
+
+    def marker(self) -> str | None:
+        with suppress(FileMissing):
+            return self.read(MARKER).decode(errors="replace").strip()
+        return None
+
+    @contextmanager
+    def _reading(self, key: str) -> Iterator[None]:
+        with disk_errors(f"read {self._root / key}"):
+            try:
+                yield
+            except FileNotFoundError as error:
+                raise FileMissing(f"{self._root / key} is missing") from error

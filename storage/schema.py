@@ -1,0 +1,112 @@
+"""The ledger's tables. Times are `storage.clock` milliseconds.
+
+A change here needs a revision under `migrations/versions`; a test compares the two.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    ForeignKey,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+
+class UserText(TypeDecorator[str]):
+    """Text from outside, which may hold the one character that PostgreSQL cannot store."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\ufffd")
+
+
+metadata = MetaData()
+
+# One row. `id` is repeated beside the image files and pairs them with this ledger; `ready` is
+# false until it has been written there. `secret` follows the data through backup and restore.
+identity = Table(
+    "identity",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("secret", Text, nullable=False),
+    Column("ready", Boolean, nullable=False),
+)
+
+# While nothing refers to an image, routine cleaning spares it until `grace_until`. Not even an
+# admin's filters remove it before `promised_until`, the date that a bare upload was told.
+images = Table(
+    "images",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("media_type", Text, nullable=False),
+    Column("bytes", BigInteger, nullable=False),
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    Column("frames", Integer, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("grace_until", BigInteger, nullable=False),
+    Column("promised_until", BigInteger, nullable=False),
+)
+
+# The SHA-256 of bytes as they were uploaded, where normalising changed them.
+originals = Table(
+    "originals",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("image_id", ForeignKey("images.id", ondelete="CASCADE"), nullable=False, index=True),
+)
+
+thumbnails = Table(
+    "thumbnails",
+    metadata,
+    Column("image_id", ForeignKey("images.id"), primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("bytes", BigInteger, nullable=False),
+)
+
+# Files whose rows are gone and that wait to be unlinked.
+doomed = Table(
+    "doomed",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("image_id", Text, nullable=False),
+    Column("bytes", BigInteger, nullable=False),
+)
+
+# While any lease runs, no file is unlinked.
+leases = Table(
+    "leases",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("expires_at", BigInteger, nullable=False),
+)
+
+shows = Table(
+    "shows",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("session_id", UserText, index=True),
+    Column("locale", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger, index=True),
+    Column("viewed_at", BigInteger),
+    Column("pinned", Boolean, nullable=False),
+)
+
+show_images = Table(
+    "show_images",
+    metadata,
+    Column("show_id", ForeignKey("shows.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("image_id", ForeignKey("images.id"), nullable=False, index=True),
+    Column("caption", UserText, nullable=False),
+)
