@@ -1,0 +1,91 @@
+"""`config` and `token`."""
+
+import click
+
+from service import config_file, home, instance, settings
+from service.cli import options
+from service.cli.output import print_json, printable
+from service.settings import BadSetting, Settings
+
+_NAMES = list(Settings.model_fields)
+
+
+class _Name(click.Choice[str]):
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        return str(choice).lower().replace("-", "_")
+
+
+@click.group()
+@options.home
+def config() -> None:
+    """Read and edit config.toml."""
+
+
+@config.command("get")
+@click.argument("name", metavar="[NAME]", type=_Name(_NAMES), required=False)
+@options.as_json
+@options.home
+def get_value(name: str | None, as_json: bool) -> None:
+    """Print a setting as it is in force, or all of them without their secrets."""
+    values = options.settings().model_dump(mode="json")
+    if name is None:
+        values["token"] = values["token"] and "(hidden)"
+    if as_json:
+        print_json(values[name] if name else values)
+    elif name:
+        click.echo(_spelled(values[name]))
+    else:
+        for key, value in values.items():
+            click.echo(f"{key:<16} {_spelled(value)}".rstrip())
+
+
+@config.command("set")
+@click.argument("name", metavar="NAME", type=_Name([name for name in _NAMES if name != "home"]))
+@click.argument("values", metavar="VALUE", nargs=-1, required=True, type=options.TEXT)
+@options.home
+def set_value(name: str, values: tuple[str, ...]) -> None:
+    """Check a value and save it. Lists take commas; an empty value restores the default."""
+    if len(values) > 1 and name not in settings.LISTS:
+        raise click.UsageError(f"{name} takes one value.")
+    value = ",".join(values).strip()
+    try:
+        checked = settings.validate({name: (value, "the command line")}).model_dump(mode="json")[
+            name
+        ]
+    except BadSetting as error:
+        raise click.UsageError(printable(str(error))) from error
+    folder = options.home_folder()
+    home.create(folder)
+    with home.locked(folder):
+        document = config_file.parse(folder)
+        if not value or checked is None:
+            document.pop(name, None)
+        else:
+            document[name] = checked
+        config_file.write(folder, document)
+    click.echo(printable(f"Saved in {config_file.path(folder)}."), err=True)
+    if instance.running(folder):
+        click.echo("The running server reads it at its next start.", err=True)
+
+
+@config.command("path")
+@options.home
+def print_path() -> None:
+    """Print where config.toml is."""
+    click.echo(config_file.path(options.home_folder()))
+
+
+@click.command()
+@options.home
+def token() -> None:
+    """Print the token that guards the API."""
+    current = options.settings()
+    home.require_own(current.home)
+    click.echo(home.token(current))
+
+
+def _spelled(value: object) -> str:
+    """A value as `config set` takes it."""
+    if isinstance(value, list):
+        return printable(",".join(value))
+    return "" if value is None else printable(str(value))

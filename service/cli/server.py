@@ -1,0 +1,72 @@
+"""`serve` and `stop`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from service import home, instance, logs
+from service.cli import options
+from service.cli.output import printable
+from service.client import launch
+from service.errors import Failure, quoted
+from service.settings import Settings
+
+
+@click.command()
+@click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
+@click.option("--port", type=click.IntRange(0, 65535), help="0 takes a free one.  [default: 8765]")
+@click.option(
+    "--root",
+    "roots",
+    metavar="DIR",
+    multiple=True,
+    help="A folder that `path` sources may be in. Repeatable.",
+)
+@click.option("--detach", is_flag=True, help="Run in the background; return once it answers.")
+@click.option("--detached", is_flag=True, hidden=True, help="This is what --detach started.")
+@options.home
+def serve(
+    host: str | None, port: int | None, roots: tuple[str, ...], detach: bool, detached: bool
+) -> None:
+    """Migrate the store, print the server's address, and serve."""
+    settings = options.settings(host=host, port=port, roots=roots or None)
+    for root in settings.roots if roots else ():
+        if not root.is_dir():
+            raise Failure(f"--root {quoted(root)} is not a folder")
+    if detach:
+        flags = ["--host", settings.host, "--port", str(settings.port)]
+        flags += [f"--root={root}" for root in roots]
+        verb = "is already serving" if instance.running(settings.home) else "is serving"
+        click.echo(f"picledger {verb} at {launch.detach(settings, flags)}")
+        return
+
+    from service.http import server
+
+    home.create(settings.home)
+    logs.configure(launch.log_path(settings.home) if detached else None)
+    if detached:
+        os.chdir(settings.home.anchor)  # keep no project folder or mount busy
+    else:
+        settings = _with_default_root(settings)
+    server.serve(settings, announce=lambda url: click.echo(f"picledger is serving at {url}"))
+
+
+def _with_default_root(settings: Settings) -> Settings:
+    """A server for one project may read that project, but never a whole user's or machine's."""
+    if "roots" in settings.model_fields_set or settings.public_url:
+        return settings
+    here = Path.cwd()
+    too_wide = Path.home().resolve().is_relative_to(here)
+    return settings if too_wide else settings.model_copy(update={"roots": (here,)})
+
+
+@click.command()
+@options.home
+def stop() -> None:
+    """Stop the server of this home."""
+    folder = options.home_folder()
+    if record := launch.stop(folder):
+        click.echo(f"Stopped the server (pid {record.pid}).")
+    else:
+        click.echo(printable(f"No server is running for the home {folder}."))

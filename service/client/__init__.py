@@ -1,0 +1,1 @@
+"""What the clients share: `show`, `ask`, `mcp` and the dsh bridge."""

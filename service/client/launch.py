@@ -1,0 +1,78 @@
+"""Starting and stopping a home's server from another process."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from service import home, instance
+from service.errors import Failure
+from service.instance import Record
+from service.settings import ENV_PREFIX, Settings
+
+# `-P` keeps a folder named `service` in the working directory from shadowing ours.
+COMMAND = (sys.executable, "-P", "-m", "service")
+
+_START_SECONDS = 300  # a migration of a large ledger is part of a start
+_STOP_SECONDS = 20
+_POLL_SECONDS = 0.03
+
+
+def log_path(folder: Path) -> Path:
+    return folder / "server.log"
+
+
+def ensure_running(settings: Settings) -> str:
+    """The address of this home's server, started on its last port if none runs."""
+    return detach(settings, ["--port", str(instance.last_port(settings.home) or settings.port)])
+
+
+def detach(settings: Settings, flags: Sequence[str]) -> str:
+    """Start a server that outlives this process, unless one runs. Returns once it answers."""
+    home.require_own(settings.home)
+    if (record := instance.running(settings.home)) and record.url:
+        return record.url
+    home.create(settings.home)
+    with tempfile.TemporaryFile("w+", errors="replace") as complaints:
+        child = subprocess.Popen(
+            [*COMMAND, "serve", "--detached", *flags],
+            env=os.environ | {f"{ENV_PREFIX}HOME": str(settings.home)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=complaints,
+            start_new_session=True,
+        )
+        deadline = time.monotonic() + _START_SECONDS
+        while time.monotonic() < deadline:
+            ended = child.poll() is not None
+            record = instance.running(settings.home)
+            if record and record.url:  # ours, or that of a client that was quicker
+                return record.url
+            if ended and record is None:
+                complaints.seek(0)
+                lines = complaints.read().strip().splitlines() or ["the server ended at once"]
+                raise Failure(lines[-1].removeprefix("picledger: "))
+            time.sleep(_POLL_SECONDS)
+    raise Failure(f"the server did not start in time; see {log_path(settings.home)}")
+
+
+def stop(folder: Path) -> Record | None:
+    """End this home's server and wait for it. Returns None if none was running."""
+    home.require_own(folder)
+    record = instance.running(folder)
+    if record is None:
+        return None
+    try:
+        os.kill(record.pid, signal.SIGTERM)
+    except OSError as error:
+        raise Failure(f"cannot signal the server (pid {record.pid}): {error.strerror}") from error
+    deadline = time.monotonic() + _STOP_SECONDS
+    while (still := instance.running(folder)) and still.pid == record.pid:
+        if time.monotonic() > deadline:
+            raise Failure(f"the server (pid {record.pid}) has not ended after {_STOP_SECONDS} s")
+        time.sleep(_POLL_SECONDS)
+    return record

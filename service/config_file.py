@@ -1,0 +1,37 @@
+"""Reading and editing `config.toml`, keeping its comments and order."""
+
+from pathlib import Path
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from service.errors import Failure
+from storage import durable
+from storage.errors import disk_errors
+
+
+def path(home: Path) -> Path:
+    return home / "config.toml"
+
+
+def read(home: Path) -> dict[str, object]:
+    """The values in a home's file, which need not exist. Raises `Failure` if it is unreadable."""
+    return parse(home).unwrap()
+
+
+def parse(home: Path) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(path(home).read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return tomlkit.document()
+    except OSError as error:
+        raise Failure(f"cannot read {path(home)}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise Failure(f"{path(home)} is not UTF-8 text; save it as UTF-8") from error
+    except TOMLKitError as error:
+        raise Failure(f"{path(home)} is not valid TOML (text needs quotes): {error}") from error
+
+
+def write(home: Path, document: tomlkit.TOMLDocument) -> None:
+    with disk_errors(f"write {path(home)}"):
+        durable.replace(path(home).resolve(), tomlkit.dumps(document).encode())

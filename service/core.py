@@ -1,0 +1,68 @@
+"""A running service: its operations on one store, and its background work."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from service.images.delivery import Delivery
+from service.images.intake import Intake
+from service.images.sources import Loader
+from service.images.sources.paths import Confinement
+from service.settings import Settings
+from service.shows import Shows
+from storage.errors import StoreError
+from storage.store import Store
+
+log = logging.getLogger("picledger")
+
+Chore = Callable[[], Awaitable[None]]
+
+_VIEWS_SECONDS = 1.0
+
+
+class Core:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings, self.store = settings, store
+        loader = Loader(settings.fetch_allow, Confinement(settings.roots, settings.home))
+        self.intake = Intake(store, settings, loader)
+        self.delivery = Delivery(store, settings.max_storage)
+        self.shows = Shows(store, self.intake, settings.show_ttl)
+
+    async def check(self) -> None:
+        """Raise `StoreError` unless the store can be used."""
+        await asyncio.to_thread(self.store.check)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        chores = [
+            (self.shows.record_views, _VIEWS_SECONDS),
+        ]
+        tasks = [asyncio.create_task(_repeat(chore, seconds)) for chore, seconds in chores]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await _attempt(self.shows.record_views)
+
+
+async def _repeat(chore: Chore, seconds: float) -> None:
+    failure = None
+    while True:
+        await asyncio.sleep(seconds)
+        failure = await _attempt(chore, failure)
+
+
+async def _attempt(chore: Chore, last_failure: str | None = None) -> str | None:
+    """Run a chore, and return why it failed. An outage is logged once, not on every try."""
+    try:
+        await chore()
+    except StoreError as error:
+        if str(error) != last_failure:
+            log.warning("%s will be tried again: %s", chore.__name__, error)
+        return str(error)
+    except Exception:
+        log.exception("%s failed", chore.__name__)
+    return None

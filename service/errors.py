@@ -1,0 +1,119 @@
+"""What can go wrong, in words that a person or a model can act on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from storage.errors import StorageFull, StoreError
+
+
+class Failure(Exception):
+    """An expected failure. Its message is the whole report: no traceback is shown."""
+
+
+class Problem(Failure):
+    """A refused request, with the HTTP status and the stable code that the API gives it."""
+
+    status = 500
+    code = "internal_error"
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.headers: dict[str, str] = {}
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class InvalidRequest(Problem):
+    status, code = 400, "invalid_request"
+
+
+class InvalidDataUri(Problem):
+    status, code = 400, "invalid_data_uri"
+
+
+class MediaTypeMismatch(Problem):
+    status, code = 400, "media_type_mismatch"
+
+
+class Unauthorized(Problem):
+    status, code = 401, "unauthorized"
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail)
+        self.headers["www-authenticate"] = "Bearer"
+
+
+class PathNotAllowed(Problem):
+    status, code = 403, "path_not_allowed"
+
+
+class UrlNotAllowed(Problem):
+    status, code = 403, "url_not_allowed"
+
+
+class NotFound(Problem):
+    status, code = 404, "not_found"
+
+
+class MethodNotAllowed(Problem):
+    status, code = 405, "method_not_allowed"
+
+    def __init__(self, allow: str) -> None:
+        super().__init__(f"this route takes only {allow}")
+        self.headers["allow"] = allow
+
+
+class AlreadyClosed(Problem):
+    status, code = 409, "already_closed"
+
+
+class TooLarge(Problem):
+    status, code = 413, "too_large"
+
+
+class UnsupportedImage(Problem):
+    status, code = 415, "unsupported_image"
+
+
+class CorruptImage(Problem):
+    status, code = 422, "corrupt_image"
+
+
+class SourceUnavailable(Problem):
+    status, code = 422, "source_unavailable"
+
+
+class Unavailable(Problem):
+    status, code = 503, "store_unavailable"
+
+
+class Full(Problem):
+    status, code = 507, "storage_full"
+
+
+def as_problem(error: Problem | StoreError) -> Problem:
+    """The API's view of an expected error, ours or the store's."""
+    if isinstance(error, Problem):
+        return error
+    if isinstance(error, StorageFull):
+        return Full(f"{error}; an admin can free space with `picledger prune`")
+    return Unavailable(str(error))
+
+
+@contextmanager
+def about(field: str) -> Iterator[None]:
+    """Name the field of the request in any problem raised inside."""
+    try:
+        yield
+    except Problem as problem:
+        if field:
+            problem.detail = f"{field}: {problem.detail}"
+        raise
+
+
+def quoted(text: object, limit: int = 200) -> str:
+    """Someone's text, cut to a length that suits a message, with its edges visible."""
+    whole = str(text)
+    return f'"{whole}"' if len(whole) <= limit else f'"{whole[:limit]}..."'

@@ -1,0 +1,47 @@
+"""The JSON routes for images and shows. A docstring here is the route's OpenAPI description."""
+
+from typing import Annotated
+
+from litestar import delete, get, post
+from litestar.params import PathParameter
+
+from service import limits
+from service.http.call import Call
+from service.shapes.images import Uploaded, facts_of
+from service.shapes.shows import ShowRequest, ShowView
+from storage import clock
+
+Id = Annotated[str, PathParameter(name="id")]
+
+
+@post("/images", opt={"body": bytes})
+async def upload_image(request: Call) -> Uploaded:
+    """Store an image, to be given by id later. It is kept at least until expiresAt."""
+    async with request.raw_body(limits.IMAGE_BYTES) as body:
+        data = bytes(body)
+        body.clear()
+        image, kept_until = await request.core.intake.upload(data)
+    return Uploaded(**facts_of(image), expires_at=clock.as_datetime(kept_until))
+
+
+@post("/shows", opt={"body": ShowRequest})
+async def create_show(request: Call) -> ShowView:
+    """Store 1 to 9 images, all or none, and get markdown that shows them."""
+    links = request.links
+    async with request.parsed(ShowRequest) as show:
+        return await request.core.shows.create(show, links)
+
+
+@get("/shows/{id:str}")
+async def get_show(request: Call, show_id: Id) -> ShowView:
+    """A show, with links made for this request."""
+    return await request.core.shows.get(show_id, request.links)
+
+
+@delete("/shows/{id:str}")
+async def delete_show(request: Call, show_id: Id) -> None:
+    """End a show's links at once."""
+    await request.core.shows.delete(show_id)
+
+
+ROUTES = [upload_image, create_show, get_show, delete_show]

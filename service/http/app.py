@@ -1,0 +1,88 @@
+"""The ASGI application: a thin front for the hot routes, and Litestar behind it."""
+
+import logging
+import time
+from urllib.parse import unquote, urlsplit
+
+from litestar import Litestar, Router
+from litestar.datastructures import State
+
+from service import logs
+from service.core import Core
+from service.http import api, asgi, health, image_routes, openapi, pages, problems
+from service.http.bodies import Bodies
+from service.http.call import Call, token_guard
+
+log = logging.getLogger("picledger")
+
+_TOP_ROUTES = {"api", "show", "static", "schema", "healthz"}
+_QUIET_WHEN_WELL = ("/healthz", "/static/")
+
+
+class App:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._prefix = urlsplit(core.settings.public_url or "").path
+        self._litestar: asgi.App = _litestar(core, Bodies())  # type: ignore[assignment]
+
+    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        if scope["type"] != "http":
+            return await self._litestar(scope, receive, send)
+        if self._prefix:
+            scope = self._without_prefix(scope)
+        began, path, status = time.perf_counter(), scope["path"], 0
+
+        async def watched(message: asgi.Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        quiet = False
+        try:
+            if route := image_routes.PUBLIC.fullmatch(path):
+                quiet = True
+                await image_routes.public_image(self._core, route, scope, receive, watched)
+            elif route := image_routes.PRIVATE.fullmatch(path):
+                await image_routes.private_image(self._core, route, scope, receive, watched)
+            else:
+                quiet = path.startswith(_QUIET_WHEN_WELL)
+                # The server leaves the body out of an answer to HEAD.
+                method = "GET" if scope["method"] == "HEAD" else scope["method"]
+                await self._litestar({**scope, "method": method}, receive, watched)
+        except Exception as error:
+            if status:
+                raise  # too late for an answer; the server drops the connection
+            await problems.send(watched, error)
+        if status >= 400 or not quiet:
+            took = (time.perf_counter() - began) * 1000
+            log.info(
+                "%s %s %d %.0f ms", scope["method"], logs.redact(scope["raw_path"]), status, took
+            )
+        return None
+
+    def _without_prefix(self, scope: asgi.Scope) -> asgi.Scope:
+        """A proxy may pass the path of `public_url` on, or strip it. Both must work."""
+        rest = scope["path"].removeprefix(unquote(self._prefix))
+        if (
+            rest == scope["path"]
+            or not rest.startswith("/")
+            or rest.split("/")[1] not in _TOP_ROUTES
+        ):
+            return scope
+        raw = b"/" + scope["raw_path"].split(b"/", self._prefix.count("/") + 1)[-1]
+        return {**scope, "path": rest, "raw_path": raw}
+
+
+def _litestar(core: Core, bodies: Bodies) -> Litestar:
+    guarded = Router(
+        "/api", route_handlers=api.ROUTES, guards=[token_guard], security=openapi.SECURITY
+    )
+    return Litestar(
+        [guarded, health.health, pages.static_file],
+        request_class=Call,
+        state=State({"core": core, "bodies": bodies}),
+        lifespan=[lambda _: core.running()],
+        exception_handlers={Exception: problems.handle},
+        openapi_config=openapi.config(),
+        logging_config=None,
+    )

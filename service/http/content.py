@@ -1,0 +1,82 @@
+"""Sending image bytes: validators, ranges, and the headers that keep an image only an image."""
+
+import asyncio
+import re
+from contextlib import aclosing
+
+from service.http import asgi
+from service.images.delivery import Content, Delivery
+from storage import clock
+
+_DAY_SECONDS = 86_400
+_RANGE = re.compile(rb"bytes=([0-9]{0,18})-([0-9]{0,18})")
+
+INERT = [
+    (b"x-content-type-options", b"nosniff"),
+    (b"content-security-policy", b"default-src 'none'; style-src 'unsafe-inline'; sandbox"),
+    (b"content-disposition", b"inline"),
+    (b"referrer-policy", b"no-referrer"),
+]
+
+
+async def send_content(
+    scope: asgi.Scope,
+    receive: asgi.Receive,
+    send: asgi.Send,
+    delivery: Delivery,
+    content: Content,
+    expires_at: int | None,
+) -> None:
+    """Answer a GET or HEAD. An error before the first byte is raised with nothing sent."""
+    asked = dict(scope["headers"])
+    etag = b'"%s"' % content.digest.encode()
+    life = _DAY_SECONDS if expires_at is None else max(0, (expires_at - clock.now()) // 1000)
+    headers = [
+        (b"etag", etag),
+        (b"cache-control", b"private, max-age=%d" % min(life, _DAY_SECONDS)),
+        (b"accept-ranges", b"bytes"),
+        *INERT,
+    ]
+    if (held := asked.get(b"if-none-match")) and (etag in held or held == b"*"):
+        return await asgi.respond(send, 304, headers)
+
+    status, start, stop = 200, 0, content.size
+    if (
+        b"range" in asked
+        and asked.get(b"if-range", etag) == etag
+        and (span := _span(asked[b"range"], content.size))
+    ):
+        status, (start, stop) = 206, span
+        if start >= stop:
+            unmet = [(b"content-range", b"bytes */%d" % content.size), (b"content-length", b"0")]
+            return await asgi.respond(send, 416, unmet)
+        headers.append((b"content-range", b"bytes %d-%d/%d" % (start, stop - 1, content.size)))
+    headers.append((b"content-type", content.media_type.encode()))
+    headers.append((b"content-length", b"%d" % (stop - start)))
+
+    if content.data is not None:
+        return await asgi.respond(send, status, headers, content.data[start:stop])
+    async with aclosing(delivery.stream(content.key, start, stop)) as pieces:
+        piece = await anext(pieces)
+        await asgi.start(send, status, headers)
+        gone = asyncio.ensure_future(asgi.hung_up(receive))
+        try:
+            while piece and scope["method"] == "GET" and not gone.done():
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+                piece = await anext(pieces, b"")
+        finally:
+            gone.cancel()
+    return await send({"type": "http.response.body"})
+
+
+def _span(header: bytes, size: int) -> tuple[int, int] | None:
+    """Start and stop of a single range. None for any other form, which is to be ignored."""
+    match = _RANGE.fullmatch(header)
+    if match is None or not any(match.groups()):
+        return None
+    first, last = match.groups()
+    if not first:
+        return max(0, size - int(last)), size
+    if last and int(last) < int(first):
+        return None
+    return int(first), min(size, int(last) + 1) if last else size

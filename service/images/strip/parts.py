@@ -1,0 +1,45 @@
+"""What the filters share."""
+
+from dataclasses import dataclass
+
+from service.errors import CorruptImage
+
+
+@dataclass(frozen=True, slots=True)
+class Stripped:
+    data: bytes
+    orientation: int = 1
+    """The EXIF orientation that the file carried."""
+    portable: bool = True
+    """Whether every browser shows `data` as the original was meant. If not it is converted."""
+    lossy: bool = False
+
+
+class Reader:
+    """A cursor that refuses to read past the end of a file."""
+
+    def __init__(self, data: bytes | memoryview, format_name: str) -> None:
+        self.data = memoryview(data)
+        self.at = 0
+        self._format_name = format_name
+
+    def take(self, count: int) -> memoryview:
+        start, self.at = self.at, self.at + count
+        if self.at > len(self.data):
+            raise self.cut_short()
+        return self.data[start : self.at]
+
+    def byte(self) -> int:
+        return self.take(1)[0]
+
+    def since(self, start: int) -> memoryview:
+        return self.data[start : self.at]
+
+    def at_end(self) -> bool:
+        return self.at >= len(self.data)
+
+    def cut_short(self) -> CorruptImage:
+        return self.broken("it is cut short")
+
+    def broken(self, reason: str) -> CorruptImage:
+        return CorruptImage(f"this {self._format_name} is damaged: {reason}")

@@ -1,0 +1,23 @@
+"""The limits of the public contract. `docs/api.md` lists them for users."""
+
+MIB = 1024 * 1024
+
+# As given, before normalising. It holds a 48 MP phone photo or a long screenshot.
+IMAGE_BYTES = 20 * MIB
+# A decoded pixel takes 4 bytes, so one frame stays within 400 MB.
+FRAME_PIXELS = 100_000_000
+# Every frame is decoded once; these two bound the seconds that an animation can cost.
+ANIMATION_PIXELS = 1_000_000_000
+FRAMES = 20_000
+
+SHOW_IMAGES = 9
+PICK_QUESTIONS = 20
+QUESTION_OPTIONS = 50
+PICK_IMAGES = 100
+
+# A full show of the largest images fits, as base64.
+REQUEST_BYTES = 256 * MIB
+# A hundred years: any deadline stays a date that every client can parse.
+TTL_SECONDS = 100 * 365 * 86_400
+# Session ids are indexed, and PostgreSQL caps an index entry at about 2,700 bytes.
+SESSION_ID_CHARACTERS = 512

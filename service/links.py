@@ -1,0 +1,65 @@
+"""The one place that spells links, and the secret ids inside them."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from urllib.parse import quote, urlsplit
+
+from service.addresses import join_host, split_host
+from service.errors import quoted
+
+SECRET_ID = re.compile(r"[A-Za-z0-9_-]{22}")
+IMAGE_ID = re.compile(r"[0-9a-f]{64}")
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_SEGMENT = re.compile(r"(?:[\w.~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})+")
+
+
+def new_secret_id() -> str:
+    """128 random bits, safe in a URL and as a command-line argument."""
+    while (candidate := secrets.token_urlsafe(16)).startswith("-"):
+        pass
+    return candidate
+
+
+@dataclass(frozen=True, slots=True)
+class Links:
+    base: str
+    """Scheme, host, port and prefix, without a final slash. Pages use a relative one."""
+
+    def gallery(self, show_id: str) -> str:
+        return f"{self.base}/show/{show_id}"
+
+    def shown_image(self, show_id: str, position: int) -> str:
+        return f"{self.base}/show/{show_id}/{position}"
+
+
+def format_base(scheme: str, host: str, port: int | None, prefix: str = "") -> str:
+    """A base that a browser can open: no wildcard address, and no default port."""
+    reachable = "127.0.0.1" if host in ("0.0.0.0", "::") else host
+    authority = join_host(reachable, None if port == _DEFAULT_PORTS[scheme] else port)
+    return f"{scheme}://{authority}{prefix}"
+
+
+def parse_scheme(text: str) -> str:
+    if text.lower() not in _DEFAULT_PORTS:
+        raise ValueError(f"{quoted(text)} is neither http nor https")
+    return text.lower()
+
+
+def parse_prefix(text: str) -> str:
+    """A path as `/a/b` or as nothing, safe inside a markdown link. Raises `ValueError`."""
+    segments = [segment for segment in text.split("/") if segment]
+    for segment in segments:
+        dots = segment.lower().replace("%2e", ".") in (".", "..")
+        if dots or segment.endswith(":") or not _SEGMENT.fullmatch(segment):
+            raise ValueError(f"{quoted(text)} is not a plain URL path")
+    return "".join("/" + quote(segment, safe="%!$+,;=:@") for segment in segments)
+
+
+def parse_base(text: str) -> str:
+    """A configured base URL in its one spelling. Raises `ValueError`."""
+    url = urlsplit(text)
+    if url.scheme not in _DEFAULT_PORTS or url.query or url.fragment or "@" in url.netloc:
+        raise ValueError("must be a plain http(s) URL, such as https://example.org/images")
+    return format_base(url.scheme, *split_host(url.netloc), parse_prefix(url.path))

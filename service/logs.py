@@ -1,0 +1,34 @@
+"""The server's log: one readable line for each event, and no secret in any."""
+
+import logging
+import re
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from service import limits
+
+_LONG_WORD = re.compile(r"([A-Za-z0-9_%-]{4})[A-Za-z0-9_%-]{14,}")
+
+
+def configure(file: Path | None) -> None:
+    """Log to standard error, or to a file that never outgrows 3 times 5 MiB."""
+    handler: logging.Handler = logging.StreamHandler()
+    if file:
+        file.touch(mode=0o600)
+        handler = RotatingFileHandler(
+            file, maxBytes=5 * limits.MIB, backupCount=2, encoding="utf-8"
+        )
+    logging.basicConfig(
+        handlers=[handler],
+        level=logging.WARNING,
+        format="%(asctime)s %(levelname)-7s %(message)s",
+        datefmt="%Y-%m-%d %H:%M:%S",
+        force=True,
+    )
+    logging.getLogger("picledger").setLevel(logging.INFO)
+    logging.captureWarnings(True)
+
+
+def redact(path: bytes) -> str:
+    """A raw request path, with all that is long enough to be a secret cut to its start."""
+    return _LONG_WORD.sub(r"\1...", repr(path[:300])[2:-1])

@@ -1,0 +1,1 @@
+"""The API's requests and answers. HTTP, MCP, dsh and the clients all take them from here."""
