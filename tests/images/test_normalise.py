@@ -1,0 +1,204 @@
+import io
+import struct
+import subprocess
+import zlib
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageCms, ImageOps
+
+from service.errors import CorruptImage, TooLarge, UnsupportedImage
+from service.images import normalise as normalising
+from service.images.sniff import sniff
+from tests.support.outside import program
+from tests.support.pictures import chunk, distance, encoded, noise, opened, png, quadrants
+
+SECRET = b"48.8584N,2.2945E"
+
+
+def normalise(data):
+    return normalising.normalise(data, sniff(data))
+
+
+def exif(orientation=1):
+    block = Image.Exif()
+    block[0x0112] = orientation
+    block[0x010E] = SECRET.decode()
+    return block.tobytes()
+
+
+def animation(format_name, **options):
+    frames = [noise(seed, (16, 8)) for seed in range(3)]
+    return encoded(frames[0], format_name, save_all=True, append_images=frames[1:], **options)
+
+
+def segment(marker, body):
+    return bytes([0xFF, marker]) + struct.pack(">H", len(body) + 2) + body
+
+
+JPEG = encoded(quadrants(), "JPEG", progressive=True)
+GIF = animation("GIF", loop=0)
+LAST_SCAN = JPEG.rindex(b"\xff\xda")
+WITH_METADATA = {
+    "jpeg comment between scans": (
+        JPEG,
+        JPEG[:LAST_SCAN] + segment(0xFE, SECRET) + JPEG[LAST_SCAN:],
+    ),
+    "jpeg unknown segment": (JPEG, JPEG[:2] + segment(0xEB, SECRET) + JPEG[2:]),
+    "jpeg junk between segments": (JPEG, JPEG[:20] + SECRET + JPEG[20:]),
+    "jpeg preview": (
+        JPEG,
+        JPEG[:2] + segment(0xE0, JPEG[6:18] + b"\2\3" + SECRET + b"..") + JPEG[20:],
+    ),
+    "jpeg exif": (JPEG, encoded(quadrants(), "JPEG", progressive=True, exif=exif(), xmp=SECRET)),
+    "jpeg unreadable exif": (JPEG, JPEG[:2] + segment(0xE1, b"Exif\0\0" + SECRET) + JPEG[2:]),
+    "jpeg trailer": (JPEG, JPEG + SECRET),
+    "png private chunk": (png(), png()[:-12] + chunk(b"prVt", SECRET) + png()[-12:]),
+    "png late exif": (png(), png()[:-12] + chunk(b"eXIf", exif()[6:]) + png()[-12:]),
+    "png trailer": (png(), png() + SECRET),
+    "gif comment": (GIF, GIF[:-1] + b"\x21\xfe\x10" + SECRET + b"\0;"),
+    "gif xmp": (GIF, GIF[:-1] + b"\x21\xff\x0bXMP DataXMP\x10" + SECRET + b"\0;"),
+    "gif trailer": (GIF, GIF + SECRET),
+    "webp": (animation("WEBP"), animation("WEBP", exif=exif(), xmp=SECRET) + SECRET),
+}
+
+
+@pytest.mark.parametrize("case", WITH_METADATA)
+def test_metadata_goes_and_nothing_else_changes(case):
+    clean, tagged = WITH_METADATA[case]
+    assert SECRET in tagged
+    assert normalise(tagged).data == normalise(clean).data == clean
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("format_name", ["JPEG", "PNG", "WEBP", "AVIF", "TIFF"])
+def test_every_orientation_ends_upright(format_name, orientation):
+    given = encoded(quadrants(), format_name, exif=exif(orientation))
+    expected = ImageOps.exif_transpose(opened(encoded(quadrants(), exif=exif(orientation))))
+    result = normalise(given)
+    stored = opened(result.data)
+    assert result.size == expected.size
+    assert (
+        distance(ImageOps.exif_transpose(stored) if format_name == "JPEG" else stored, expected) < 8
+    )
+    assert SECRET not in result.data
+
+
+def test_a_rotated_animation_keeps_its_frames_and_timing():
+    result = normalise(animation("PNG", exif=exif(6), duration=[50, 200, 70]))
+    stored = opened(result.data)
+    assert (result.media_type, result.size, result.frames) == ("image/webp", (8, 16), 3)
+    stored.seek(1)
+    stored.load()
+    assert stored.info["duration"] == 200
+
+
+def test_a_colour_profile_stays():
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    for format_name in ("JPEG", "PNG", "WEBP", "TIFF"):
+        given = encoded(quadrants(), format_name, icc_profile=profile, exif=exif())
+        assert opened(normalise(given).data).info["icc_profile"] == profile
+
+
+def test_a_gamut_named_by_number_becomes_a_profile():
+    srgb = encoded(Image.new("RGB", (16, 16), (200, 100, 50)), "AVIF", quality=100)
+    stored = opened(normalise(srgb.replace(b"nclx\0\1", b"nclx\0\x0c")).data)
+    assert "icc_profile" not in opened(normalise(srgb).data).info
+    profile = ImageCms.ImageCmsProfile(io.BytesIO(stored.info["icc_profile"]))
+    shown = ImageCms.profileToProfile(stored, profile, ImageCms.createProfile("sRGB"))
+    assert distance(shown, Image.new("RGB", (1, 1), (215, 93, 31))) < 3  # that colour in Display P3
+
+
+@pytest.mark.parametrize("mode", ["I;16", "I;16B", "I", "F"])
+def test_deep_grey_keeps_its_gradient(mode):
+    ramp = Image.linear_gradient("L")
+    deep = ramp.convert("I").point(lambda value: value * 257).convert(mode)
+    assert distance(opened(normalise(encoded(deep, "TIFF")).data), ramp) < 1
+
+
+def test_a_large_arithmetic_jpeg_is_converted():
+    baseline = encoded(noise(1, (600, 400)), "JPEG")
+    coded = subprocess.run(
+        [program("jpegtran"), "-arithmetic"], input=baseline, capture_output=True
+    ).stdout
+    assert len(coded) > 65_536
+    stored = normalise(coded).data
+    assert b"\xff\xc0" in stored[:1000]
+    assert distance(opened(stored), opened(baseline)) < 2
+
+
+def huge_png(width, height):
+    header = struct.pack(">IIBBBBB", width, height, 1, 0, 0, 0, 0)
+    return (
+        png()[:8]
+        + chunk(b"IHDR", header)
+        + chunk(b"IDAT", zlib.compress(b"\0" * 99))
+        + chunk(b"IEND")
+    )
+
+
+def gif_of(width, height, frames, frame_size=(1, 1)):
+    frame = b"," + struct.pack("<4H", 0, 0, *frame_size) + b"\0\2\2\x44\1\0"
+    return (
+        b"GIF89a"
+        + struct.pack("<HH", width, height)
+        + b"\x80\0\0"
+        + bytes(6)
+        + frame * frames
+        + b";"
+    )
+
+
+FRAME_AT = JPEG.index(b"\xff\xc2") + 5
+OVERSIZED = {
+    "png": (huge_png(60_000, 60_000), "100 megapixels"),
+    "png just over": (huge_png(10_001, 10_000), "100 megapixels"),
+    "jpeg": (JPEG[:FRAME_AT] + b"\xf0\0\xf0\0" + JPEG[FRAME_AT + 4 :], "100 megapixels"),
+    "gif frame past its canvas": (gif_of(1, 1, 1, (60_000, 60_000)), "100 megapixels"),
+    "gif pixels over all frames": (gif_of(9000, 9000, 13), "1,000 megapixels"),
+    "gif frames": (gif_of(1, 1, 20_001), "20,000"),
+}
+
+
+@pytest.mark.parametrize("case", OVERSIZED)
+def test_a_small_file_that_declares_too_much_is_refused(case):
+    data, limit = OVERSIZED[case]
+    with pytest.raises(TooLarge, match=limit):
+        normalise(data)
+
+
+SEEDS = [tagged for _, tagged in WITH_METADATA.values()] + [
+    animation("PNG", exif=exif(6)),
+    encoded(quadrants().convert("CMYK"), "JPEG"),
+    *(
+        encoded(quadrants(), name, exif=exif(3))
+        for name in ("JPEG", "WEBP", "TIFF", "BMP", "ICO", "AVIF")
+    ),
+]
+
+
+@st.composite
+def damaged(draw):
+    data = bytearray(draw(st.sampled_from(SEEDS)))
+    for _ in range(draw(st.integers(1, 3))):
+        at = draw(st.integers(0, len(data)))
+        data[at : at + draw(st.sampled_from([0, 1, 1, 1, 4, 9999]))] = draw(st.binary(max_size=4))
+    return bytes(data)
+
+
+@settings(max_examples=1500)
+@given(damaged())
+def test_damage_gives_a_stable_image_or_a_clear_refusal(data):
+    try:
+        result = normalise(data)
+    except (CorruptImage, UnsupportedImage, TooLarge):
+        return
+    assert normalise(result.data) == result
+
+
+@pytest.mark.parametrize("whole", [JPEG, GIF, png(), animation("WEBP")], ids=sniff)
+def test_no_cut_file_passes(whole):
+    for length in range(0, len(whole), 7):
+        with pytest.raises((CorruptImage, UnsupportedImage)):
+            normalise(whole[:length])

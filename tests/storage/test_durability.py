@@ -1,0 +1,90 @@
+"""What survives crashes and full disks."""
+
+import itertools
+import random
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+
+import httpx
+
+from tests.support.outside import missing, program
+from tests.support.pictures import png
+from tests.support.processes import wait_until
+from tests.support.service import problem
+
+
+def test_a_link_outlives_a_crash_and_a_year(home):
+    server = home.serve()
+    lasting, brief = server.show(png()), server.show(png(), ttlSeconds=3600)
+    preload = subprocess.check_output(
+        [program("faketime"), "-m", "now", "printenv", "LD_PRELOAD"], text=True
+    )
+    server.restart(LD_PRELOAD=preload.strip(), FAKETIME="+366d", FAKETIME_DONT_FAKE_MONOTONIC="1")
+    response = server.web.get(lasting["images"][0]["url"])
+    assert (parsedate_to_datetime(response.headers["date"]) - datetime.now(UTC)).days >= 365
+    assert response.content == png()
+    assert server.status_of(brief) == 404
+
+
+def test_every_acknowledged_link_survives_kill_9(home):
+    server = home.serve()
+    acknowledged, seeds, done = [], itertools.count(), threading.Event()
+
+    def keep_showing():
+        while not done.is_set():
+            images = [png(next(seeds), (120, 90)), png(next(seeds) % 3)]
+            try:
+                acknowledged.append((server.show(*images), images))
+            except httpx.TransportError:
+                time.sleep(0.05)
+
+    moments = random.Random(1)
+    with ThreadPoolExecutor(6) as pool:
+        clients = [pool.submit(keep_showing) for _ in range(6)]
+        try:
+            for _ in range(5):
+                goal = len(acknowledged) + 5
+                wait_until(lambda goal=goal: len(acknowledged) >= goal)
+                time.sleep(moments.uniform(0, 0.2))
+                server.restart()
+        finally:
+            done.set()
+    for client in clients:
+        client.result()
+    for show, images in acknowledged:
+        assert [server.web.get(image["url"]).content for image in show["images"]] == images
+
+
+def test_a_full_disk_is_a_507_that_leaves_nothing_half_stored(home):
+    home.path.mkdir()
+    mount = f'mount -t tmpfs -o size=12m,mode=700 none "{home.path}" && exec "$@"'
+    wrapper = [program("unshare"), "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    if subprocess.run([*wrapper, "true"], capture_output=True).returncode:
+        missing("this user cannot mount a small file system")
+    server = home.serve(wrapper=wrapper, token="t")
+    disk = Path(f"/proc/{server.process.pid}/root{home.path}")
+    kept = server.show(png(0))
+
+    def files():
+        return sorted(path for path in (disk / "images").rglob("*") if path.is_file())
+
+    before = files()
+    six_mb = [png(seed, (1400, 1400)) for seed in (1, 2)]
+    problem(server.try_show(*six_mb), 507, "storage_full")
+    assert files() == before
+
+    with (disk / "filler").open("wb", buffering=0) as filler:
+        filler.write(bytes(12 * 2**20))  # as much as fits
+    problem(server.try_show(png(3)), 507, "storage_full")
+    problem(server.try_show(png(0)), 507, "storage_full")  # only the ledger has to grow
+    assert server.status_of(kept) == 200
+    assert server.web.get(kept["images"][0]["url"] + "?size=thumb").status_code == 200
+    assert files() == before
+
+    (disk / "filler").unlink()
+    assert server.status_of(server.show(six_mb[0])) == 200

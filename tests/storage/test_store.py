@@ -1,0 +1,109 @@
+"""Creating, pairing and migrating a store."""
+
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+from storage import images, schema
+from storage.errors import StorageFull
+from tests.support.pictures import png
+from tests.support.service import problem
+
+
+def sql(home, statement):
+    with closing(sqlite3.connect(home.path / "ledger.sqlite3")) as ledger, ledger:
+        return ledger.execute(statement).fetchall()
+
+
+def contents(home):
+    return {p: p.stat().st_size for p in (home.path / "images").rglob("*") if p.is_file()}
+
+
+DAMAGE = {
+    "folder gone": (lambda home: shutil.rmtree(home.path / "images"), "image folder .* is missing"),
+    "ledger gone": (lambda home: (home.path / "ledger.sqlite3").unlink(), "ledger .* is missing"),
+    "ledger emptied": (
+        lambda home: (home.path / "ledger.sqlite3").write_bytes(b""),
+        "missing or new",
+    ),
+    "ledger is junk": (
+        lambda home: (home.path / "ledger.sqlite3").write_text("x" * 999),
+        "not a database",
+    ),
+    "foreign folder": (
+        lambda home: (home.path / "images/store-id").write_text("x"),
+        "another store",
+    ),
+    "newer ledger": (
+        lambda home: sql(home, "UPDATE alembic_version SET version_num = '9999'"),
+        "newer release",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", DAMAGE)
+def test_a_mismatched_store_is_refused_and_left_alone(home, case):
+    server = home.serve()
+    server.show(png())
+    server.stop()
+    damage, cause = DAMAGE[case]
+    damage(home)
+    before = contents(home), (home.path / "ledger.sqlite3").exists()
+    for command in ["serve"]:
+        (line,) = home.run(command, status=1).stderr.splitlines()
+        assert re.search(cause, line)
+    assert (contents(home), (home.path / "ledger.sqlite3").exists()) == before
+
+
+def test_a_new_store_does_not_adopt_a_folder_in_use(home):
+    (home.work / "holiday.jpg").touch()
+    assert "not empty" in home.run("serve", status=1, images_url=home.work).stderr
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_a_first_start_that_was_cut_short_is_finished(home, marked):
+    home.serve().stop()
+    sql(home, "UPDATE identity SET ready = 0")
+    if not marked:
+        (home.path / "images/store-id").unlink()
+    server = home.serve()
+    assert server.status_of(server.show(png())) == 200
+
+
+def test_health_says_when_the_folder_goes_away(home):
+    server = home.serve()
+    (home.path / "images").rename(home.path / "away")
+    assert "image folder" in problem(server.web.get("/healthz"), 503, "store_unavailable")
+    problem(server.try_show(png()), 503, "store_unavailable")
+    (home.path / "away").rename(home.path / "images")
+    assert server.web.get("/healthz").status_code == 200
+
+
+def test_the_migrations_build_the_schema(home):
+    home.path.mkdir()
+    with home.store() as store:
+        store.prepare()
+        assert (
+            store.ledger.read(
+                lambda tx: compare_metadata(MigrationContext.configure(tx), schema.metadata)
+            )
+            == []
+        )
+
+
+def test_a_transaction_that_fails_takes_its_files_back(home):
+    def fail(tx):
+        raise StorageFull("at the last moment")
+
+    home.path.mkdir()
+    with home.store() as store:
+        store.prepare()
+        arrival = images.stage(store, png(), "image/png", (24, 16), 1)
+        with pytest.raises(StorageFull):
+            images.add(store, [arrival], images.Terms(0), fail)
+    assert home.files() == []

@@ -1,0 +1,37 @@
+"""A small web server on loopback, whose answers a test writes."""
+
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self, status=200, body=b"", **headers):
+        self.begin(status, Content_Length=len(body), **headers)
+        self.wfile.write(body)
+
+    def begin(self, status=200, **headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+
+    def log_message(self, *args):
+        pass
+
+
+@contextmanager
+def origin(respond, host="127.0.0.1"):
+    """Serve every request with `respond(handler)`, and yield the base URL."""
+
+    def handle(handler):
+        with suppress(ConnectionError):
+            respond(handler)
+
+    methods = {f"do_{method}": handle for method in ("GET", "HEAD", "POST", "PUT", "DELETE")}
+    with ThreadingHTTPServer((host, 0), type("Scripted", (Handler,), methods)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://{host}:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -1,0 +1,28 @@
+"""Programs and data from outside the project. Without one a test skips, or in CI fails."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def missing(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def program(*names):
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+    found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+    return found or missing(f"{names[0]} is not installed")
+
+
+def corpus():
+    folder = os.environ.get("PICLEDGER_TEST_IMAGES")
+    if not folder or not Path(folder).is_dir():
+        missing("PICLEDGER_TEST_IMAGES does not name the folder of public test images")
+    return Path(folder)
+
+
+def sample(name):
+    return (corpus() / name).read_bytes()

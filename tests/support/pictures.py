@@ -1,0 +1,53 @@
+"""Images made for tests."""
+
+import base64
+import io
+import random
+import struct
+import zlib
+
+from PIL import Image, ImageChops, ImageStat
+
+import service.images.decode  # noqa: F401  (registers the HEIF decoder)
+
+
+def encoded(image, format_name="PNG", **options):
+    file = io.BytesIO()
+    image.save(file, format_name, **options)
+    return file.getvalue()
+
+
+def noise(seed, size=(24, 16)):
+    return Image.frombytes("RGB", size, random.Random(seed).randbytes(size[0] * size[1] * 3))
+
+
+def png(seed=0, size=(24, 16)):
+    """Clean, so it is stored byte for byte, and different for each seed."""
+    return encoded(noise(seed, size))
+
+
+def quadrants(size=(64, 32)):
+    """Red, green, blue and yellow corners, from which any turn or flip can be told."""
+    corners = Image.new("RGB", (2, 2))
+    corners.putdata([(255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)])
+    return corners.resize(size, Image.Resampling.NEAREST)
+
+
+def chunk(kind, body=b""):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+
+def data_uri(data, label="image/png"):
+    return f"data:{label};base64,{base64.b64encode(data).decode()}"
+
+
+def opened(data):
+    image = Image.open(io.BytesIO(data))
+    image.load()
+    return image
+
+
+def distance(a, b):
+    """The mean difference of two pictures at one small size, from 0 to 255."""
+    small = [image.convert("RGB").resize((32, 32), Image.Resampling.BOX) for image in (a, b)]
+    return sum(ImageStat.Stat(ImageChops.difference(*small)).mean) / 3

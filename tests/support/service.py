@@ -1,0 +1,163 @@
+"""A picledger home, its command line and its server, as real processes."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from service import settings, stores
+from service.client import launch
+from storage.files import image_name
+from tests.support.pictures import data_uri
+from tests.support.processes import end, wait_until
+
+PICLEDGER = str(Path(sys.executable).with_name("picledger"))
+
+
+class Home:
+    """Keyword arguments are settings, passed as `PICLEDGER_*` variables."""
+
+    def __init__(self, folder, **values):
+        self.path = folder / "home"
+        self.work = folder / "work"
+        self.work.mkdir(parents=True)
+        self.settings = {"home": self.path, "port": 0, **values}
+        self._servers = []
+
+    def env(self, **values):
+        unwanted = re.compile(r"PICLEDGER_.*|(WAYLAND_)?DISPLAY|BROWSER|PYTHONDONTWRITEBYTECODE")
+        env = {name: value for name, value in os.environ.items() if not unwanted.fullmatch(name)}
+        ours = {k: v for k, v in (self.settings | values).items() if v is not None}
+        return env | {f"PICLEDGER_{name.upper()}": str(value) for name, value in ours.items()}
+
+    def start(self, *args, env=None, cwd=None, wrapper=(), **options):
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        } | options
+        command = [*wrapper, PICLEDGER, *map(str, args)]
+        return subprocess.Popen(
+            command, env=env or self.env(), cwd=cwd or self.work, text=True, **options
+        )
+
+    def run(self, *args, status=0, **values):
+        with self.start(*args, env=self.env(**values)) as process:
+            out, err = process.communicate(timeout=120)
+        assert process.returncode == status, out + err
+        assert "Traceback" not in err
+        return subprocess.CompletedProcess(args, status, out, err)
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options).stdout)
+
+    def serve(self, *args, **options):
+        self._servers.append(Server(self, args, **options))
+        return self._servers[-1]
+
+    @contextmanager
+    def store(self):
+        """The store itself, for looking behind the API or damaging it."""
+        entries = {name: (str(value), "a test") for name, value in self.settings.items()}
+        with stores.locate(settings.validate(entries)) as store:
+            yield store
+
+    def files(self):
+        with self.store() as store:
+            return sorted(store.files.keys())
+
+    def file_of(self, image):
+        return self.path / "images" / image_name(image["id"], image["mediaType"])
+
+    def close(self):
+        for server in self._servers:
+            server.stop()
+            server.api.close()
+            server.web.close()
+        launch.stop(self.path)
+
+
+class Server:
+    """`api` sends the token and `web` does not."""
+
+    def __init__(self, home, args, wrapper=(), cwd=None, env=None, **values):
+        self.home, self._args, self._values = home, args, values
+        self._wrapper, self._cwd, self._env = wrapper, cwd, env or {}
+        self.log_file = home.work.with_name(f"server-{id(self)}.log")
+        self.start()
+        self.token = (home.settings | values).get("token") or (
+            home.path / "token"
+        ).read_text().strip()
+        self.web = httpx.Client(base_url=self.url, timeout=90, trust_env=False)
+        self.api = httpx.Client(base_url=self.url, timeout=90, trust_env=False, headers=self.auth)
+
+    @property
+    def auth(self):
+        return {"Authorization": f"Bearer {self.token}"}
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    def start(self, **env):
+        with self.log_file.open("a") as log:
+            self.process = self.home.start(
+                "serve",
+                *self._args,
+                env=self.home.env(**self._values) | self._env | env,
+                cwd=self._cwd,
+                wrapper=self._wrapper,
+                stderr=log,
+            )
+        with self.process.stdout as announcements:
+            announced = re.search(r"http://\S+:(\d+)", announcements.readline())
+        assert announced, self.log
+        self.url, self.port = announced[0], int(announced[1])
+        self._values["port"] = self.port
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        end(self.process)
+
+    def restart(self, **env):
+        self.kill()
+        self.start(**env)
+
+    def upload(self, data):
+        return expect(self.api.post("/api/images", content=data), 201)
+
+    def try_show(self, *images, headers=None, **fields):
+        """Each image is bytes or a source."""
+        sources = [{"data": data_uri(i)} if isinstance(i, bytes) else i for i in images]
+        body = {"images": [{"image": source} for source in sources], **fields}
+        return self.api.post("/api/shows", json=body, headers=headers)
+
+    def show(self, *images, **fields):
+        return expect(self.try_show(*images, **fields), 201)
+
+    def status_of(self, show, index=0):
+        return self.web.get(f"/show/{show['id']}/{index}").status_code
+
+    def wait_for_expiry(self, show):
+        wait_until(lambda: self.api.get(f"/api/shows/{show['id']}").status_code == 404)
+
+
+def expect(response, status=200):
+    assert response.status_code == status, response.text
+    return response.json()
+
+
+def problem(response, status, code):
+    """Check a refusal, and return its detail."""
+    body = expect(response, status)
+    assert response.headers["content-type"] == "application/problem+json"
+    assert body["code"] == code, body
+    return body["detail"]
