@@ -11,6 +11,7 @@ from service.images.sources import Loader
 from service.images.sources.paths import Confinement
 from service.settings import Settings
 from service.shows import Shows
+from service.upkeep import Upkeep
 from storage.errors import StoreError
 from storage.store import Store
 
@@ -28,6 +29,7 @@ class Core:
         self.intake = Intake(store, settings, loader)
         self.delivery = Delivery(store, settings.max_storage)
         self.shows = Shows(store, self.intake, settings.show_ttl)
+        self.upkeep = Upkeep(store)
 
     async def check(self) -> None:
         """Raise `StoreError` unless the store can be used."""
@@ -37,11 +39,13 @@ class Core:
     async def running(self) -> AsyncIterator[None]:
         chores = [
             (self.shows.record_views, _VIEWS_SECONDS),
+            (self.upkeep.sweep, self.settings.sweep_interval.total_seconds()),
         ]
         tasks = [asyncio.create_task(_repeat(chore, seconds)) for chore, seconds in chores]
         try:
             yield
         finally:
+            self.upkeep.stop()
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)

@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, case, delete, func, select
 
 from storage import clock
 from storage.errors import FileMissing, ImageVanished, StorageFull, StoreError
-from storage.files import Staged, image_name, thumbnail_name
+from storage.files import Files, Staged, image_name, thumbnail_name
 from storage.ledger import Transaction, lock, upsert
 from storage.schema import doomed, images, originals, thumbnails
 from storage.store import Store
@@ -73,11 +73,16 @@ def find_by_original(tx: Transaction, original: str) -> Image | None:
     return find(tx, became or original)
 
 
+def sound_copy(files: Files, key: str, image_id: str) -> bytes | None:
+    """The file at `key`, if it is there and is the image."""
+    with suppress(FileMissing):
+        if digest(data := files.read(key)) == image_id:
+            return data
+    return None
+
+
 def is_intact(store: Store, image: Image) -> bool:
-    try:
-        return digest(store.files.read(image.key)) == image.id
-    except FileMissing:
-        return False
+    return sound_copy(store.files, image.key, image.id) is not None
 
 
 def stored_bytes(tx: Transaction) -> int:

@@ -1,5 +1,6 @@
 """Transactions on the ledger, whichever database holds it."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -14,7 +15,8 @@ T = TypeVar("T")
 Transaction = Connection
 
 # Rows per transaction in long jobs: few enough that a waiting writer hardly notices.
-BATCH = 250
+BATCH = 200
+_PAUSE_SECONDS = 0.008
 
 
 class Ledger(ABC):
@@ -36,6 +38,14 @@ class Ledger(ABC):
         """Call `work` and commit, or roll back if it raises. On return the change is on disk."""
         with self.writing() as tx:
             return work(tx, *args, **kwargs)
+
+    def write_politely(
+        self, work: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """As `write`, for one batch of a long job: it then pauses, to let other writers in."""
+        result = self.write(work, *args, **kwargs)
+        time.sleep(_PAUSE_SECONDS)
+        return result
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Transaction]: ...
@@ -63,6 +73,10 @@ class Ledger(ABC):
     @abstractmethod
     def keep_copy(self, revision: str) -> None:
         """Set the ledger aside as it is, where that is ours to do, before a migration."""
+
+    @abstractmethod
+    def check_integrity(self) -> None:
+        """Raise `StoreError` if the database's own structure is damaged."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, and_, bindparam, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, insert, or_, select, update
 
 from storage import clock
 from storage.images import COLUMNS, Image
@@ -43,7 +43,7 @@ def is_live(now: int | ColumnElement[int]) -> ColumnElement[bool]:
 
 
 def is_expired(now: int) -> ColumnElement[bool]:
-    return and_(shows.c.expires_at <= now, ~shows.c.pinned)
+    return ~is_live(now)
 
 
 def create(tx: Transaction, show: Show, session_id: str | None) -> Show:
@@ -119,3 +119,22 @@ def record_views(tx: Transaction, views: Mapping[str, int]) -> None:
         update(shows).where(shows.c.id == bindparam("show")).values(viewed_at=bindparam("moment")),
         [{"show": show_id, "moment": moment} for show_id, moment in sorted(views.items())],
     )
+
+
+def set_pinned(tx: Transaction, show_id: str, pinned: bool) -> bool:
+    """False if the show is unknown or expired: a pin brings no link back."""
+    live = update(shows).where(shows.c.id == show_id, is_live(clock.now()))
+    return bool(tx.execute(live.values(pinned=pinned)).rowcount)
+
+
+def exists(tx: Transaction, show_id: str) -> bool:
+    """Whether it has a row, expired or not."""
+    return tx.scalar(select(shows.c.id).where(shows.c.id == show_id)) is not None
+
+
+def image_at(tx: Transaction, show_id: str, position: int | None) -> list[str]:
+    """The id of the image at a position, or those of all the show's images."""
+    query = select(show_images.c.image_id).where(show_images.c.show_id == show_id).distinct()
+    if position is not None:
+        query = query.where(show_images.c.position == position)
+    return list(tx.scalars(query))

@@ -16,6 +16,8 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from storage.errors import StorageFull, StoreUnavailable, disk_errors
 from storage.ledger import Ledger, Transaction
 
+LEDGER_FILE = "ledger.sqlite3"
+
 _PATIENCE_SECONDS = 30.0
 # SQLite's own busy handler backs off to 100 ms between tries, and would sleep through the
 # pauses that a long job leaves. Writers poll for the lock at this pace instead.
@@ -78,6 +80,12 @@ class SqliteLedger(Ledger):
             closing(sqlite3.connect(copy)) as target,
         ):
             source.backup(target)
+
+    def check_integrity(self) -> None:
+        with self.reading() as tx:
+            verdict = tx.exec_driver_sql("PRAGMA integrity_check(1)").scalar()
+        if verdict != "ok":
+            raise StoreUnavailable(f"the ledger {self.name} is damaged: {verdict}")
 
     def close(self) -> None:
         if self._glancing is not None:

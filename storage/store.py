@@ -19,10 +19,6 @@ class Identity(NamedTuple):
     ready: bool
 
 
-class NoStore(StoreUnavailable):
-    """Neither a ledger nor image files are there."""
-
-
 @dataclass(frozen=True)
 class Store:
     ledger: Ledger
@@ -60,7 +56,9 @@ class Store:
         revision = self.ledger.read(self._revision) if self.ledger.exists() else None
         if revision is None:
             self._require_no_files()
-            raise NoStore(f"there is no store at {self.ledger.name}; `picledger serve` makes one")
+            raise StoreUnavailable(
+                f"there is no store at {self.ledger.name}; `picledger serve` makes one"
+            )
         if revision != migrations.head():
             raise StoreError(
                 f"the ledger {self.ledger.name} has the older schema {revision}; "

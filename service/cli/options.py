@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from service import units
+from service import links, units
 from service.cli.output import printable
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class _Parsed(click.ParamType[T]):
 
 DURATION = _Parsed("duration", units.parse_duration)
 SIZE = _Parsed("size", units.parse_size)
+LINK = _Parsed("link", links.parse_pasted)
 TEXT = _Parsed("text", lambda text: os.fsencode(text).decode(errors="replace"))
 
 
@@ -46,6 +47,7 @@ home = click.option(
     callback=_remember_home,
     help="The folder that holds the store, the token and config.toml.",
 )
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

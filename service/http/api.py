@@ -1,6 +1,7 @@
 """The JSON routes for images and shows. A docstring here is the route's OpenAPI description."""
 
 from typing import Annotated
+from urllib.parse import unquote
 
 from litestar import delete, get, post
 from litestar.params import PathParameter
@@ -10,6 +11,7 @@ from service.http.call import Call
 from service.shapes.images import Uploaded, facts_of
 from service.shapes.shows import ShowRequest, ShowView
 from storage import clock
+from storage.prune import Tally
 
 Id = Annotated[str, PathParameter(name="id")]
 
@@ -44,4 +46,12 @@ async def delete_show(request: Call, show_id: Id) -> None:
     await request.core.shows.delete(show_id)
 
 
-ROUTES = [upload_image, create_show, get_show, delete_show]
+@delete("/sessions/{id:path}", status_code=200)
+async def delete_session(request: Call, session_id: Id) -> Tally:
+    """Remove all that a session holds, but for pinned shows and pending picks."""
+    # `session_id` has been through the router, which tidies slashes; the id may hold any.
+    exact = unquote(request.scope["raw_path"].partition(b"/sessions/")[2])
+    return await request.core.upkeep.prune_session(exact)
+
+
+ROUTES = [upload_image, create_show, get_show, delete_show, delete_session]

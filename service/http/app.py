@@ -9,14 +9,14 @@ from litestar.datastructures import State
 
 from service import logs
 from service.core import Core
-from service.http import api, asgi, health, image_routes, openapi, pages, problems
+from service.http import api, asgi, health, image_routes, metrics, openapi, pages, problems
 from service.http.bodies import Bodies
 from service.http.call import Call, token_guard
 
 log = logging.getLogger("picledger")
 
-_TOP_ROUTES = {"api", "show", "static", "schema", "healthz"}
-_QUIET_WHEN_WELL = ("/healthz", "/static/")
+_TOP_ROUTES = {"api", "show", "static", "schema", "healthz", "metrics"}
+_QUIET_WHEN_WELL = ("/healthz", "/metrics", "/static/")
 
 
 class App:
@@ -53,8 +53,10 @@ class App:
             if status:
                 raise  # too late for an answer; the server drops the connection
             await problems.send(watched, error)
+        seconds = time.perf_counter() - began
+        metrics.observe(top if (top := _top_of(path)) in _TOP_ROUTES else "other", status, seconds)
         if status >= 400 or not quiet:
-            took = (time.perf_counter() - began) * 1000
+            took = seconds * 1000
             log.info(
                 "%s %s %d %.0f ms", scope["method"], logs.redact(scope["raw_path"]), status, took
             )
@@ -63,14 +65,14 @@ class App:
     def _without_prefix(self, scope: asgi.Scope) -> asgi.Scope:
         """A proxy may pass the path of `public_url` on, or strip it. Both must work."""
         rest = scope["path"].removeprefix(unquote(self._prefix))
-        if (
-            rest == scope["path"]
-            or not rest.startswith("/")
-            or rest.split("/")[1] not in _TOP_ROUTES
-        ):
+        if rest == scope["path"] or not rest.startswith("/") or _top_of(rest) not in _TOP_ROUTES:
             return scope
         raw = b"/" + scope["raw_path"].split(b"/", self._prefix.count("/") + 1)[-1]
         return {**scope, "path": rest, "raw_path": raw}
+
+
+def _top_of(path: str) -> str:
+    return path[1:].partition("/")[0]
 
 
 def _litestar(core: Core, bodies: Bodies) -> Litestar:
@@ -78,7 +80,7 @@ def _litestar(core: Core, bodies: Bodies) -> Litestar:
         "/api", route_handlers=api.ROUTES, guards=[token_guard], security=openapi.SECURITY
     )
     return Litestar(
-        [guarded, health.health, pages.static_file],
+        [guarded, health.health, metrics.metrics, pages.static_file],
         request_class=Call,
         state=State({"core": core, "bodies": bodies}),
         lifespan=[lambda _: core.running()],

@@ -35,6 +35,8 @@ def opened(data: bytes, format_name: str) -> Iterator[Image.Image]:
         with closing(Image.open(io.BytesIO(data), formats=[format_name])) as image:
             # libjpeg cannot pause for more input inside an arithmetic-coded scan.
             image.decodermaxblock = max(len(data), image.decodermaxblock)
+            if format_name == "PNG":
+                _rescale_clear_colour(image, bit_depth=data[24])
             _require_within_limits(image, frame_count(image))
             if image.width * image.height > _LARGE_PIXELS:
                 with _large_turn:
@@ -72,6 +74,15 @@ def decode_fully(image: Image.Image) -> None:
         image.seek(index)
         _require_within_limits(image, count)
         image.load()
+
+
+def _rescale_clear_colour(png: Image.Image, bit_depth: int) -> None:
+    """Pillow scales a PNG's samples to 8 bits, but not the one colour that means transparent."""
+    clear = png.info.get("transparency")
+    if png.mode == "L" and isinstance(clear, int):
+        png.info["transparency"] = clear * 255 // (2**bit_depth - 1)
+    elif png.mode == "RGB" and isinstance(clear, tuple):
+        png.info["transparency"] = tuple(sample >> (bit_depth - 8) for sample in clear)
 
 
 def _require_within_limits(image: Image.Image, frames: int) -> None:

@@ -106,7 +106,6 @@ class Delivery:
         return data
 
     def _read(self, image: Image) -> bytes:
-        with suppress(FileMissing):
-            if images.digest(data := self._store.files.read(image.key)) == image.id:
-                return data
+        if data := images.sound_copy(self._store.files, image.key, image.id):
+            return data
         raise Damaged

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ["serving", "storing"]
+NAMES = ["serving", "storing", "pruning"]
 
 
 def main(names):

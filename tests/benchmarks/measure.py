@@ -39,4 +39,5 @@ def median_ms(work, inputs):
 
 def peak_megabytes(pid):
     """The most memory that a process has held so far (Linux)."""
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+    found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else 0  # none once it has ended

@@ -126,6 +126,6 @@ def test_another_users_home_is_refused(home):
         missing("only root can give a folder away")
     home.serve().stop()
     os.chown(home.path, 12345, 12345)
-    for command in ["serve", "token"]:
+    for command in ["serve", "token", "prune"]:
         assert "another user" in home.run(command, status=1).stderr
     os.chown(home.path, 0, 0)

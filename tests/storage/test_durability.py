@@ -3,15 +3,14 @@
 import itertools
 import random
 import subprocess
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 import httpx
 
+from tests.support.load import repeating
 from tests.support.outside import missing, program
 from tests.support.pictures import png
 from tests.support.processes import wait_until
@@ -33,31 +32,24 @@ def test_a_link_outlives_a_crash_and_a_year(home):
 
 def test_every_acknowledged_link_survives_kill_9(home):
     server = home.serve()
-    acknowledged, seeds, done = [], itertools.count(), threading.Event()
+    acknowledged, seeds = [], itertools.count()
 
-    def keep_showing():
-        while not done.is_set():
-            images = [png(next(seeds), (120, 90)), png(next(seeds) % 3)]
-            try:
-                acknowledged.append((server.show(*images), images))
-            except httpx.TransportError:
-                time.sleep(0.05)
+    def show():
+        images = [png(next(seeds), (120, 90)), png(next(seeds) % 3)]
+        try:
+            acknowledged.append((server.show(*images), images))
+        except httpx.TransportError:
+            time.sleep(0.05)
 
     moments = random.Random(1)
-    with ThreadPoolExecutor(6) as pool:
-        clients = [pool.submit(keep_showing) for _ in range(6)]
-        try:
-            for _ in range(5):
-                goal = len(acknowledged) + 5
-                wait_until(lambda goal=goal: len(acknowledged) >= goal)
-                time.sleep(moments.uniform(0, 0.2))
-                server.restart()
-        finally:
-            done.set()
-    for client in clients:
-        client.result()
-    for show, images in acknowledged:
-        assert [server.web.get(image["url"]).content for image in show["images"]] == images
+    with repeating(*[show] * 6):
+        for _ in range(5):
+            goal = len(acknowledged) + 5
+            wait_until(lambda goal=goal: len(acknowledged) >= goal)
+            time.sleep(moments.uniform(0, 0.2))
+            server.restart()
+    for made, images in acknowledged:
+        assert [server.web.get(image["url"]).content for image in made["images"]] == images
 
 
 def test_a_full_disk_is_a_507_that_leaves_nothing_half_stored(home):

@@ -54,7 +54,7 @@ def test_a_mismatched_store_is_refused_and_left_alone(home, case):
     damage, cause = DAMAGE[case]
     damage(home)
     before = contents(home), (home.path / "ledger.sqlite3").exists()
-    for command in ["serve"]:
+    for command in ["serve", "prune"]:
         (line,) = home.run(command, status=1).stderr.splitlines()
         assert re.search(cause, line)
     assert (contents(home), (home.path / "ledger.sqlite3").exists()) == before

@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+from sqlalchemy import true, update
 
 from service import settings, stores
 from service.client import launch
+from storage import schema
 from storage.files import image_name
 from tests.support.pictures import data_uri
 from tests.support.processes import end, wait_until
@@ -73,6 +75,15 @@ class Home:
 
     def file_of(self, image):
         return self.path / "images" / image_name(image["id"], image["mediaType"])
+
+    def change(self, table, row_id, **values):
+        """Edit a row behind the server's back, mostly to stand in for the passing of time."""
+        rows = schema.metadata.tables[table]
+        with self.store() as store, store.ledger.writing() as tx:
+            tx.execute(update(rows).where(rows.c.id == row_id if row_id else true()).values(values))
+
+    def overwrite(self, key, data):
+        (self.path / "images" / key).write_bytes(data)
 
     def close(self):
         for server in self._servers:

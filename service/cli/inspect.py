@@ -1,0 +1,108 @@
+"""`ls` and `stats`."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+from pydantic.alias_generators import to_camel
+
+from service import stores, units
+from service.cli import options, terminal
+from service.cli.output import print_json
+from service.upkeep import describe
+from storage import clock, prune, reports
+from storage.reports import ListedShow, Share
+
+_ROWS = 50
+_SESSIONS = 5
+_BAR_CELLS = 30
+_CAPTION_CHARACTERS = 40
+
+
+@click.command()
+@click.option("--session", type=options.TEXT, metavar="ID", help="Only this session's.")
+@click.option("--pinned", is_flag=True, help="Only pinned shows.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 2**31),
+    metavar="N",
+    help=f"The newest N.  [default: {_ROWS}; all with --json]",
+)
+@options.as_json
+@options.home
+def ls(session: str | None, pinned: bool, limit: int | None, as_json: bool) -> None:
+    """List shows, newest first."""
+    settings = options.settings()
+    limit = limit or (None if as_json else _ROWS)
+    with stores.existing(settings) as store:
+        shows = store.ledger.read(reports.list_shows, session, pinned, limit)
+    if as_json:
+        print_json({"home": str(settings.home), "shows": [_as_json(show) for show in shows]})
+        return
+    terminal.name_home(settings.home)
+    if shows:
+        headers = ["Show", "Images>", "Size>", "Made>", "Viewed>", "Expires>", "Session", "Caption"]
+        terminal.table(headers, map(_show_row, shows))
+    else:
+        terminal.say("No shows.")
+    if len(shows) == limit:
+        terminal.say(f"These are the newest {limit}; --limit lists more.")
+
+
+def _show_row(show: ListedShow) -> list[object]:
+    return [
+        show.id,
+        show.images,
+        units.format_size(show.bytes),
+        terminal.relative(show.created_at),
+        terminal.relative(show.viewed_at),
+        "pinned" if show.pinned else terminal.relative(show.expires_at),
+        show.session_id or "",
+        show.caption[:_CAPTION_CHARACTERS],
+    ]
+
+
+def _as_json(row: Any) -> dict[str, object]:
+    return {
+        to_camel(name): clock.as_datetime(value) if name.endswith("_at") and value else value
+        for name, value in asdict(row).items()
+    }
+
+
+@click.command()
+@options.as_json
+@options.home
+def stats(as_json: bool) -> None:
+    """Report what is stored, and what fills the disk."""
+    settings = options.settings()
+    with stores.existing(settings) as store:
+        prunable = prune.plan(store, prune.Filters()).tally
+        with store.ledger.reading() as tx:
+            totals, saved = reports.totals(tx), reports.bytes_saved(tx)
+            sessions, ages = reports.largest_sessions(tx, _SESSIONS), reports.by_age(tx)
+    if as_json:
+        details = {"savedBytes": saved, "prunable": prunable, "sessions": sessions, "ages": ages}
+        print_json({"home": str(settings.home), **asdict(totals), **details})
+        return
+    cap = (
+        ""
+        if settings.max_storage is None
+        else f", of at most {units.format_size(settings.max_storage)}"
+    )
+    terminal.name_home(settings.home)
+    terminal.say(f"Stored: {describe(totals)}{cap}")
+    terminal.say(f"Saved by storing each image once: {units.format_size(saved)}")
+    terminal.say(f"A bare prune would remove: {describe(prunable)}")
+    if sessions:
+        _chart("Largest sessions", sessions)
+    if totals.images:
+        _chart("Age", ages)
+
+
+def _chart(title: str, shares: list[Share]) -> None:
+    largest = max(share.bytes for share in shares)
+    rows = (
+        [s.name, s.images, units.format_size(s.bytes), "█" * -(-s.bytes * _BAR_CELLS // largest)]
+        for s in shares
+    )
+    terminal.table([title, "Images>", "Size>", ""], rows)

@@ -1,0 +1,91 @@
+"""`verify`, `backup` and `restore`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from service import backups, stores, units
+from service.cli import options, terminal
+from service.cli.output import print_json
+from service.errors import Failure
+from storage import verify as verifying
+from storage.verify import Damage
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_REMEDY = "To heal an image, upload it again or run `picledger restore --repair BACKUP`."
+
+
+@click.command()
+@options.as_json
+@options.home
+def verify(as_json: bool) -> None:
+    """Rehash every image. Exits with 1 if any is missing or corrupt."""
+    settings = options.settings()
+    with stores.existing(settings) as store:
+        findings = verifying.verify(store, terminal.progress)
+    checked = units.count(findings.checked, "image")
+    summary = f"Checked {checked}: {len(findings.damage) or 'none'} damaged."
+    _report(settings.home, summary, {"images": findings.checked}, findings.damage, as_json)
+
+
+@click.command()
+@click.argument("dest", type=_FOLDER)
+@options.as_json
+@options.home
+def backup(dest: Path, as_json: bool) -> None:
+    """Copy the store to a folder, or bring an earlier backup up to date."""
+    settings = options.settings()
+    outcome = backups.back_up(settings, dest.absolute(), terminal.progress)
+    if as_json:
+        counts = {"images": outcome.images, "copied": outcome.copied, "bytes": outcome.copied_bytes}
+        print_json({"home": str(settings.home), **counts, "damaged": outcome.damaged})
+    else:
+        terminal.name_home(settings.home)
+        terminal.say(
+            f"Backed up {units.count(outcome.images, 'image')} to {dest}; "
+            f"copied {outcome.copied:,} ({units.format_size(outcome.copied_bytes)})."
+        )
+    if outcome.damaged:
+        lacking = units.count(len(outcome.damaged), "damaged image")
+        raise Failure(f"the backup lacks {lacking}; `picledger verify` names them")
+
+
+@click.command()
+@click.argument("src", type=_FOLDER)
+@click.option("--repair", is_flag=True, help="Only replace this store's missing or corrupt files.")
+@click.option("--despite-damage", is_flag=True, help="Go on if the backup lacks some images.")
+@options.as_json
+@options.home
+def restore(src: Path, repair: bool, despite_damage: bool, as_json: bool) -> None:
+    """Check a backup, and fill a store that has no rows yet from it."""
+    settings, folder = options.settings(), src.absolute()
+    if repair:
+        images, damage = backups.repair(settings, folder, terminal.progress)
+    else:
+        images, damage = backups.bring_back(
+            settings, folder, terminal.progress, despite_damage=despite_damage
+        )
+    summary = f"{'Repaired' if repair else 'Restored'} {units.count(images, 'image')} from {src}."
+    _report(settings.home, summary, {"images": images}, damage, as_json)
+
+
+def _report(
+    home: Path, summary: str, counts: dict[str, int], damage: Sequence[Damage], as_json: bool
+) -> None:
+    if as_json:
+        damaged = [{"id": d.image.id, "problem": d.problem, **d.breaks} for d in damage]
+        print_json({"home": str(home), **counts, "damaged": damaged})
+    else:
+        terminal.name_home(home)
+        terminal.say(summary)
+        for one in damage:
+            terminal.say(f"{one.problem}: {one.image.key}")
+            for kind, ids in one.breaks.items():
+                if ids:
+                    terminal.say(f"  breaks {kind}: {', '.join(ids)}")
+        if damage:
+            terminal.say(_REMEDY)
+    if damage:
+        sys.exit(1)

@@ -1,0 +1,35 @@
+"""Taking one image out of everything at once."""
+
+from sqlalchemy import delete, exists
+
+from storage import holders, removal
+from storage.ledger import Transaction, batches, lock
+from storage.prune import Tally
+from storage.removal import File
+from storage.schema import show_images, shows
+from storage.store import Store
+
+
+def purge(store: Store, image_id: str) -> Tally | None:
+    """Returns how many rows of each kind lost the image, or None if it is not stored.
+
+    A show keeps its other images at their links. One that had no other goes too.
+    """
+    tally = Tally(images=1)
+    files = store.ledger.write(_detach, image_id, tally)
+    if not files:
+        return None
+    tally.bytes = removal.unlink(store, files)
+    return tally
+
+
+def _detach(tx: Transaction, image_id: str, tally: Tally) -> list[File]:
+    lock(tx, [image_id])
+    touched = {holder: holders.holding(tx, holder, image_id) for holder in holders.ALL}
+    for holder, ids in touched.items():
+        tally.count(holder, len(ids))
+        tx.execute(delete(holder.link.table).where(holder.image_id == image_id))
+    is_empty = ~exists().where(show_images.c.show_id == shows.c.id)
+    for batch in batches(touched[holders.SHOWS]):
+        tx.execute(delete(shows).where(shows.c.id.in_(batch), is_empty))
+    return removal.retire(tx, [image_id])

@@ -1,0 +1,94 @@
+"""Bringing a backup back: whole, or only the files that a store has lost."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from sqlalchemy import update
+
+from storage import images, leases, schema, snapshots
+from storage.backup import IMAGES_FOLDER
+from storage.errors import StoreError, disk_errors
+from storage.files import image_name
+from storage.folder import Folder
+from storage.images import Terms, sound_copy
+from storage.ledger import Transaction, lock
+from storage.progress import Progress, unreported
+from storage.sqlite import LEDGER_FILE, SqliteLedger
+from storage.store import Store, read_identity
+from storage.verify import Damage, all_images, verify
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[Store]:
+    """A backup as a store of today's schema. The folder itself is only read."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with disk_errors(f"read the backup {folder}"):
+            _require_backup(folder)
+            copy = Path(shutil.copyfile(folder / LEDGER_FILE, Path(scratch, LEDGER_FILE)))
+        ledger = SqliteLedger(copy)
+        ledger.name = str(folder / LEDGER_FILE)
+        with Store(ledger, Folder(folder / IMAGES_FOLDER)) as backup:
+            backup.prepare()
+            yield backup
+
+
+def restore(backup: Store, store: Store, progress: Progress = unreported) -> int:
+    """Fill a store that has no rows, creating it if need be. Returns the number of images.
+
+    Files come first and all rows in one transaction, so a run that was cut short can be repeated.
+    """
+    store.prepare()
+    store.ledger.read(_require_blank, store)
+    with leases.held(store.ledger):  # until their rows are in, the files look like strays
+        keys = {}
+        for image in progress(backup.ledger.read(all_images), "Copying images"):
+            keys[image.id] = image.key
+            if data := sound_copy(backup.files, image.key, image.id):
+                staged = store.files.stage(image.key, data)
+                store.files.place([staged])
+                keys[image.id] = staged.key
+        with backup.ledger.reading() as source, store.ledger.writing() as target:
+            lock(target, ["schema"])
+            _require_blank(target, store)
+            snapshots.copy_rows(source, target, lambda row: keys[row["id"]])
+            target.execute(update(schema.identity).values(secret=read_identity(source).secret))
+    return len(keys)
+
+
+def repair(store: Store, folder: Path, progress: Progress = unreported) -> tuple[int, list[Damage]]:
+    """Replace missing and corrupt files. Returns how many, and the damage that remains."""
+    _require_backup(folder)
+    identity = store.check_ledger()
+    if store.files.marker() is None:
+        store.files.mark(identity.id)
+    store.check()
+    copies = Folder(folder / IMAGES_FOLDER)
+    found, remaining = verify(store, progress).damage, []
+    for damage in progress(found, "Repairing images"):
+        image = damage.image
+        if data := sound_copy(copies, image_name(image.id, image.media_type), image.id):
+            size = (image.width, image.height)
+            arrival = images.stage(store, data, image.media_type, size, image.frames)
+            images.add(store, [replace(arrival, original=image.id)], Terms(0), lambda _: None)
+        else:
+            remaining.append(damage)
+    return len(found) - len(remaining), remaining
+
+
+def _require_backup(folder: Path) -> None:
+    if not (folder / LEDGER_FILE).is_file():
+        raise StoreError(f"{folder} holds no finished backup")
+    if (folder / f"{LEDGER_FILE}-wal").exists():
+        raise StoreError(f"{folder} is a store in use, not a backup; run `picledger backup` on it")
+
+
+def _require_blank(tx: Transaction, store: Store) -> None:
+    if not snapshots.is_blank(tx):
+        raise StoreError(
+            f"the store at {store.ledger.name} already has rows; restore into a new home, "
+            "or use --repair to replace damaged files"
+        )

@@ -1,0 +1,72 @@
+"""Pruning beside writers, and pruning that is cut short."""
+
+import random
+import time
+
+import pytest
+
+from storage import images, prune, removal
+from storage.errors import ImageVanished
+from tests.support import bulk
+from tests.support.load import pruning, repeating
+from tests.support.pictures import png
+from tests.support.processes import wait_until
+
+
+def test_looping_prunes_break_no_live_link(home):
+    server = home.serve(upload_grace=0)
+    choices = random.Random(1)
+    rounds = []
+
+    def show_and_delete():
+        data = png(choices.randrange(4))
+        show = server.show(data)
+        (image,) = show["images"]
+        # This route reads the file itself each time, where the link might be served from memory.
+        assert server.api.get(f"/api/images/{image['id']}?for=model").status_code == 200
+        assert server.web.get(image["url"]).content == data
+        assert server.web.get(image["url"] + "?size=thumb").status_code == 200
+        assert server.api.delete(f"/api/shows/{show['id']}").status_code == 204
+        rounds.append(show)
+
+    with pruning(home) as removed, repeating(*[show_and_delete] * 3):
+        wait_until(lambda: removed() >= 40 and len(rounds) >= 150, seconds=150)
+    home.run("verify")
+    assert "WARNING" not in server.log
+
+
+def test_bytes_uploaded_between_the_two_steps_of_their_removal_stay(home):
+    server = home.serve()
+    image = server.upload(png())
+    with home.store() as store:
+        doomed = store.ledger.write(removal.retire, [image["id"]])
+        show = server.show(png())
+        removal.unlink(store, doomed)
+    assert server.web.get(show["images"][0]["url"]).content == png()
+    assert len(home.files()) == 1
+
+
+def test_a_file_that_was_counted_on_and_then_pruned_is_noticed(home):
+    image = home.serve(upload_grace=0).upload(png())
+    with home.store() as store:
+        counted_on = images.Arrival(
+            store.ledger.read(images.find, image["id"]), original=image["id"]
+        )
+        prune.carry_out(store, prune.plan(store, prune.Filters()))
+        with pytest.raises(ImageVanished):
+            images.add(store, [counted_on], images.Terms(0), lambda tx: None)
+
+
+def test_a_killed_prune_leaves_a_sound_store_and_the_next_finishes(home):
+    bulk.fill(home, 6000, session_of=lambda index: "keep" if index < 10 else "bulk")
+    moments = random.Random(2)
+    for _ in range(2):
+        before = len(home.files())
+        with home.start("prune", "--session", "bulk", "--yes") as process:
+            wait_until(lambda before=before: len(home.files()) < before)
+            time.sleep(moments.uniform(0, 0.05))
+            process.kill()
+        home.run("verify")
+    assert len(home.files()) > 10
+    home.run("prune", "--session", "bulk", "--yes")
+    assert len(home.files()) == home.json("stats")["images"] == 10

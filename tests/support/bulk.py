@@ -1,0 +1,42 @@
+"""Filling a store directly, with more rows than requests could make in good time."""
+
+from dataclasses import asdict
+
+from sqlalchemy import insert
+
+from service.links import new_secret_id
+from storage import clock, images, schema
+from storage.files import image_name
+
+
+def fill(home, count, session_of=lambda index: "bulk"):
+    """Add `count` shows, each with a small file of its own."""
+    home.path.mkdir(exist_ok=True)
+    rows = {schema.images: [], schema.shows: [], schema.show_images: []}
+    with home.store() as store:
+        store.prepare()
+        for index in range(count):
+            data = index.to_bytes(8) * 128
+            image_id, show_id, now = images.digest(data), new_secret_id(), clock.now()
+            file = home.path / "images" / (key := image_name(image_id, "image/png"))
+            file.parent.mkdir(exist_ok=True)
+            file.write_bytes(data)
+            image = images.Image(image_id, key, "image/png", len(data), 1, 1, 1)
+            rows[schema.images].append(
+                asdict(image) | {"created_at": now, "grace_until": 2 * now, "promised_until": 0}
+            )
+            rows[schema.shows].append(
+                {
+                    "id": show_id,
+                    "session_id": session_of(index),
+                    "locale": "en",
+                    "created_at": now,
+                    "pinned": False,
+                }
+            )
+            rows[schema.show_images].append(
+                {"show_id": show_id, "position": 0, "image_id": image_id, "caption": ""}
+            )
+        with store.ledger.writing() as tx:
+            for table, values in rows.items():
+                tx.execute(insert(table), values)

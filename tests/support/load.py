@@ -1,0 +1,53 @@
+"""Work that goes on in the background while a test does something else."""
+
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from tests.support.processes import end
+
+# Starting the command for each run would leave too little time in which to collide.
+PRUNE_LOOP = """
+from service import settings, stores
+from storage import prune
+with stores.existing(settings.load()) as store:
+    while True:
+        plan = prune.plan(store, prune.Filters(), untracked=True)
+        print(prune.carry_out(store, plan).images or "", end=" ", flush=True)
+"""
+
+
+@contextmanager
+def repeating(*steps):
+    """Call each step over and over, in a thread of its own. A failure in one fails the test."""
+    done = threading.Event()
+
+    def loop(step):
+        while not done.is_set():
+            step()
+
+    with ThreadPoolExecutor(len(steps)) as pool:
+        loops = [pool.submit(loop, step) for step in steps]
+        try:
+            yield
+        finally:
+            done.set()
+            for one in loops:
+                one.result()
+
+
+@contextmanager
+def pruning(home, processes=2):
+    """Prune without pause in other processes. Yields a function: the images removed so far."""
+    report = home.work / "pruned.txt"
+    with report.open("a") as out:
+        command = [sys.executable, "-c", PRUNE_LOOP]
+        loops = [subprocess.Popen(command, env=home.env(), stdout=out) for _ in range(processes)]
+    try:
+        yield lambda: sum(map(int, report.read_text().split()))
+        assert [loop.poll() for loop in loops] == [None] * processes
+    finally:
+        for loop in loops:
+            end(loop)
