@@ -1,19 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+JS := tests/js
 
 .PHONY: serve test lint bench
 
 serve: .venv/.runtime
 	$(BIN)/picledger serve $(ARGS)
 
-test: .venv/.dev
+test: .venv/.dev $(JS)/node_modules
 	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev $(JS)/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(JS)/node_modules/.bin/eslint --config $(JS)/eslint.config.js service
+	$(JS)/node_modules/.bin/tsc --project $(JS)
 
 bench: .venv/.dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)
@@ -29,3 +32,7 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.runtime
+
+# Without npm the accessibility tests skip, and the rest still runs.
+$(JS)/node_modules: $(JS)/package.json
+	if command -v npm >/dev/null; then npm install --prefix $(JS) --no-package-lock --no-audit --no-fund --loglevel=error && touch $@; fi

@@ -9,6 +9,7 @@ from service.images.delivery import Delivery
 from service.images.intake import Intake
 from service.images.sources import Loader
 from service.images.sources.paths import Confinement
+from service.picks import Picks
 from service.settings import Settings
 from service.shows import Shows
 from service.upkeep import Upkeep
@@ -20,6 +21,7 @@ log = logging.getLogger("picledger")
 Chore = Callable[[], Awaitable[None]]
 
 _VIEWS_SECONDS = 1.0
+_WAITERS_SECONDS = 0.3
 
 
 class Core:
@@ -29,23 +31,29 @@ class Core:
         self.intake = Intake(store, settings, loader)
         self.delivery = Delivery(store, settings.max_storage)
         self.shows = Shows(store, self.intake, settings.show_ttl)
+        self.picks = Picks(store, self.intake, settings)
         self.upkeep = Upkeep(store)
 
     async def check(self) -> None:
         """Raise `StoreError` unless the store can be used."""
         await asyncio.to_thread(self.store.check)
 
+    def wind_down(self) -> None:
+        """End the waits and long jobs that would hold a stop up."""
+        self.picks.waiters.dismiss()
+        self.upkeep.stop()
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         chores = [
             (self.shows.record_views, _VIEWS_SECONDS),
+            (self.picks.waiters.look_for_closed_picks, _WAITERS_SECONDS),
             (self.upkeep.sweep, self.settings.sweep_interval.total_seconds()),
         ]
         tasks = [asyncio.create_task(_repeat(chore, seconds)) for chore, seconds in chores]
         try:
             yield
         finally:
-            self.upkeep.stop()
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)

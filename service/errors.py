@@ -53,6 +53,10 @@ class UrlNotAllowed(Problem):
     status, code = 403, "url_not_allowed"
 
 
+class OriginNotAllowed(Problem):
+    status, code = 403, "origin_not_allowed"
+
+
 class NotFound(Problem):
     status, code = 404, "not_found"
 
@@ -100,6 +104,14 @@ def as_problem(error: Problem | StoreError) -> Problem:
     if isinstance(error, StorageFull):
         return Full(f"{error}; an admin can free space with `picledger prune`")
     return Unavailable(str(error))
+
+
+def explain(error: Failure | StoreError) -> str:
+    """An expected error as the one line that a model reads."""
+    if isinstance(error, Problem | StoreError):
+        problem = as_problem(error)
+        return f"{problem.detail} ({problem.code})"
+    return str(error)
 
 
 @contextmanager

@@ -17,6 +17,9 @@ PICK_IMAGES = 100
 
 # A full show of the largest images fits, as base64.
 REQUEST_BYTES = 256 * MIB
+# The one body that needs no token.
+ANSWER_BYTES = MIB
+WAIT_SECONDS = 60
 # A hundred years: any deadline stays a date that every client can parse.
 TTL_SECONDS = 100 * 365 * 86_400
 # Session ids are indexed, and PostgreSQL caps an index entry at about 2,700 bytes.

@@ -13,7 +13,7 @@ SECRET_ID = re.compile(r"[A-Za-z0-9_-]{22}")
 IMAGE_ID = re.compile(r"[0-9a-f]{64}")
 
 _PASTED = re.compile(
-    r"/(?P<route>show)/(?P<id>[A-Za-z0-9_-]{22})(?:/(?P<index>[0-9]{1,4}))?(?![\w-]|/[\w-])"
+    r"/(?:show|ask|pick|dsh-plugin-image-tools)/([A-Za-z0-9_-]{22})(?:/([0-9]{1,4}))?(?!/?[\w-])"
 )
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _SEGMENT = re.compile(r"(?:[\w.~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})+")
@@ -37,11 +37,16 @@ class Links:
     def shown_image(self, show_id: str, position: int) -> str:
         return f"{self.base}/show/{show_id}/{position}"
 
+    def picker(self, pick_id: str) -> str:
+        return f"{self.base}/ask/{pick_id}"
+
+    def option_image(self, album_id: str, position: int) -> str:
+        return f"{self.base}/pick/{album_id}/{position}"
+
 
 class Target(NamedTuple):
     """What an id or a link points at."""
 
-    route: str | None
     id: str
     position: int | None
 
@@ -49,12 +54,12 @@ class Target(NamedTuple):
 def parse_pasted(text: str) -> Target:
     """Read a secret id, or a link under any base, bare or in markdown. Raises `ValueError`."""
     if SECRET_ID.fullmatch(bare := text.strip()):
-        return Target(None, bare, None)
+        return Target(bare, None)
     found = {match.groups() for match in _PASTED.finditer(text)}
     if len(found) != 1:
         raise ValueError(f"{quoted(text)} is not one id or one link")
-    route, secret, index = found.pop()
-    return Target(route, secret, int(index) if index else None)
+    secret, index = found.pop()
+    return Target(secret, int(index) if index else None)
 
 
 def format_base(scheme: str, host: str, port: int | None, prefix: str = "") -> str:

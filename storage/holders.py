@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Table, exists, func, or_, select
 
-from storage import schema, shows
+from storage import picks, schema, shows
 from storage.ledger import Transaction
 
 Condition = Callable[[int], ColumnElement[bool]]
@@ -47,7 +47,15 @@ SHOWS = Holder(
     is_spared=lambda _: schema.shows.c.pinned,
 )
 
-ALL = (SHOWS,)
+PICKS = Holder(
+    schema.picks,
+    schema.pick_images.c.pick_id,
+    last_used=schema.picks.c.created_at,
+    is_dead=lambda now: schema.picks.c.kept_until <= now,
+    is_spared=picks.is_pending,
+)
+
+ALL = (SHOWS, PICKS)
 
 
 def is_held() -> ColumnElement[bool]:
@@ -65,3 +73,22 @@ def count_references(tx: Transaction, image_ids: Collection[str]) -> Counter[str
 def holding(tx: Transaction, holder: Holder, image_id: str) -> list[str]:
     """The ids of the rows of one kind that refer to an image."""
     return sorted(set(tx.scalars(select(holder.link).where(holder.image_id == image_id))))
+
+
+def is_known(tx: Transaction, row_id: str) -> bool:
+    """Whether a show or a pick has this id, live or not."""
+    tables = (SHOWS.table, PICKS.table)
+    return any(tx.scalar(select(table.c.id).where(table.c.id == row_id)) for table in tables)
+
+
+def images_behind(tx: Transaction, link_id: str, position: int | None) -> set[str]:
+    """The image that a show's or an option's link leads to, or without a position all of them."""
+    found: set[str] = set()
+    for owner in (schema.show_images.c.show_id, schema.pick_images.c.album_id):
+        query = select(owner.table.c.image_id).where(owner == link_id)
+        found.update(
+            tx.scalars(
+                query if position is None else query.where(owner.table.c.position == position)
+            )
+        )
+    return found

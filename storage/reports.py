@@ -10,8 +10,9 @@ from sqlalchemy import BigInteger, ColumnElement, Select, cast, func, select, un
 from storage import clock, holders
 from storage.images import stored_bytes
 from storage.ledger import Transaction
+from storage.picks import status_at
 from storage.prune import Tally
-from storage.schema import images, show_images, shows
+from storage.schema import images, pick_images, picks, show_images, shows
 
 _AGES = {"1 day": 1, "1 week": 7, "1 month": 30, "3 months": 90, "1 year": 365}
 
@@ -36,6 +37,17 @@ class ListedShow:
     images: int
     bytes: int
     caption: str
+
+
+@dataclass(frozen=True, slots=True)
+class ListedPick:
+    id: str
+    session_id: str | None
+    created_at: int
+    expires_at: int
+    status: str
+    images: int
+    questions: str
 
 
 def totals(tx: Transaction) -> Tally:
@@ -114,6 +126,21 @@ def list_shows(
     return [
         ListedShow(*row)
         for row in tx.execute(query.order_by(shows.c.created_at.desc()).limit(limit))
+    ]
+
+
+def list_picks(tx: Transaction, session_id: str | None, limit: int | None) -> list[ListedPick]:
+    """Newest first."""
+    held = select(func.count()).where(pick_images.c.pick_id == picks.c.id).scalar_subquery()
+    columns = [picks.c[name] for name in ("id", "session_id", "created_at", "expires_at")]
+    query: Select[*tuple[Any, ...]] = select(
+        *columns, status_at(clock.now()), held, picks.c.questions
+    )
+    if session_id is not None:
+        query = query.where(picks.c.session_id == session_id)
+    return [
+        ListedPick(*row)
+        for row in tx.execute(query.order_by(picks.c.created_at.desc()).limit(limit))
     ]
 
 

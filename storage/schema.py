@@ -110,3 +110,28 @@ show_images = Table(
     Column("image_id", ForeignKey("images.id"), nullable=False, index=True),
     Column("caption", UserText, nullable=False),
 )
+
+# `questions` and `outcome` are JSON. A pick that passes `expires_at` while its status is
+# `pending` has expired; nothing needs to be written for that.
+picks = Table(
+    "picks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("session_id", UserText, index=True),
+    Column("status", Text, nullable=False),
+    Column("questions", Text, nullable=False),
+    Column("outcome", Text),
+    Column("created_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+    Column("kept_until", BigInteger, nullable=False, index=True),
+)
+
+# An album is the images of one question. Its id, the API's `pickId`, opens them and no more.
+pick_images = Table(
+    "pick_images",
+    metadata,
+    Column("album_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("pick_id", ForeignKey("picks.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("image_id", ForeignKey("images.id"), nullable=False, index=True),
+)

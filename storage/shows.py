@@ -125,16 +125,3 @@ def set_pinned(tx: Transaction, show_id: str, pinned: bool) -> bool:
     """False if the show is unknown or expired: a pin brings no link back."""
     live = update(shows).where(shows.c.id == show_id, is_live(clock.now()))
     return bool(tx.execute(live.values(pinned=pinned)).rowcount)
-
-
-def exists(tx: Transaction, show_id: str) -> bool:
-    """Whether it has a row, expired or not."""
-    return tx.scalar(select(shows.c.id).where(shows.c.id == show_id)) is not None
-
-
-def image_at(tx: Transaction, show_id: str, position: int | None) -> list[str]:
-    """The id of the image at a position, or those of all the show's images."""
-    query = select(show_images.c.image_id).where(show_images.c.show_id == show_id).distinct()
-    if position is not None:
-        query = query.where(show_images.c.position == position)
-    return list(tx.scalars(query))

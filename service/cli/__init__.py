@@ -16,6 +16,7 @@ COMMANDS = {
     "serve": "server",
     "stop": "server",
     "show": "client",
+    "ask": "client",
     "ls": "inspect",
     "stats": "inspect",
     "pin": "remove",
@@ -27,6 +28,7 @@ COMMANDS = {
     "restore": "recovery",
     "config": "config",
     "token": "config",
+    "mcp": "hosts",
 }
 
 

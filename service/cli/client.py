@@ -1,19 +1,28 @@
-"""`show`: the service from a shell."""
+"""`show` and `ask`: the service from a shell."""
 
 import asyncio
 import re
-from datetime import timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from itertools import zip_longest
 
 import click
 
+from service import limits
 from service.cli import options
 from service.cli.output import print_json
-from service.client.api import Client
+from service.client.api import Client, Unreachable
+from service.errors import Failure
+from service.images.sniff import sniff
+from service.images.sources import paths
 from service.shapes.images import Source
+from service.shapes.picks import Option, PickRequest, PickView, Question
 from service.shapes.shows import ShowItem, ShowRequest
 
 _URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_IMAGE_NAME = re.compile(
+    r"\.(a?png|jpe?g|jfif|webp|gif|hei[cf]|avif|tiff?|bmp|ico|svg)$", re.IGNORECASE
+)
 
 session = click.option(
     "--session", type=options.TEXT, metavar="ID", help="The conversation that this belongs to."
@@ -58,3 +67,67 @@ def show(
         print_json(shown)
     else:
         click.echo("\n".join(shown.markdown))
+
+
+@click.command()
+@click.argument("question", type=options.TEXT)
+@click.argument("choices", metavar="OPTION...", nargs=-1)
+@click.option("--multi", is_flag=True, help="Let several options be chosen.")
+@session
+@ttl
+@click.option(
+    "--json", is_flag=True, expose_value=False, hidden=True, help="It always prints JSON."
+)
+@options.home
+def ask(
+    question: str, choices: tuple[str, ...], multi: bool, session: str | None, ttl: timedelta | None
+) -> None:
+    """Ask a person to choose among image files and texts, and print the answer as JSON.
+
+    Exits with 1 if they decline or the time runs out.
+    """
+    asked = Question("choice", question, multi_select=multi, options=[*map(_option_for, choices)])
+    request = PickRequest(
+        [asked], session, ttl_seconds=None if ttl is None else ttl.total_seconds()
+    )
+    pick = asyncio.run(_ask(Client(options.settings()), request))
+    print_json(
+        {
+            "id": pick.id,
+            "status": pick.status,
+            "answers": pick.answers or [],
+            "chosen": pick.chosen or [],
+        }
+    )
+    if pick.status != "answered":
+        raise Failure(f"the question was not answered: it is {pick.status}")
+
+
+def _option_for(argument: str) -> Option:
+    """An image if it is named like one, or is a file that holds one. Otherwise text."""
+    label = options.TEXT(argument) or ""
+    if _IMAGE_NAME.search(argument.partition("?")[0] if _URL.match(argument) else argument):
+        return Option(label, image=source_for(argument))
+    with suppress(Failure):
+        sniff(paths.read(argument, None, None))
+        return Option(label, image=Source(path=argument))
+    return Option(label)
+
+
+async def _ask(client: Client, request: PickRequest) -> PickView:
+    pick = await client.ask(request)
+    click.echo(f"Waiting for an answer at {pick.url}", err=True)
+    try:
+        await client.present(pick.url)
+        while pick.status == "pending":
+            try:
+                pick = await client.wait(pick.id, limits.WAIT_SECONDS)
+            except Unreachable as error:
+                if datetime.now(UTC) > pick.expires_at:
+                    raise
+                click.echo(f"Still waiting, but {error}", err=True)
+    except asyncio.CancelledError:  # Ctrl-C: leave no question that nobody listens to
+        with suppress(Failure):
+            await client.cancel(pick.id)
+        raise
+    return pick

@@ -1,7 +1,6 @@
 """`ls` and `stats`."""
 
 from dataclasses import asdict
-from typing import Any
 
 import click
 from pydantic.alias_generators import to_camel
@@ -9,9 +8,10 @@ from pydantic.alias_generators import to_camel
 from service import stores, units
 from service.cli import options, terminal
 from service.cli.output import print_json
+from service.picks.records import read_questions
 from service.upkeep import describe
 from storage import clock, prune, reports
-from storage.reports import ListedShow, Share
+from storage.reports import ListedPick, ListedShow, Share
 
 _ROWS = 50
 _SESSIONS = 5
@@ -31,22 +31,41 @@ _CAPTION_CHARACTERS = 40
 @options.as_json
 @options.home
 def ls(session: str | None, pinned: bool, limit: int | None, as_json: bool) -> None:
-    """List shows, newest first."""
+    """List shows and picks, newest first."""
     settings = options.settings()
     limit = limit or (None if as_json else _ROWS)
     with stores.existing(settings) as store:
         shows = store.ledger.read(reports.list_shows, session, pinned, limit)
+        picks = [] if pinned else store.ledger.read(reports.list_picks, session, limit)
     if as_json:
-        print_json({"home": str(settings.home), "shows": [_as_json(show) for show in shows]})
+        listed = {"shows": [*map(_as_json, shows)], "picks": [*map(_pick_json, picks)]}
+        print_json({"home": str(settings.home), **listed})
         return
     terminal.name_home(settings.home)
     if shows:
         headers = ["Show", "Images>", "Size>", "Made>", "Viewed>", "Expires>", "Session", "Caption"]
         terminal.table(headers, map(_show_row, shows))
-    else:
-        terminal.say("No shows.")
-    if len(shows) == limit:
+    if picks:
+        terminal.table(["Pick", "Status", "Made>", "Session", "Question"], map(_pick_row, picks))
+    if not shows and not picks:
+        terminal.say("No shows or picks.")
+    if limit in (len(shows), len(picks)):
         terminal.say(f"These are the newest {limit}; --limit lists more.")
+
+
+def _pick_row(pick: ListedPick) -> list[object]:
+    question = read_questions(pick.questions)[0].question[:_CAPTION_CHARACTERS]
+    return [
+        pick.id,
+        pick.status,
+        terminal.relative(pick.created_at),
+        pick.session_id or "",
+        question,
+    ]
+
+
+def _pick_json(pick: ListedPick) -> dict[str, object]:
+    return _as_json(pick) | {"questions": [q.question for q in read_questions(pick.questions)]}
 
 
 def _show_row(show: ListedShow) -> list[object]:
@@ -62,7 +81,7 @@ def _show_row(show: ListedShow) -> list[object]:
     ]
 
 
-def _as_json(row: Any) -> dict[str, object]:
+def _as_json(row: ListedShow | ListedPick) -> dict[str, object]:
     return {
         to_camel(name): clock.as_datetime(value) if name.endswith("_at") and value else value
         for name, value in asdict(row).items()

@@ -12,7 +12,7 @@ from service.cli.prune import DEFERRED
 from service.errors import Failure
 from service.links import IMAGE_ID, Target
 from service.upkeep import describe
-from storage import leases, prune, purge, shows
+from storage import holders, leases, prune, purge, shows
 from storage.ledger import Transaction
 from storage.prune import Filters, Tally
 from storage.store import Store
@@ -68,7 +68,7 @@ def _set_pinned(targets: Sequence[Target], pinned: bool, as_json: bool) -> None:
 @options.as_json
 @options.home
 def rm(arguments: tuple[str, ...], everywhere: bool, yes: bool, as_json: bool) -> None:
-    """Remove whole shows, and the images that only they hold."""
+    """Remove whole shows or picks, and the images that only they hold."""
     if everywhere and len(arguments) > 1:
         raise click.UsageError("--everywhere takes one image.")
     settings = options.settings()
@@ -93,17 +93,17 @@ def _remove(store: Store, arguments: Sequence[str]) -> Tally:
     if any(IMAGE_ID.fullmatch(argument) for argument in arguments):
         raise click.UsageError("An image id needs --everywhere.")
     ids = [options.LINK(argument).id for argument in arguments]
-    for show_id in ids:
-        if not store.ledger.read(shows.exists, show_id):
-            raise Failure(f"there is no show {show_id}; nothing was removed")
-    return prune.carry_out(store, prune.plan(store, Filters(show_ids=ids)))
+    for row_id in ids:
+        if not store.ledger.read(holders.is_known, row_id):
+            raise Failure(f"there is no show or pick {row_id}; nothing was removed")
+    return prune.carry_out(store, prune.plan(store, Filters(ids=ids)))
 
 
 def _purge(store: Store, argument: str, yes: bool) -> Tally:
     image_ids = [argument.strip().lower()]
     if not IMAGE_ID.fullmatch(image_ids[0]):
         target = options.LINK(argument)
-        image_ids = store.ledger.read(shows.image_at, target.id, target.position)
+        image_ids = [*store.ledger.read(holders.images_behind, *target)]
     if len(image_ids) > 1:
         raise click.UsageError("That holds several images; give the link of one.")
     if image_ids and terminal.can_ask() and not yes:

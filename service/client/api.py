@@ -2,23 +2,27 @@
 
 import asyncio
 import io
+import time
 from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
+from urllib.parse import quote, urlencode
 
 import aiohttp
 import msgspec
 from msgspec.structs import replace
 
-from service import home
-from service.client import launch
+from service import home, instance
+from service.client import desktop, launch
 from service.errors import Failure, Problem, about
 from service.images.sources import Loader, data_uri
 from service.settings import ENV_PREFIX, Settings
-from service.shapes.images import Source
+from service.shapes.images import ModelRendition, Source
+from service.shapes.picks import PickRequest, PickView
 from service.shapes.shows import ShowRequest, ShowView
 
 T = TypeVar("T")
 
+_RETRY_SECONDS = 0.3
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=300)
 
 
@@ -38,9 +42,20 @@ class Client:
         self._settings = settings
         self._loader = Loader(settings.fetch_allow)
 
-    async def address(self) -> str:
-        """The configured server, or else this home's, which is started if need be."""
-        return self._settings.url or await asyncio.to_thread(launch.ensure_running, self._settings)
+    async def address(self, may_start: bool = True) -> str:
+        """The configured server, or else this home's.
+
+        One who only waits does not start it, and so never gets in the way of an admin's restart.
+        """
+        if self._settings.url:
+            return self._settings.url
+        if may_start:
+            return await asyncio.to_thread(launch.ensure_running, self._settings)
+        if (
+            record := await asyncio.to_thread(instance.running, self._settings.home)
+        ) and record.url:
+            return record.url
+        raise Unreachable("picledger is not running; `picledger serve --detach` starts it")
 
     async def show(self, request: ShowRequest) -> ShowView:
         loaded = await self._load(request.sources(), request.cwd)
@@ -50,6 +65,46 @@ class Client:
         return await self._json(
             "POST", "/api/shows", ShowView, replace(request, images=items, cwd=None)
         )
+
+    async def ask(self, request: PickRequest) -> PickView:
+        loaded = iter(await self._load(request.sources(), request.cwd))
+        questions = [
+            replace(
+                q, options=[replace(o, image=o.image and next(loaded)) for o in q.options or []]
+            )
+            for q in request.questions
+        ]
+        return await self._json(
+            "POST", "/api/picks", PickView, replace(request, questions=questions, cwd=None)
+        )
+
+    async def wait(self, pick_id: str, seconds: float) -> PickView:
+        """The pick once it is closed, or after `seconds`. It waits through a restart."""
+        deadline, pick = time.monotonic() + seconds, None
+        while True:
+            left = max(0, deadline - time.monotonic())
+            try:
+                path = f"/api/picks/{quote(pick_id, safe='')}?wait={left:.3f}"
+                pick = await self._json("GET", path, PickView, may_start=False)
+            except Unreachable:
+                if not left and pick is None:
+                    raise
+            if pick and (pick.status != "pending" or time.monotonic() >= deadline):
+                return pick
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def cancel(self, pick_id: str) -> PickView:
+        return await self._json("DELETE", f"/api/picks/{pick_id}", PickView, may_start=False)
+
+    async def look(self, image_id: str, region: str | None) -> ModelRendition:
+        query = urlencode({"for": "model"} | ({"region": region} if region else {}))
+        headers, body = await self._request(
+            "GET", f"/api/images/{quote(image_id, safe='')}?{query}"
+        )
+        return ModelRendition(body, headers["Content-Type"], headers["X-Picledger-Note"])
+
+    async def present(self, url: str) -> bool:
+        return await asyncio.to_thread(desktop.open_page, url)
 
     async def _load(self, sources: Mapping[str, Source], cwd: str | None) -> list[Source]:
         """Paths and URLs mean something here, not on the server: turn them into data."""
@@ -62,8 +117,10 @@ class Client:
             loaded.append(source)
         return loaded
 
-    async def _json(self, method: str, path: str, shape: type[T], body: object = None) -> T:
-        answer = await self._request(method, path, body)
+    async def _json(
+        self, method: str, path: str, shape: type[T], body: object = None, may_start: bool = True
+    ) -> T:
+        answer = await self._request(method, path, body, may_start)
         try:
             return msgspec.json.decode(answer.body, type=shape)
         except msgspec.DecodeError as error:
@@ -71,8 +128,10 @@ class Client:
                 f"{await self.address()} does not answer as picledger: {error}"
             ) from error
 
-    async def _request(self, method: str, path: str, body: object = None) -> Answer:
-        base = await self.address()
+    async def _request(
+        self, method: str, path: str, body: object = None, may_start: bool = True
+    ) -> Answer:
+        base = await self.address(may_start)
         headers = {"Authorization": f"Bearer {self._token()}", "Content-Type": "application/json"}
         data = None if body is None else io.BytesIO(msgspec.json.encode(body))
         try:
@@ -87,6 +146,8 @@ class Client:
             return answer
         if response.content_type == "application/problem+json":
             details = msgspec.json.decode(answer.body)
+            if response.status == 503:
+                raise Unreachable(f"{details['detail']} ({details['code']})")
             problem = Problem(details["detail"])
             problem.status, problem.code = response.status, details["code"]
             raise problem

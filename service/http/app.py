@@ -9,13 +9,24 @@ from litestar.datastructures import State
 
 from service import logs
 from service.core import Core
-from service.http import api, asgi, health, image_routes, metrics, openapi, pages, problems
+from service.http import (
+    api,
+    asgi,
+    health,
+    image_routes,
+    metrics,
+    openapi,
+    pages,
+    picks_api,
+    problems,
+)
 from service.http.bodies import Bodies
 from service.http.call import Call, token_guard
+from service.http.mcp_route import McpRoute
 
 log = logging.getLogger("picledger")
 
-_TOP_ROUTES = {"api", "show", "static", "schema", "healthz", "metrics"}
+_TOP_ROUTES = {"api", "show", "pick", "ask", "mcp", "static", "schema", "healthz", "metrics"}
 _QUIET_WHEN_WELL = ("/healthz", "/metrics", "/static/")
 
 
@@ -23,7 +34,9 @@ class App:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._prefix = urlsplit(core.settings.public_url or "").path
-        self._litestar: asgi.App = _litestar(core, Bodies())  # type: ignore[assignment]
+        bodies = Bodies()
+        self._mcp = McpRoute(core, bodies)
+        self._litestar: asgi.App = _litestar(core, bodies, self._mcp)  # type: ignore[assignment]
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         if scope["type"] != "http":
@@ -44,15 +57,18 @@ class App:
                 await image_routes.public_image(self._core, route, scope, receive, watched)
             elif route := image_routes.PRIVATE.fullmatch(path):
                 await image_routes.private_image(self._core, route, scope, receive, watched)
+            elif path.rstrip("/") == "/mcp":
+                await self._mcp(scope, receive, watched)
             else:
                 quiet = path.startswith(_QUIET_WHEN_WELL)
                 # The server leaves the body out of an answer to HEAD.
                 method = "GET" if scope["method"] == "HEAD" else scope["method"]
                 await self._litestar({**scope, "method": method}, receive, watched)
         except Exception as error:
-            if status:
+            if not status:
+                await problems.send(watched, error)
+            elif not isinstance(error, asgi.HungUp):
                 raise  # too late for an answer; the server drops the connection
-            await problems.send(watched, error)
         seconds = time.perf_counter() - began
         metrics.observe(top if (top := _top_of(path)) in _TOP_ROUTES else "other", status, seconds)
         if status >= 400 or not quiet:
@@ -75,15 +91,18 @@ def _top_of(path: str) -> str:
     return path[1:].partition("/")[0]
 
 
-def _litestar(core: Core, bodies: Bodies) -> Litestar:
+def _litestar(core: Core, bodies: Bodies, mcp: McpRoute) -> Litestar:
     guarded = Router(
-        "/api", route_handlers=api.ROUTES, guards=[token_guard], security=openapi.SECURITY
+        "/api",
+        route_handlers=[*api.ROUTES, *picks_api.ROUTES],
+        guards=[token_guard],
+        security=openapi.SECURITY,
     )
     return Litestar(
-        [guarded, health.health, metrics.metrics, pages.static_file],
+        [guarded, health.health, metrics.metrics, *picks_api.PUBLIC_ROUTES, *pages.ROUTES],
         request_class=Call,
         state=State({"core": core, "bodies": bodies}),
-        lifespan=[lambda _: core.running()],
+        lifespan=[lambda _: core.running(), lambda _: mcp.running()],
         exception_handlers={Exception: problems.handle},
         openapi_config=openapi.config(),
         logging_config=None,

@@ -1,7 +1,12 @@
 """The little that the routes outside Litestar need of raw ASGI."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
+
+from service.errors import Problem
+
+T = TypeVar("T")
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -15,9 +20,37 @@ async def start(send: Send, status: int, headers: Headers) -> None:
     await send({"type": "http.response.start", "status": status, "headers": headers})
 
 
+async def send_piece(send: Send, piece: bytes) -> None:
+    await send({"type": "http.response.body", "body": piece, "more_body": True})
+
+
+async def end(send: Send) -> None:
+    await send({"type": "http.response.body"})
+
+
 async def respond(send: Send, status: int, headers: Headers, body: bytes = b"") -> None:
     await start(send, status, headers)
     await send({"type": "http.response.body", "body": body})
+
+
+class HungUp(Problem):
+    """Nobody reads this answer. The status is for the log, where nginx uses the same."""
+
+    status, code = 499, "hung_up"
+
+
+async def while_connected(receive: Receive, work: Awaitable[T]) -> T:
+    """Await `work`, but cancel it and raise `HungUp` if the client goes."""
+    task, gone = asyncio.ensure_future(work), asyncio.ensure_future(hung_up(receive))
+    try:
+        await asyncio.wait([task, gone], return_when=asyncio.FIRST_COMPLETED)
+        if task.done():
+            return task.result()
+        raise HungUp("the client left")
+    finally:
+        gone.cancel()
+        task.cancel()
+        await asyncio.wait([task])
 
 
 async def hung_up(receive: Receive) -> None:

@@ -1,7 +1,7 @@
 """What a route handler knows of its request."""
 
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, TypeVar, cast
 
@@ -29,6 +29,9 @@ class Call(Request[Any, Any, Any]):
     @property
     def links(self) -> Links:
         return forwarded.links_for(cast(asgi.Scope, self.scope), self.core.settings)
+
+    async def while_connected(self, work: Awaitable[T]) -> T:
+        return await asgi.while_connected(cast(asgi.Receive, self.receive), work)
 
     def raw_body(self, limit: int) -> AbstractAsyncContextManager[bytearray]:
         bodies: Bodies = self.app.state.bodies

@@ -1,7 +1,7 @@
 """Sending image bytes: validators, ranges, and the headers that keep an image only an image."""
 
-import asyncio
 import re
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 
 from service.http import asgi
@@ -57,16 +57,17 @@ async def send_content(
     if content.data is not None:
         return await asgi.respond(send, status, headers, content.data[start:stop])
     async with aclosing(delivery.stream(content.key, start, stop)) as pieces:
-        piece = await anext(pieces)
+        first = await anext(pieces)
         await asgi.start(send, status, headers)
-        gone = asyncio.ensure_future(asgi.hung_up(receive))
-        try:
-            while piece and scope["method"] == "GET" and not gone.done():
-                await send({"type": "http.response.body", "body": piece, "more_body": True})
-                piece = await anext(pieces, b"")
-        finally:
-            gone.cancel()
-    return await send({"type": "http.response.body"})
+        if scope["method"] == "GET":
+            await asgi.send_piece(send, first)
+            await asgi.while_connected(receive, _send_rest(send, pieces))
+    return await asgi.end(send)
+
+
+async def _send_rest(send: asgi.Send, pieces: AsyncIterator[bytes]) -> None:
+    async for piece in pieces:
+        await asgi.send_piece(send, piece)
 
 
 def _span(header: bytes, size: int) -> tuple[int, int] | None:

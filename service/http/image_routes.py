@@ -13,7 +13,7 @@ from service.images.renditions import Region
 from service.links import SECRET_ID
 from storage.images import Image
 
-PUBLIC = re.compile(r"/(show)/([^/]+)/([^/]+)")
+PUBLIC = re.compile(r"/(show|pick)/([^/]+)/([^/]+)")
 PRIVATE = re.compile(r"/api/images/([^/]+)")
 
 _POSITION = re.compile(r"0|[1-9][0-9]{0,3}")
@@ -22,10 +22,10 @@ _POSITION = re.compile(r"0|[1-9][0-9]{0,3}")
 async def public_image(
     core: Core, route: re.Match[str], scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
 ) -> None:
-    """`/show/{id}/{index}`"""
+    """`/show/{id}/{index}` and `/pick/{pickId}/{index}`"""
     _require_get(scope)
-    _, owner_id, position = route.groups()
-    follow = core.shows.follow
+    kind, owner_id, position = route.groups()
+    follow = core.shows.follow if kind == "show" else core.picks.follow
     well_formed = SECRET_ID.fullmatch(owner_id) and _POSITION.fullmatch(position)
     if not well_formed or not (linked := await follow(owner_id, int(position))):
         raise _no_such_link()

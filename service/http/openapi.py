@@ -100,6 +100,9 @@ def _image_paths() -> Json:
             security=SECURITY,
         ),
         "/show/{id}/{index}": _image_path("shown_image", "A shown image.", [secret, index, size]),
+        "/pick/{id}/{index}": _image_path(
+            "option_image", "An option's image, by its question's pickId.", [secret, index, size]
+        ),
     }
 
 

@@ -1,7 +1,7 @@
 """Errors as `application/problem+json`."""
 
 import logging
-from http import HTTPStatus
+from http.client import responses
 from typing import Any
 
 import msgspec
@@ -45,7 +45,7 @@ def _render(error: Exception) -> tuple[int, dict[str, str], bytes]:
     headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"} | problem.headers
     detail = problem.detail.encode(errors="replace").decode()
     details = ProblemDetails(
-        problem.status, HTTPStatus(problem.status).phrase, problem.code, detail
+        problem.status, responses.get(problem.status, ""), problem.code, detail
     )
     return problem.status, headers, msgspec.json.encode(details)
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from service import limits
 from service.errors import Unavailable
 from service.images import renditions, workers
-from service.images.renditions import ModelRendition, Region
+from service.images.renditions import Region
+from service.shapes.images import ModelRendition
 from storage import images
 from storage.errors import FileMissing, StoreError
 from storage.images import Image

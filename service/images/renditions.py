@@ -1,7 +1,6 @@
 """Smaller copies of a stored image: a thumbnail for people, and a copy for models."""
 
 import re
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from PIL import Image
@@ -9,6 +8,7 @@ from PIL import Image
 from service.errors import InvalidRequest, quoted
 from service.images import colour, decode, encode, exif
 from service.images.sniff import sniff
+from service.shapes.images import ModelRendition
 
 # A card 320 CSS pixels wide is sharp on a screen of twice the density.
 THUMBNAIL_SIDE = 640
@@ -48,14 +48,6 @@ class Region(NamedTuple):
 
     def __str__(self) -> str:
         return ",".join(map(str, self))
-
-
-@dataclass(frozen=True, slots=True)
-class ModelRendition:
-    data: bytes
-    media_type: str
-    note: str
-    """Tells the model how this differs from the image itself."""
 
 
 def thumbnail(data: bytes) -> bytes:

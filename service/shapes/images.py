@@ -1,5 +1,6 @@
 """Where an image comes from, and what is said of it once it is stored."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -54,3 +55,11 @@ def facts_of(image: object) -> dict[str, Any]:
 
 class Uploaded(ImageFacts, frozen=True):
     expires_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRendition:
+    data: bytes
+    media_type: str
+    note: str
+    """Tells the model how this differs from the image itself."""

@@ -38,13 +38,16 @@ _COMPLAINT = re.compile(r"(?P<what>.*?)(?: - at `(?:key` in `)?\$\.?(?P<where>.*
 _MISSING = re.compile(r"Object missing required field `(.*)`")
 
 
-def decode(body: bytes | bytearray, shape: type[T]) -> T:
-    """Parse JSON. Raises `InvalidRequest`. Half a surrogate pair becomes U+FFFD."""
+def mended(body: bytes | bytearray) -> bytes | memoryview:
+    """JSON without a byte order mark, and with U+FFFD for any half of a surrogate pair."""
     text = memoryview(body)[len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0 :]
+    return _ESCAPE.sub(_mend, text) if _ESCAPE.search(text) else text
+
+
+def decode(body: bytes | bytearray, shape: type[T]) -> T:
+    """Parse `mended` JSON. Raises `InvalidRequest`."""
     try:
-        if _ESCAPE.search(text):
-            return msgspec.json.decode(_ESCAPE.sub(_mend, text), type=shape)
-        return msgspec.json.decode(text, type=shape)
+        return msgspec.json.decode(mended(body), type=shape)
     except msgspec.ValidationError as error:
         raise _explain(error) from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -28,8 +28,11 @@ def carry_out(store: Store, plan: Plan, progress: Progress = unreported) -> Tall
         # The images go with their rows: a later run could not tell that they were this one's.
         image_ids = {image_id for _, image_id in step.holder.references(tx, ids)} & pending
         lock(tx, image_ids)
-        table = step.holder.table
-        rows = tx.execute(delete(table).where(table.c.id.in_(ids), step.condition)).rowcount
+        table, link, rows = step.holder.table, step.holder.link, 0
+        if step.keeps_rows:
+            tx.execute(delete(link.table).where(link.in_(ids)))
+        else:
+            rows = tx.execute(delete(table).where(table.c.id.in_(ids), step.condition)).rowcount
         return rows, removal.retire(tx, image_ids, plan.image_condition)
 
     tally.bytes += removal.unlink(store, plan.leftovers)

@@ -25,8 +25,8 @@ class Filters:
     older_than: timedelta | None = None
     max_size: int | None = None
     session_id: str | None = None
-    show_ids: Sequence[str] | None = None
-    """These very shows, pinned or not."""
+    ids: Sequence[str] | None = None
+    """These very shows and picks, even if pinned or pending."""
 
     def __bool__(self) -> bool:
         return self != Filters()
@@ -64,14 +64,17 @@ class _Planner:
                 self._free(image_id)
         for holder in holders.ALL:
             self._take(holder, holder.is_dead(self._now))
+        # An expired pick stays readable for a while, but its options are of no more use.
+        picks = holders.PICKS
+        has_images = picks.table.c.id.in_(select(picks.link))
+        lapsed = and_(has_images, ~picks.is_spared(self._now), ~picks.is_dead(self._now))
+        self._take(picks, lapsed, keeps_rows=True)
         self._plan.temporaries = self._store.files.stale_temporaries()
 
     def take_the_matching(self) -> None:
-        if self._filters.show_ids is not None:
-            self._take(holders.SHOWS, holders.SHOWS.table.c.id.in_(self._filters.show_ids))
-        else:
-            for holder in holders.ALL:
-                self._take(holder, self._matches(holder))
+        ids = self._filters.ids
+        for holder in holders.ALL:
+            self._take(holder, self._matches(holder) if ids is None else holder.table.c.id.in_(ids))
 
     def shrink_to(self, size: int) -> None:
         """Take the least recently used, but none whose images would all stay anyway."""
@@ -120,16 +123,18 @@ class _Planner:
             conditions.append(holder.last_used <= cutoff)
         return and_(*conditions)
 
-    def _take(self, holder: Holder, condition: ColumnElement[bool]) -> None:
+    def _take(
+        self, holder: Holder, condition: ColumnElement[bool], keeps_rows: bool = False
+    ) -> None:
         ids = []
         for row_id, image_ids in self._rows(holder, condition):
             self._release(image_ids)
             ids.append(row_id)
-        self._add_step(Step(holder, ids, condition))
+        self._add_step(Step(holder, ids, condition, keeps_rows))
 
     def _add_step(self, step: Step) -> None:
         self._plan.steps.append(step)
-        self._plan.tally.count(step.holder, len(step.ids))
+        self._plan.tally.count(step.holder, 0 if step.keeps_rows else len(step.ids))
 
     def _rows(
         self, holder: Holder, condition: ColumnElement[bool]

@@ -27,6 +27,8 @@ class Step:
     holder: Holder
     ids: list[str]
     condition: ColumnElement[bool]
+    keeps_rows: bool = False
+    """The rows only let go of their images."""
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ["serving", "storing", "pruning"]
+NAMES = ["serving", "storing", "pruning", "waiting"]
 
 
 def main(names):

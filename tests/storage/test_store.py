@@ -9,6 +9,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
+import migrations
 from storage import images, schema
 from storage.errors import StorageFull
 from tests.support.pictures import png
@@ -107,3 +108,26 @@ def test_a_transaction_that_fails_takes_its_files_back(home):
         with pytest.raises(StorageFull):
             images.add(store, [arrival], images.Terms(0), fail)
     assert home.files() == []
+
+
+@pytest.mark.parametrize("revision", migrations.revisions()[1:])
+def test_an_older_ledger_is_migrated_by_serve_alone_and_a_copy_is_kept(home, revision):
+    server = home.serve()
+    show = server.show(png())
+    server.stop()
+    ledger = home.path / "ledger.sqlite3"
+    current = ledger.rename(home.work / "current")
+    ledger.touch()
+    with home.store() as store, store.ledger.writing() as tx:
+        migrations.upgrade(tx, revision)
+    with closing(sqlite3.connect(ledger)) as older, older:
+        older.execute("ATTACH ? AS current", [str(current)])
+        for table in ("identity", "images", "shows", "show_images"):
+            older.execute(f"INSERT INTO {table} SELECT * FROM current.{table}")
+
+    assert "older schema" in home.run("stats", status=1).stderr
+    assert home.serve().status_of(show) == 200
+    with closing(sqlite3.connect(home.path / f"ledger.sqlite3.schema-{revision}")) as copy:
+        assert copy.execute("SELECT version_num, id FROM alembic_version, shows").fetchall() == [
+            (revision, show["id"])
+        ]

@@ -32,7 +32,9 @@ class Home:
         self._servers = []
 
     def env(self, **values):
-        unwanted = re.compile(r"PICLEDGER_.*|(WAYLAND_)?DISPLAY|BROWSER|PYTHONDONTWRITEBYTECODE")
+        unwanted = re.compile(
+            r"PICLEDGER_.*|(WAYLAND_)?DISPLAY|BROWSER|SSH_.*|PYTHONDONTWRITEBYTECODE"
+        )
         env = {name: value for name, value in os.environ.items() if not unwanted.fullmatch(name)}
         ours = {k: v for k, v in (self.settings | values).items() if v is not None}
         return env | {f"PICLEDGER_{name.upper()}": str(value) for name, value in ours.items()}
@@ -154,11 +156,33 @@ class Server:
     def show(self, *images, **fields):
         return expect(self.try_show(*images, **fields), 201)
 
+    def try_ask(self, *questions, **fields):
+        return self.api.post("/api/picks", json={"questions": questions, **fields})
+
+    def ask(self, *questions, **fields):
+        return expect(self.try_ask(*questions, **fields), 201)
+
+    def pick(self, pick, **query):
+        return expect(self.api.get(f"/api/picks/{pick['id']}", params=query))
+
+    def answer(self, pick, *selected, question="q"):
+        body = {"answers": [{"id": question, "selected": selected}]}
+        return self.web.post(f"/ask/{pick['id']}/answer", json=body)
+
     def status_of(self, show, index=0):
         return self.web.get(f"/show/{show['id']}/{index}").status_code
 
     def wait_for_expiry(self, show):
         wait_until(lambda: self.api.get(f"/api/shows/{show['id']}").status_code == 404)
+
+
+def question(options, **fields):
+    """`options` maps each label to an image's bytes, or to None for a text option."""
+    listed = [
+        {"label": label, **({"image": {"data": data_uri(image)}} if image else {})}
+        for label, image in options.items()
+    ]
+    return {"id": "q", "question": "Which?", "options": listed, **fields}
 
 
 def expect(response, status=200):

@@ -1,0 +1,29 @@
+"""MCP over standard input and output, as a client of the service."""
+
+import asyncio
+import sys
+
+from mcp.server.stdio import stdio_server
+
+from service.client.api import Client
+from service.errors import Failure
+from service.mcp import server
+from service.settings import Settings
+from storage.errors import StoreError
+
+
+async def serve(settings: Settings) -> None:
+    client = Client(settings)
+    waking = asyncio.create_task(_wake(client))
+    tools = server.build(lambda _: client)
+    async with stdio_server() as (requests, answers):
+        await tools.run(requests, answers, tools.create_initialization_options())
+    await waking
+
+
+async def _wake(client: Client) -> None:
+    """Start the service now, so that links in old messages work before any tool is called."""
+    try:
+        await client.address()
+    except (Failure, StoreError) as error:  # each tool call tries again, and tells the model
+        print(f"picledger: {error}", file=sys.stderr)

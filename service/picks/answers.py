@@ -1,0 +1,48 @@
+"""Judging answers against their questions."""
+
+from collections.abc import Iterator, Sequence
+
+from service.errors import InvalidRequest, quoted
+from service.picks.records import Asked
+from service.shapes.picks import Answer, GivenAnswer, require_distinct
+from storage.picks import Place
+
+
+def check(questions: Sequence[Asked], given: Sequence[GivenAnswer]) -> list[Answer]:
+    """One answer for each question, in their order. Raises `InvalidRequest`."""
+    require_distinct((f"answers[{at}].id", answer.id) for at, answer in enumerate(given))
+    asked = {question.id: question for question in questions}
+    answers = {question.id: Answer(question.id, []) for question in questions}
+    for at, answer in enumerate(given):
+        if answer.id not in asked:
+            raise InvalidRequest(f"answers[{at}].id: no question has the id {quoted(answer.id)}")
+        _check_labels(f"answers[{at}].selected", asked[answer.id], answer.selected or [])
+        custom = answer.custom if answer.custom and answer.custom.strip() else None
+        answers[answer.id] = Answer(answer.id, answer.selected or [], custom)
+    return list(answers.values())
+
+
+def same(one: Sequence[Answer], other: Sequence[Answer]) -> bool:
+    """The order in which labels were ticked makes no difference."""
+    pairs = zip(one, other, strict=True)
+    return all({*a.selected} == {*b.selected} and a.custom == b.custom for a, b in pairs)
+
+
+def chosen_places(
+    questions: Sequence[Asked], answers: Sequence[Answer]
+) -> Iterator[tuple[str, str, Place]]:
+    """The question's id, the label and the place of each selected option."""
+    for question, answer in zip(questions, answers, strict=True):
+        labels = [offer.label for offer in question.offers]
+        for label in answer.selected:
+            yield question.id, label, (question.album_id, labels.index(label))
+
+
+def _check_labels(field: str, question: Asked, selected: Sequence[str]) -> None:
+    require_distinct((f"{field}[{at}]", label) for at, label in enumerate(selected))
+    if len(selected) > 1 and not question.multiple:
+        raise InvalidRequest(f"{field}: this question takes one label, not {len(selected)}")
+    offered = {offer.label for offer in question.offers}
+    for label in selected:
+        if label not in offered:
+            raise InvalidRequest(f"{field}: {quoted(label)} is not one of this question's labels")

@@ -1,0 +1,147 @@
+"""The JSON that the ledger keeps for a pick, and the view that is made from it.
+
+These types are part of the store format: changing one takes a migration.
+"""
+
+import base64
+import re
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from service.links import Links, new_secret_id
+from service.shapes.picks import (
+    Answer,
+    Chosen,
+    OptionImage,
+    OptionView,
+    PickView,
+    Question,
+    QuestionView,
+)
+from service.shows import markdown
+from storage import clock
+from storage.images import Image
+from storage.picks import Pick, Place
+
+_MARKERS = re.compile(r"\A(?:\s*<!--dsh-pick:v1:[\w-]*-->)+")
+
+
+class Picture(msgspec.Struct, frozen=True):
+    id: str
+    width: int
+    height: int
+
+
+class Offer(msgspec.Struct, frozen=True):
+    label: str
+    description: str | None
+    picture: Picture | None
+
+
+class Asked(msgspec.Struct, frozen=True):
+    id: str
+    question: str
+    header: str | None
+    detail: str | None
+    multiple: bool
+    offers: list[Offer]
+    album_id: str
+
+
+class Kept(msgspec.Struct, frozen=True):
+    """A chosen image, and the show that it lives on in."""
+
+    question: str
+    label: str
+    image_id: str
+    show_id: str
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    answers: list[Answer]
+    kept: list[Kept]
+
+
+def write_questions(
+    questions: Sequence[Question], images: Iterable[Image]
+) -> tuple[str, dict[Place, Image]]:
+    """The record, and the place of each image. `images` are in the order of their options."""
+    unplaced, held, record = iter(images), {}, []
+    for question in questions:
+        album_id, offers = new_secret_id(), []
+        for position, option in enumerate(question.options or []):
+            picture = None
+            if option.image:
+                image = held[album_id, position] = next(unplaced)
+                picture = Picture(image.id, image.width, image.height)
+            offers.append(Offer(option.label, option.description or None, picture))
+        detail = _MARKERS.sub("", question.detail or "")  # a model may copy one from earlier
+        multiple = bool(question.multi_select or question.multi_select_too)
+        header = question.header or None
+        record.append(
+            Asked(
+                question.id, question.question, header, detail or None, multiple, offers, album_id
+            )
+        )
+    return msgspec.json.encode(record).decode(), held
+
+
+def read_questions(record: str) -> list[Asked]:
+    return msgspec.json.decode(record, type=list[Asked])
+
+
+def write_outcome(outcome: Outcome) -> str:
+    return msgspec.json.encode(outcome).decode()
+
+
+def read_outcome(pick: Pick) -> Outcome | None:
+    return msgspec.json.decode(pick.outcome, type=Outcome) if pick.outcome else None
+
+
+def view(pick: Pick, links: Links) -> PickView:
+    outcome = read_outcome(pick)
+    return PickView(
+        id=pick.id,
+        status=pick.status,
+        url=links.picker(pick.id),
+        expires_at=clock.as_datetime(pick.expires_at),
+        questions=[_question_view(asked, links) for asked in read_questions(pick.questions)],
+        answers=outcome.answers if outcome else None,
+        chosen=[_chosen(kept, links) for kept in outcome.kept] if outcome else None,
+    )
+
+
+def _question_view(asked: Asked, links: Links) -> QuestionView:
+    images = [
+        OptionImage(
+            at, picture.id, links.option_image(asked.album_id, at), picture.width, picture.height
+        )
+        for at, offer in enumerate(asked.offers)
+        if (picture := offer.picture)
+    ]
+    marker = _marker(asked.album_id, [image.option for image in images]) if images else ""
+    return QuestionView(
+        id=asked.id,
+        question=asked.question,
+        header=asked.header,
+        detail=marker + (asked.detail or "") or None,
+        multi_select=asked.multiple,
+        options=[OptionView(offer.label, offer.description) for offer in asked.offers],
+        pick_id=asked.album_id if images else None,
+        images=images or None,
+    )
+
+
+def _marker(album_id: str, positions: list[int]) -> str:
+    payload = base64.urlsafe_b64encode(
+        msgspec.json.encode({"pickId": album_id, "images": positions})
+    )
+    return f"<!--dsh-pick:v1:{payload.decode().rstrip('=')}-->"
+
+
+def _chosen(kept: Kept, links: Links) -> Chosen:
+    url = links.shown_image(kept.show_id, 0)
+    return Chosen(
+        kept.question, kept.label, kept.image_id, kept.show_id, url, markdown(kept.label, url)
+    )

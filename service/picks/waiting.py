@@ -1,0 +1,51 @@
+"""Waking those who wait for a pick to close."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from service.links import SECRET_ID
+from storage import picks
+from storage.store import Store
+
+
+class Waiters:
+    """A hint to look again, and no more: the ledger alone says how a pick stands."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._waiting: defaultdict[str, set[asyncio.Future[None]]] = defaultdict(set)
+        self._dismissed = False
+
+    @contextmanager
+    def watching(self, pick_id: str) -> Iterator[asyncio.Future[None]]:
+        """Enter before reading the pick, so that a close in between is not missed."""
+        woken = asyncio.get_running_loop().create_future()
+        self._waiting[pick_id].add(woken)
+        if self._dismissed:
+            self.wake(pick_id)
+        try:
+            yield woken
+        finally:
+            self._waiting[pick_id].discard(woken)
+            if not self._waiting[pick_id]:
+                del self._waiting[pick_id]
+
+    def wake(self, pick_id: str) -> None:
+        for woken in self._waiting.get(pick_id, ()):
+            if not woken.done():
+                woken.set_result(None)
+
+    async def look_for_closed_picks(self) -> None:
+        """One query for all waiters finds what expired, or what another process closed."""
+        if ids := [*filter(SECRET_ID.fullmatch, self._waiting)]:
+            pending = await asyncio.to_thread(self._store.ledger.read, picks.still_pending, ids)
+            for pick_id in set(ids) - pending:
+                self.wake(pick_id)
+
+    def dismiss(self) -> None:
+        """End every wait, now and from now on, so that the server can stop."""
+        self._dismissed = True
+        for pick_id in self._waiting:
+            self.wake(pick_id)

@@ -1,0 +1,63 @@
+/** Building elements. Text only ever enters as text nodes and properties, never as markup. */
+
+/** @typedef {Node | string | false | null | undefined} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} [properties]
+ * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function element(tag, className, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  if (className) node.className = className;
+  fill(node, ...children);
+  return node;
+}
+
+/**
+ * Replace an element's children, leaving out those that are absent.
+ * @param {Element} node
+ * @param {Child[]} children
+ */
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flatMap((child) => (child ? [child] : [])));
+}
+
+const ICONS = {
+  close: "M6 6l12 12M18 6L6 18",
+  previous: "M15 5l-7 7 7 7",
+  next: "M9 5l7 7-7 7",
+  zoomIn: "M12 5v14M5 12h14",
+  zoomOut: "M5 12h14",
+  enlarge: "M14 4h6v6M20 4l-6 6M10 20H4v-6M4 20l6-6",
+  original: "M14 4h6v6M20 4l-9 9M18 14v6H4V6h6",
+  broken: "M4 4h16v16H4zM4 16l5-5 4 4M3 3l18 18",
+  done: "M5 13l4 4L19 7",
+  ended: "M12 7v5l3 2M12 3a9 9 0 100 18 9 9 0 000-18",
+};
+
+/** @typedef {keyof typeof ICONS} Icon */
+
+/** @param {Icon} name */
+export function icon(name) {
+  const namespace = "http://www.w3.org/2000/svg";
+  const svg = document.createElementNS(namespace, "svg");
+  svg.setAttribute("class", "pl-icon");
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("aria-hidden", "true");
+  svg.appendChild(document.createElementNS(namespace, "path")).setAttribute("d", ICONS[name]);
+  return svg;
+}
+
+/**
+ * @param {Icon} name
+ * @param {string} label
+ * @param {() => void} onclick
+ */
+export function iconButton(name, label, onclick) {
+  const properties = { ariaLabel: label, title: label, onclick };
+  return element("button", `pl-round pl-${name}`, { type: "button", ...properties }, icon(name));
+}

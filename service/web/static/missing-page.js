@@ -1,0 +1,3 @@
+import { displayNotice } from "./page.js";
+
+displayNotice("missing");

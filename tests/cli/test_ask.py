@@ -1,0 +1,52 @@
+import json
+import signal
+
+import pytest
+
+from tests.support.desktop import fake_desktop
+from tests.support.pictures import png
+from tests.support.processes import wait_until
+
+
+def asking(home, *args, env=None):
+    process = home.start("ask", "Which?", *args, env=env)
+    return process, {"id": process.stderr.readline().strip().rpartition("/ask/")[2]}
+
+
+def test_it_waits_through_a_restart_and_prints_the_answer(home):
+    server = home.serve()
+    for name in ("a.png", "no extension"):
+        (home.work / name).write_bytes(png())
+    (home.work / "tests").mkdir()
+    process, pick = asking(home, "./a.png", "tests", "no extension", "v1.2")
+    assert [image["option"] for image in server.pick(pick)["questions"][0]["images"]] == [0, 2]
+    server.restart()
+    server.answer(pick, "./a.png", question="choice")
+    printed = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, printed["answers"]) == (
+        0,
+        [{"id": "choice", "selected": ["./a.png"]}],
+    )
+    assert server.web.get(printed["chosen"][0]["url"]).content == png()
+
+
+def test_an_image_name_without_a_file_is_an_error(server):
+    assert "absent.JPG" in server.home.run("ask", "Which?", "absent.JPG", "B", status=1).stderr
+
+
+def test_interrupting_it_withdraws_the_question(server):
+    process, pick = asking(server.home, "A", "B")
+    process.send_signal(signal.SIGINT)
+    process.communicate(timeout=60)
+    assert (process.returncode, server.pick(pick)["status"]) == (1, "cancelled")
+
+
+@pytest.mark.parametrize("over_ssh", [False, True])
+def test_it_opens_a_browser_on_a_desktop_but_not_over_ssh(server, tmp_path, over_ssh):
+    desktop, opened = fake_desktop(tmp_path)
+    env = server.home.env() | desktop | ({"SSH_CONNECTION": "x"} if over_ssh else {})
+    process, pick = asking(server.home, "A", env=env)
+    server.web.post(f"/ask/{pick['id']}/cancel")
+    assert json.loads(process.communicate(timeout=60)[0])["status"] == "cancelled"
+    assert process.returncode == 1
+    assert opened() is None if over_ssh else wait_until(opened).endswith(pick["id"])
