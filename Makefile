@@ -16,6 +16,7 @@ lint: .venv/.dev $(JS)/node_modules
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(JS)/node_modules/.bin/eslint --config $(JS)/eslint.config.js service
+	$(JS)/node_modules/.bin/prettier --print-width 100 --check "service/**/*.{js,css}"
 	$(JS)/node_modules/.bin/tsc --project $(JS)
 
 bench: .venv/.dev

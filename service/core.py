@@ -9,6 +9,7 @@ from service.images.delivery import Delivery
 from service.images.intake import Intake
 from service.images.sources import Loader
 from service.images.sources.paths import Confinement
+from service.once.projection import Projector
 from service.picks import Picks
 from service.settings import Settings
 from service.shows import Shows
@@ -32,6 +33,7 @@ class Core:
         self.delivery = Delivery(store, settings.max_storage)
         self.shows = Shows(store, self.intake, settings.show_ttl)
         self.picks = Picks(store, self.intake, settings)
+        self.projector = Projector(store, settings.occurrence_ttl)
         self.upkeep = Upkeep(store)
 
     async def check(self) -> None:

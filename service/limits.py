@@ -22,5 +22,5 @@ ANSWER_BYTES = MIB
 WAIT_SECONDS = 60
 # A hundred years: any deadline stays a date that every client can parse.
 TTL_SECONDS = 100 * 365 * 86_400
-# Session ids are indexed, and PostgreSQL caps an index entry at about 2,700 bytes.
-SESSION_ID_CHARACTERS = 512
+# Session ids and provider names are indexed; PostgreSQL caps an entry at about 2,700 bytes.
+NAME_CHARACTERS = 512

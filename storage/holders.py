@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Table, exists, func, or_, select
+from sqlalchemy import Column, ColumnElement, Table, exists, false, func, or_, select
 
 from storage import picks, schema, shows
 from storage.ledger import Transaction
@@ -55,7 +55,15 @@ PICKS = Holder(
     is_spared=picks.is_pending,
 )
 
-ALL = (SHOWS, PICKS)
+OCCURRENCES = Holder(
+    schema.occurrences,
+    schema.occurrences.c.id,
+    last_used=schema.occurrences.c.used_at,
+    is_dead=lambda now: schema.occurrences.c.expires_at <= now,
+    is_spared=lambda _: false(),
+)
+
+ALL = (SHOWS, PICKS, OCCURRENCES)
 
 
 def is_held() -> ColumnElement[bool]:

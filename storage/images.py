@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, case, delete, func, select
 from storage import clock
 from storage.errors import FileMissing, ImageVanished, StorageFull, StoreError
 from storage.files import Files, Staged, image_name, thumbnail_name
-from storage.ledger import Transaction, lock, upsert
+from storage.ledger import Transaction, batches, lock, upsert
 from storage.schema import doomed, images, originals, thumbnails
 from storage.store import Store
 
@@ -65,6 +65,12 @@ def digest(data: bytes) -> str:
 def find(tx: Transaction, image_id: str) -> Image | None:
     row = tx.execute(select(*COLUMNS).where(images.c.id == image_id)).first()
     return Image(*row) if row else None
+
+
+def find_all(tx: Transaction, image_ids: Sequence[str]) -> dict[str, Image]:
+    """Those of the images that are stored."""
+    queries = (select(*COLUMNS).where(images.c.id.in_(batch)) for batch in batches(image_ids))
+    return {row.id: Image(*row) for query in queries for row in tx.execute(query)}
 
 
 def find_by_original(tx: Transaction, original: str) -> Image | None:

@@ -135,3 +135,49 @@ pick_images = Table(
     Column("pick_id", ForeignKey("picks.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("image_id", ForeignKey("images.id"), nullable=False, index=True),
 )
+
+# One image at one place in one conversation; `id` is a hash of all that. With an `image_id`,
+# its placeholder offers that stored image, which it therefore keeps alive.
+occurrences = Table(
+    "occurrences",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("session_id", UserText, index=True),
+    Column("image_id", ForeignKey("images.id"), index=True),
+    Column("used_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger, nullable=False, index=True),
+)
+
+# Proof that a model finished a reply to an occurrence. `witness` is a hash of who, and for the
+# proxy also of the reply.
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("occurrence_id", ForeignKey("occurrences.id", ondelete="CASCADE"), primary_key=True),
+    Column("witness", Text, primary_key=True),
+)
+
+# `claim` is JSON: the receipts that committing the ticket writes.
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("claim", Text, nullable=False),
+    Column("expires_at", BigInteger, nullable=False, index=True),
+)
+
+once_rules = Table(
+    "once_rules",
+    metadata,
+    Column("provider", UserText, primary_key=True),
+    Column("rule", Text, nullable=False),
+)
+
+once_counts = Table(
+    "once_counts",
+    metadata,
+    Column("provider", UserText, primary_key=True),
+    Column("verdict", Text, primary_key=True),
+    Column("images", BigInteger, nullable=False),
+    Column("bytes", BigInteger, nullable=False),
+)

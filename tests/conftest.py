@@ -6,6 +6,7 @@ from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.model import scripted_model  # noqa: E402
 from tests.support.outside import program  # noqa: E402
 from tests.support.service import Home  # noqa: E402
 
@@ -30,6 +31,12 @@ def server(tmp_path_factory):
     """One server with default settings, for the tests of a file that leave it as it was."""
     with closing(Home(tmp_path_factory.mktemp("shared"))) as home:
         yield home.serve()
+
+
+@pytest.fixture
+def model():
+    with scripted_model() as model:
+        yield model
 
 
 @pytest.fixture(scope="module")

@@ -26,9 +26,11 @@ COMMANDS = {
     "verify": "recovery",
     "backup": "recovery",
     "restore": "recovery",
+    "once": "once",
     "config": "config",
     "token": "config",
-    "mcp": "hosts",
+    "mcp": "mcp",
+    "dsh": "dsh",
 }
 
 

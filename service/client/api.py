@@ -57,6 +57,12 @@ class Client:
             return record.url
         raise Unreachable("picledger is not running; `picledger serve --detach` starts it")
 
+    def token(self) -> str:
+        settings = self._settings
+        if settings.url and not settings.token and not home.token_path(settings.home).exists():
+            raise Failure(f"set {ENV_PREFIX}TOKEN to the token of the server at {settings.url}")
+        return home.token(settings)
+
     async def show(self, request: ShowRequest) -> ShowView:
         loaded = await self._load(request.sources(), request.cwd)
         items = [
@@ -132,7 +138,7 @@ class Client:
         self, method: str, path: str, body: object = None, may_start: bool = True
     ) -> Answer:
         base = await self.address(may_start)
-        headers = {"Authorization": f"Bearer {self._token()}", "Content-Type": "application/json"}
+        headers = {"Authorization": f"Bearer {self.token()}", "Content-Type": "application/json"}
         data = None if body is None else io.BytesIO(msgspec.json.encode(body))
         try:
             async with (
@@ -153,9 +159,3 @@ class Client:
             raise problem
         kind = Unreachable if response.status in (502, 503, 504) else Failure
         raise kind(f"what stands at {base} answered HTTP {response.status} {response.reason}")
-
-    def _token(self) -> str:
-        settings = self._settings
-        if settings.url and not settings.token and not home.token_path(settings.home).exists():
-            raise Failure(f"set {ENV_PREFIX}TOKEN to the token of the server at {settings.url}")
-        return home.token(settings)

@@ -15,6 +15,7 @@ from service.http import (
     health,
     image_routes,
     metrics,
+    once_api,
     openapi,
     pages,
     picks_api,
@@ -94,7 +95,7 @@ def _top_of(path: str) -> str:
 def _litestar(core: Core, bodies: Bodies, mcp: McpRoute) -> Litestar:
     guarded = Router(
         "/api",
-        route_handlers=[*api.ROUTES, *picks_api.ROUTES],
+        route_handlers=[*api.ROUTES, *picks_api.ROUTES, *once_api.ROUTES],
         guards=[token_guard],
         security=openapi.SECURITY,
     )

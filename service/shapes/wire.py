@@ -19,7 +19,7 @@ class Shape(msgspec.Struct, rename="camel", frozen=True, kw_only=True, omit_defa
 SessionId = Annotated[
     str,
     msgspec.Meta(
-        max_length=limits.SESSION_ID_CHARACTERS,
+        max_length=limits.NAME_CHARACTERS,
         description="The host's id for the conversation. Admins can prune by it.",
     ),
 ]
@@ -30,6 +30,7 @@ TtlSeconds = Annotated[
 Cwd = Annotated[str, msgspec.Meta(description="The folder that relative paths start from.")]
 
 # JavaScript cuts strings in the middle of an emoji and then escapes the half that is left.
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ESCAPE = re.compile(
     rb"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<lone>ud[89a-f][0-9a-f]{2}))",
     re.IGNORECASE,
@@ -38,10 +39,14 @@ _COMPLAINT = re.compile(r"(?P<what>.*?)(?: - at `(?:key` in `)?\$\.?(?P<where>.*
 _MISSING = re.compile(r"Object missing required field `(.*)`")
 
 
+def may_need_mending(body: bytes | bytearray) -> bool:
+    return _SURROGATE.search(body) is not None
+
+
 def mended(body: bytes | bytearray) -> bytes | memoryview:
     """JSON without a byte order mark, and with U+FFFD for any half of a surrogate pair."""
     text = memoryview(body)[len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0 :]
-    return _ESCAPE.sub(_mend, text) if _ESCAPE.search(text) else text
+    return _ESCAPE.sub(_mend, text) if may_need_mending(body) else text
 
 
 def decode(body: bytes | bytearray, shape: type[T]) -> T:

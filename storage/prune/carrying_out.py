@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete
 
-from storage import removal
+from storage import occurrences, removal
 from storage.ledger import Transaction, batches, lock
 from storage.progress import Progress, unreported
 from storage.prune.plans import Plan, Step, Tally
@@ -46,6 +46,8 @@ def carry_out(store: Store, plan: Plan, progress: Progress = unreported) -> Tall
     for strays in progress([*batches(plan.untracked)], "Removing untracked files"):
         store.ledger.write_politely(_doom, strays)
         tally.bytes += removal.unlink(store, strays)
+    for batch in progress([*batches(plan.tickets)], "Removing tickets"):
+        store.ledger.write_politely(occurrences.delete_tickets, batch)
     tally.bytes += sum(store.files.size(key) or 0 for key in plan.temporaries)
     store.files.unlink(plan.temporaries)
     return tally

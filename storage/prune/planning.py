@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from sqlalchemy import ColumnElement, and_, select
 
-from storage import clock, holders, leases, removal
+from storage import clock, holders, leases, occurrences, removal
 from storage.files import image_id_in
 from storage.holders import Holder
 from storage.images import live_keys, stored_bytes
@@ -69,6 +69,7 @@ class _Planner:
         has_images = picks.table.c.id.in_(select(picks.link))
         lapsed = and_(has_images, ~picks.is_spared(self._now), ~picks.is_dead(self._now))
         self._take(picks, lapsed, keeps_rows=True)
+        self._plan.tickets = occurrences.expired_tickets(self._tx)
         self._plan.temporaries = self._store.files.stale_temporaries()
 
     def take_the_matching(self) -> None:
@@ -80,7 +81,7 @@ class _Planner:
         """Take the least recently used, but none whose images would all stay anyway."""
         excess = stored_bytes(self._tx) - size
         taken = []
-        for holder in (holders.SHOWS,):
+        for holder in (holders.OCCURRENCES, holders.SHOWS):  # the first cost only a resend
             condition = and_(self._matches(holder), ~holder.is_dead(self._now))
             held = {}
             for row_id, image_ids in self._rows(holder, condition):

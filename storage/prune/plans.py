@@ -40,6 +40,7 @@ class Plan:
     leftovers: list[File] = field(default_factory=list)
     """Doomed by an earlier run, which was cut short or met a lease."""
     untracked: list[File] = field(default_factory=list)
+    tickets: list[str] = field(default_factory=list)
     temporaries: list[str] = field(default_factory=list)
     deferred: bool = False
     """A lease runs, so the files will stay until a later prune."""

@@ -7,7 +7,6 @@ export default [
       "no-undef": "off", // the type check knows every global, and which side has it
       eqeqeq: "error",
       "prefer-const": "error",
-      "max-len": ["error", { code: 100 }],
       "no-restricted-properties": ["error", { property: "innerHTML" }, { property: "outerHTML" }],
     },
   },

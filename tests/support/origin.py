@@ -16,6 +16,22 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
 
+    def begin_chunks(self, status=200, **headers):
+        self.protocol_version = "HTTP/1.1"
+        self.begin(status, Transfer_Encoding="chunked", Connection="close", **headers)
+
+    def chunk(self, data):
+        """An empty one ends the body."""
+        self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+
+    def read_body(self):
+        if "Transfer-Encoding" not in self.headers:
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = b""
+        while chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]:
+            body += chunk
+        return body
+
     def log_message(self, *args):
         pass
 

@@ -17,6 +17,21 @@ const MARKER = /^<!--dsh-pick:v1:([\w-]+)-->/;
 const RECOMMENDED = /\s*[(（]\s*(?:recommended|推荐)\s*[)）]\s*$/i;
 
 /**
+ * What a question's marker says: the id that opens its images, and which options have one.
+ * @param {Question} question
+ * @returns {{pickId: string, images: number[]} | null}
+ */
+export function readMarker(question) {
+  try {
+    const encoded = MARKER.exec(question.detail ?? "")?.[1] ?? "";
+    const marker = JSON.parse(atob(encoded.replaceAll("-", "+").replaceAll("_", "/")));
+    return /^[\w-]+$/.test(marker.pickId) && marker.images.every(Number.isInteger) ? marker : null;
+  } catch {
+    return null;
+  }
+}
+
+/**
  * A question's detail as a person should read it.
  * @param {Question} question
  */

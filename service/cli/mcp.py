@@ -1,4 +1,4 @@
-"""`mcp`: what an agent host runs."""
+"""`mcp`."""
 
 import asyncio
 

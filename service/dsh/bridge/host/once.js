@@ -1,0 +1,129 @@
+/** The `image-once` row: asks the service what to replace, and tells it when a reply ended well. */
+
+// @ts-expect-error dsh provides it
+import z from "@deepseek-ai/schemastery";
+
+import { api, connect } from "./service.js";
+
+/** @typedef {{type: string, attachment?: any, offloaded?: boolean, content?: Block[]}} Block */
+/** @typedef {{id?: string, role: string, content: Block[] | string}} Message */
+
+const SILENCE_MS = 2000;
+const LAUNCH_MS = 10_000;
+
+export const inject = ["llm"];
+
+export const Config = z.object({
+  providers: z
+    .dict(
+      z.object({
+        enabled: z.boolean().default(true),
+        models: z.array(z.string()),
+        force: z.array(z.string()),
+        keep: z.union(["turn", "request"]),
+      }),
+    )
+    .default({})
+    .volatile(),
+});
+
+/** @param {any} ctx @param {any} config */
+export function apply(ctx, config) {
+  const projected = new WeakSet();
+  // A resumed chat may speak while the service is still starting; that is not yet "down".
+  const launched = new Promise((resolve) => {
+    connect().then(resolve, resolve);
+    setTimeout(resolve, LAUNCH_MS).unref();
+  });
+  const warn = (/** @type {Error} */ error) => void ctx.logger.warn(`image-once: ${error.message}`);
+
+  /** @param {any} options */
+  async function project({ sessionId, provider, model, messages }) {
+    const { inputModalities } = await ctx.llm.resolveModelInfo(provider, model);
+    // For any other model dsh drops the images later, and its reply would prove nothing.
+    if (!inputModalities?.includes("image")) return undefined;
+    await launched;
+    const attachments = ctx.get("attachments");
+    const outlined = messages.map((/** @type {Message} */ { id, role, content }) => ({
+      id,
+      role,
+      content: outline(content, (attachment) => attachments?.imageHostPath(attachment)),
+    }));
+    const providers = config.providers.get() ?? {};
+    const body = { sessionId, provider, model, providers, messages: outlined };
+    return api("POST", "/api/once/project", body, SILENCE_MS);
+  }
+
+  /** @param {any} options @param {() => AsyncIterable<any>} next */
+  async function* stream(options, next) {
+    const { offloaded = [], ticket = null } = (await project(options).catch(warn)) ?? {};
+    const copy = Object.freeze({ ...options, messages: swap(options.messages, offloaded) });
+    projected.add(copy);
+    let delivered = false;
+    for await (const chunk of offloaded.length ? ctx.llm.stream(copy) : next()) {
+      delivered ||= delivers(chunk);
+      const endedWell =
+        chunk.type === "finish" && !["error", "aborted"].includes(chunk.reason.kind);
+      if (ticket && delivered && endedWell) {
+        await api("POST", "/api/once/commit", { ticket }, SILENCE_MS).catch(warn);
+      }
+      yield chunk;
+    }
+  }
+
+  ctx.on("llm/stream", (/** @type {any} */ options, /** @type {() => any} */ next) =>
+    !projected.has(options) && concernsUs(options) ? stream(options, next) : next(),
+  );
+}
+
+/** @param {any} options */
+function concernsUs({ sessionId, purpose, tools, messages }) {
+  const canLookAgain = tools?.some((/** @type {{name: string}} */ t) => t.name === "read_image");
+  return sessionId && !purpose && canLookAgain && messages.some(hasImage);
+}
+
+/** @param {Message | Block} holder @returns {boolean} */
+function hasImage({ content }) {
+  return Array.isArray(content) && content.some((b) => b.type === "image" || hasImage(b));
+}
+
+/**
+ * The shape of some content without its text, which the service has no use for.
+ * @param {Block[] | string | undefined} content
+ * @param {(attachment: any) => string | undefined} pathOf
+ * @returns {Block[]}
+ */
+function outline(content, pathOf) {
+  return (Array.isArray(content) ? content : []).map((block) => {
+    const { type, attachment, offloaded } = block;
+    if (type !== "image") return { type, content: outline(block.content, pathOf) };
+    return { type, offloaded, attachment: { ...attachment, path: pathOf(attachment) } };
+  });
+}
+
+/**
+ * dsh's own text for an offloaded image blames size limits, so ours goes in as a text block.
+ * @param {Message[]} messages
+ * @param {{messageId: string, path: string, placeholder: string}[]} offloaded
+ */
+function swap(messages, offloaded) {
+  return messages.map((message) => {
+    const own = offloaded.filter(({ messageId }) => messageId === message.id);
+    /** @template {Message | Block} T @param {T} holder @param {string} prefix @returns {T} */
+    function rewrite(holder, prefix) {
+      if (!Array.isArray(holder.content)) return holder;
+      const content = holder.content.map((block, at) => {
+        const text = own.find(({ path }) => path === prefix + at)?.placeholder;
+        return text ? { type: "text", text } : rewrite(block, `${prefix}${at}.`);
+      });
+      return { ...holder, content };
+    }
+    return own.length ? rewrite(message, "") : message;
+  });
+}
+
+/** Whether a chunk shows that the reply holds text or a tool call. @param {any} chunk */
+function delivers({ type, text, block }) {
+  if (type === "tool-call-delta" || block?.type === "tool-call") return true;
+  return Boolean(type === "text-delta" ? text.trim() : block?.type === "text" && block.text.trim());
+}

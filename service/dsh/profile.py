@@ -1,0 +1,134 @@
+"""Putting the bridge into a dsh profile, and taking it out, as `dsh plugin` would with pnpm."""
+
+import json
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from service import __version__
+from service.client import launch
+from service.errors import Failure, quoted
+from service.shapes import tools
+from storage import durable
+from storage.errors import disk_errors
+
+PACKAGE = "dsh-plugin-picledger"
+
+_OLD_PLUGINS = ("dsh-plugin-image-tools", "dsh-image-once")
+_SERVICE = Path(__file__).parents[1]
+
+
+@dataclass(frozen=True)
+class Profile:
+    dsh_home: Path
+    name: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w.-]*", self.name):
+            raise Failure(f"{quoted(self.name)} is not the name of a profile")
+
+    @property
+    def folder(self) -> Path:
+        return self.dsh_home / "profiles" / self.name
+
+    def exists(self) -> bool:
+        return self._manifest_path.exists()
+
+    def require_no_old_plugin(self) -> None:
+        """They register the same tools, routes and row, and dsh would not start with both."""
+        manifest = self._read_manifest() if self.exists() else {}
+        listed = [*manifest.get("dependencies", {}), *_bundles(manifest)]
+        if old := [name for name in _OLD_PLUGINS if name in listed]:
+            raise Failure(
+                f"remove what picledger replaces first: `dsh plugin --profile {self.name} remove "
+                f"{' '.join(old)}`; your image-once settings stay in force"
+            )
+        row = re.compile(rf"^[^#\n]*\bname:\s*['\"]?({'|'.join(_OLD_PLUGINS)})\b", re.MULTILINE)
+        for patch in (folder / "cordis.patch.yml" for folder in (self.folder, self.dsh_home)):
+            if patch.is_file() and (found := row.search(patch.read_text("utf-8", "replace"))):
+                raise Failure(
+                    f"{patch} still names {found[1]}, which picledger replaces; delete the entry "
+                    "that inserts it, or only the `name` line of one that configures it"
+                )
+
+    def install(self, picledger_home: Path) -> None:
+        manifest = self._read_manifest()
+        source, installed = self._copies
+        with disk_errors(f"write to {self.folder}"):
+            self._remove_copies()
+            _assemble(source, picledger_home)
+            shutil.copytree(source, installed)
+            # A local source, so that a later `pnpm install` never looks the name up in a registry.
+            manifest.setdefault("dependencies", {})[PACKAGE] = f"file:./{PACKAGE}"
+            if PACKAGE not in _bundles(manifest):
+                _bundles(manifest).append(PACKAGE)
+            self._write_manifest(manifest)
+
+    def uninstall(self) -> bool:
+        """Whether there was anything to remove."""
+        if not self.exists():
+            return False
+        manifest = self._read_manifest()
+        was_listed = manifest.get("dependencies", {}).pop(PACKAGE, None) is not None
+        with disk_errors(f"write to {self.folder}"):
+            if was_listed or PACKAGE in _bundles(manifest):
+                _bundles(manifest)[:] = [name for name in _bundles(manifest) if name != PACKAGE]
+                self._write_manifest(manifest)
+            self._remove_copies()
+        return was_listed
+
+    @property
+    def _manifest_path(self) -> Path:
+        return self.folder / "package.json"
+
+    @property
+    def _copies(self) -> tuple[Path, Path]:
+        return self.folder / PACKAGE, self.folder / "node_modules" / PACKAGE
+
+    def _remove_copies(self) -> None:
+        for copy in self._copies:
+            if copy.is_symlink():
+                copy.unlink()
+            elif copy.exists():
+                shutil.rmtree(copy)
+
+    def _read_manifest(self) -> dict[str, Any]:
+        try:
+            manifest: dict[str, Any] = json.loads(self._manifest_path.read_bytes())
+            _bundles(manifest)
+        except (OSError, ValueError, AttributeError) as error:
+            raise Failure(f"cannot read the profile's {self._manifest_path}: {error}") from error
+        return manifest
+
+    def _write_manifest(self, manifest: dict[str, Any]) -> None:
+        durable.replace(self._manifest_path.resolve(), _json(manifest))
+
+
+def _bundles(manifest: dict[str, Any]) -> list[str]:
+    bundles: list[str] = (
+        manifest.setdefault("dsh", {}).setdefault("profile", {}).setdefault("bundles", [])
+    )
+    return bundles
+
+
+def _assemble(package: Path, picledger_home: Path) -> None:
+    """The bridge, the page parts that it reuses, and what it must know of this installation."""
+    shutil.copytree(_SERVICE / "dsh/bridge", package / "dsh/bridge")
+    shutil.copytree(_SERVICE / "web/static", package / "web/static")
+    manifest = json.loads((package / "dsh/bridge/manifest.json").read_bytes())
+    (package / "package.json").write_bytes(_json(manifest | {"version": __version__}))
+    installation = {
+        "command": launch.COMMAND,
+        "home": str(picledger_home),
+        "tools": {
+            tool.name: {"description": tool.description, "parameters": tool.schema}
+            for tool in (tools.SHOW_IMAGES, tools.ASK_USER_CHOICE)
+        },
+    }
+    (package / "installation.json").write_bytes(_json(installation))
+
+
+def _json(value: object) -> bytes:
+    return f"{json.dumps(value, indent=2, ensure_ascii=False)}\n".encode()

@@ -1,0 +1,80 @@
+"""What the model receives, from the real dsh."""
+
+import json
+import re
+import signal
+
+import httpx
+import pytest
+
+from tests.support.dsh import tool_result
+from tests.support.wire_replies import Reply
+
+READ = Reply(calls=[("read_image", {"file_path": "a.png"})])
+
+
+@pytest.fixture(autouse=True)
+def installed(dsh):
+    dsh.picledger("install", "--profile", "headless")
+
+
+def images_in(requests):
+    return [request.images for request in requests]
+
+
+def test_each_image_is_sent_once(dsh, home):
+    def read_again(request):
+        (placeholder,) = request.placeholders
+        return Reply(calls=[("read_image", json.loads(re.search(r"\{.*\}", placeholder)[0]))])
+
+    assert images_in(dsh.turn(READ, Reply(fault="status"), Reply("Seen."))) == [0, 1, 1]
+    assert images_in(dsh.turn(resume=True)) == [0]
+    assert "Stopped" in home.run("stop").stdout
+    assert images_in(dsh.turn(read_again, Reply("Seen again."), resume=True)) == [0, 1]
+    (last,) = dsh.turn(resume=True)
+    assert (last.images, len(last.placeholders)) == (0, 2)
+
+
+def test_a_text_only_models_reply_marks_nothing_as_seen(dsh, home):
+    dsh.turn(READ, Reply("Seen."))
+    home.run("prune", "--session", dsh.session_id, "--yes")
+    dsh.use("plain")
+    (request,) = dsh.turn(resume=True)
+    assert (request.body["model"], request.images, request.placeholders) == ("plain", 0, [])
+    assert home.json("stats")["occurrences"] == 0
+
+
+def test_a_silent_service_leaves_the_request_unchanged(dsh, home):
+    server = home.serve()
+    dsh.turn(READ, Reply("Seen."))
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        assert images_in(dsh.turn(resume=True)) == [1]
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
+def test_the_tools_without_a_window(dsh, home):
+    option = {"label": "A", "image": {"path": "a.png"}}
+    _, shown, refused, asked = dsh.turn(
+        Reply(
+            calls=[("show_images", {"images": [{"image": {"path": "a.png"}, "caption": "One"}]})]
+        ),
+        Reply(calls=[("show_images", {"images": [{"image": {"path": "absent.png"}}]})]),
+        Reply(
+            calls=[
+                (
+                    "ask_user_choice",
+                    {"questions": [{"id": "q", "question": "?", "options": [option]}]},
+                )
+            ]
+        ),
+    )
+    result = json.loads(tool_result(shown))
+    assert list(result) == ["markdown", "note"]
+    link = re.fullmatch(r"!\[One\]\((http://127.0.0.1:\d+/show/.*)\)", result["markdown"][0])[1]
+    assert httpx.get(link).content == (home.work / "a.png").read_bytes()
+    assert "images[0].image: cannot read" in tool_result(refused)
+    assert "Nobody can be asked here" in tool_result(asked)
+    (pick,) = home.json("ls")["picks"]
+    assert (pick["status"], pick["sessionId"]) == ("cancelled", dsh.session_id)
