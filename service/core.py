@@ -10,6 +10,8 @@ from service.images.intake import Intake
 from service.images.sources import Loader
 from service.images.sources.paths import Confinement
 from service.once.projection import Projector
+from service.once.proxy import Proxy
+from service.once.upstreams import Upstreams
 from service.picks import Picks
 from service.settings import Settings
 from service.shows import Shows
@@ -34,6 +36,8 @@ class Core:
         self.shows = Shows(store, self.intake, settings.show_ttl)
         self.picks = Picks(store, self.intake, settings)
         self.projector = Projector(store, settings.occurrence_ttl)
+        self.upstreams = Upstreams(store, settings)
+        self.proxy = Proxy(store, settings)
         self.upkeep = Upkeep(store)
 
     async def check(self) -> None:
@@ -47,6 +51,7 @@ class Core:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        await _attempt(self.upstreams.refresh)
         chores = [
             (self.shows.record_views, _VIEWS_SECONDS),
             (self.picks.waiters.look_for_closed_picks, _WAITERS_SECONDS),

@@ -89,6 +89,10 @@ class SourceUnavailable(Problem):
     status, code = 422, "source_unavailable"
 
 
+class UpgradeRefused(Problem):
+    status, code = 426, "upgrade_refused"  # the status on which Codex falls back to HTTP
+
+
 class Unavailable(Problem):
     status, code = 503, "store_unavailable"
 

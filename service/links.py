@@ -40,6 +40,9 @@ class Links:
     def picker(self, pick_id: str) -> str:
         return f"{self.base}/ask/{pick_id}"
 
+    def upstream(self, name: str, key: str) -> str:
+        return f"{self.base}/llm/{name}/{key}"
+
     def option_image(self, album_id: str, position: int) -> str:
         return f"{self.base}/pick/{album_id}/{position}"
 
@@ -89,5 +92,5 @@ def parse_base(text: str) -> str:
     """A configured base URL in its one spelling. Raises `ValueError`."""
     url = urlsplit(text)
     if url.scheme not in _DEFAULT_PORTS or url.query or url.fragment or "@" in url.netloc:
-        raise ValueError("must be a plain http(s) URL, such as https://example.org/images")
+        raise ValueError("must be a plain http(s) URL, such as https://example.org/path")
     return format_base(url.scheme, *split_host(url.netloc), parse_prefix(url.path))

@@ -1,4 +1,4 @@
-"""The pruning that a server does itself, on the same code as `picledger prune`."""
+"""The admin work that a server does itself, on the same code as the commands."""
 
 import asyncio
 import logging
@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from service import units
 from service.errors import Unavailable
-from storage import prune, reports
+from storage import once, prune, reports
 from storage.prune import Filters, Tally
 from storage.store import Store
 
@@ -32,6 +32,9 @@ class Upkeep:
 
     async def totals(self) -> Tally:
         return await asyncio.to_thread(self._store.ledger.read, reports.totals)
+
+    async def once_counts(self) -> list[once.Count]:
+        return await asyncio.to_thread(self._store.ledger.read, once.read_counts)
 
     def stop(self) -> None:
         """End a prune that is under way at its next batch. The next one finishes the job."""

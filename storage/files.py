@@ -84,6 +84,10 @@ class Files(ABC):
     @abstractmethod
     def is_empty(self) -> bool: ...
 
+    def is_nearly_full(self) -> bool:
+        """Whether what room is left should be kept for images that people asked to store."""
+        return False
+
     @abstractmethod
     def mark(self, store_id: str) -> None:
         """Set the place up, as belonging to the store with this id."""

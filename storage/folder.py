@@ -20,6 +20,7 @@ _STALE_SECONDS = 3600
 _PIECE_BYTES = 512 * 1024
 # Images never take the last of a disk: the ledger needs room to record even their removal.
 _HEADROOM_BYTES = 64 * 1024 * 1024
+_NEARLY_FULL_BYTES = 1024 * 1024 * 1024
 # What a fresh volume, a file manager or a first start that was cut short leaves in a folder.
 _NOT_CONTENT = {"lost+found", ".DS_Store", _TEMPORARY}
 
@@ -101,6 +102,11 @@ class Folder(Files):
             return not self._root.exists() or all(
                 path.name in _NOT_CONTENT for path in self._root.iterdir()
             )
+
+    def is_nearly_full(self) -> bool:
+        with disk_errors(f"read {self.name}"):
+            disk = shutil.disk_usage(self._root)
+        return disk.free < min(_NEARLY_FULL_BYTES, disk.total // 4)
 
     def mark(self, store_id: str) -> None:
         with disk_errors(f"create {self.name}"):

@@ -181,3 +181,11 @@ once_counts = Table(
     Column("images", BigInteger, nullable=False),
     Column("bytes", BigInteger, nullable=False),
 )
+
+upstreams = Table(
+    "upstreams",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("read_image", Text, nullable=False),
+)

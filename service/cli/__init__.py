@@ -27,6 +27,7 @@ COMMANDS = {
     "backup": "recovery",
     "restore": "recovery",
     "once": "once",
+    "upstreams": "upstreams",
     "config": "config",
     "token": "config",
     "mcp": "mcp",

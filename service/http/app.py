@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from urllib.parse import unquote, urlsplit
 
 from litestar import Litestar, Router
@@ -20,14 +22,16 @@ from service.http import (
     pages,
     picks_api,
     problems,
+    relay,
 )
 from service.http.bodies import Bodies
 from service.http.call import Call, token_guard
 from service.http.mcp_route import McpRoute
+from service.http.outbound import Outbound
 
 log = logging.getLogger("picledger")
 
-_TOP_ROUTES = {"api", "show", "pick", "ask", "mcp", "static", "schema", "healthz", "metrics"}
+_TOP_ROUTES = {"api", "show", "pick", "ask", "mcp", "llm", "static", "schema", "healthz", "metrics"}
 _QUIET_WHEN_WELL = ("/healthz", "/metrics", "/static/")
 
 
@@ -37,7 +41,10 @@ class App:
         self._prefix = urlsplit(core.settings.public_url or "").path
         bodies = Bodies()
         self._mcp = McpRoute(core, bodies)
-        self._litestar: asgi.App = _litestar(core, bodies, self._mcp)  # type: ignore[assignment]
+        outbound = Outbound()
+        self._relay = relay.Relay(core, outbound)
+        parts = [core.running, self._mcp.running, outbound.running]
+        self._litestar: asgi.App = _litestar(core, bodies, parts)  # type: ignore[assignment]
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         if scope["type"] != "http":
@@ -58,6 +65,8 @@ class App:
                 await image_routes.public_image(self._core, route, scope, receive, watched)
             elif route := image_routes.PRIVATE.fullmatch(path):
                 await image_routes.private_image(self._core, route, scope, receive, watched)
+            elif route := relay.ROUTE.fullmatch(path):
+                await self._relay(route, scope, receive, watched)
             elif path.rstrip("/") == "/mcp":
                 await self._mcp(scope, receive, watched)
             else:
@@ -92,7 +101,9 @@ def _top_of(path: str) -> str:
     return path[1:].partition("/")[0]
 
 
-def _litestar(core: Core, bodies: Bodies, mcp: McpRoute) -> Litestar:
+def _litestar(
+    core: Core, bodies: Bodies, parts: Sequence[Callable[[], AbstractAsyncContextManager[None]]]
+) -> Litestar:
     guarded = Router(
         "/api",
         route_handlers=[*api.ROUTES, *picks_api.ROUTES, *once_api.ROUTES],
@@ -103,7 +114,7 @@ def _litestar(core: Core, bodies: Bodies, mcp: McpRoute) -> Litestar:
         [guarded, health.health, metrics.metrics, *picks_api.PUBLIC_ROUTES, *pages.ROUTES],
         request_class=Call,
         state=State({"core": core, "bodies": bodies}),
-        lifespan=[lambda _: core.running(), lambda _: mcp.running()],
+        lifespan=[part() for part in parts],
         exception_handlers={Exception: problems.handle},
         openapi_config=openapi.config(),
         logging_config=None,

@@ -13,7 +13,7 @@ from prometheus_client import (
     ProcessCollector,
     generate_latest,
 )
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from service.core import Core
@@ -66,6 +66,15 @@ async def _from_the_ledger(core: Core) -> list[Metric]:
         families.append(
             _gauge("max_storage_bytes", "The cap on stored bytes.", core.settings.max_storage)
         )
+    counts = await core.upkeep.once_counts()
+    for unit in ("images", "bytes"):
+        description = f"The {unit} in model requests; the verdict `replaced` is what was saved."
+        family = CounterMetricFamily(
+            f"picledger_once_{unit}", description, labels=["provider", "verdict"]
+        )
+        for count in counts:
+            family.add_metric([count.provider, count.verdict], getattr(count, unit))
+        families.append(family)
     return families
 
 

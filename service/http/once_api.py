@@ -6,7 +6,7 @@ from litestar import get, post, put
 
 from service import limits
 from service.http.call import Call
-from service.shapes.once import CommitRequest, Config, Projection, ProjectRequest
+from service.shapes.once import CommitRequest, Config, Projection, ProjectRequest, UpstreamView
 
 
 @post("/once/project", status_code=200, opt={"body": ProjectRequest})
@@ -37,4 +37,10 @@ async def put_rules(request: Call) -> Config:
         return await request.core.projector.configure(config)
 
 
-ROUTES = [project, commit, get_rules, put_rules]
+@get("/upstreams")
+async def list_upstreams(request: Call) -> list[UpstreamView]:
+    """The LLM proxy's upstreams, each with the base URL to put in a client."""
+    return await request.core.upstreams.views(request.links)
+
+
+ROUTES = [project, commit, get_rules, put_rules, list_upstreams]

@@ -23,6 +23,9 @@ class Verdict(StrEnum):
     PROVIDER_OFF = "provider_off"
     MODEL_NOT_LISTED = "model_not_listed"
     BOUND_REASONING = "bound_reasoning"
+    NO_READ_IMAGE = "no_read_image"
+    SERVER_STATE = "server_state"
+    LEDGER_ERROR = "ledger_error"
 
 
 REMEDIES = {
@@ -32,6 +35,9 @@ REMEDIES = {
     Verdict.PROVIDER_OFF: "Switch the provider on: --on, or dsh's settings card.",
     Verdict.MODEL_NOT_LISTED: "Add the model to --models, or in dsh's settings card.",
     Verdict.BOUND_REASONING: "The model may reject an edited history. If it does not: --force.",
+    Verdict.NO_READ_IMAGE: "Add our MCP server to the client, or `upstreams add --read-image`.",
+    Verdict.SERVER_STATE: "None needed: the provider holds this history, so nothing is resent.",
+    Verdict.LEDGER_ERROR: "See the server's log.",
 }
 
 

@@ -65,3 +65,10 @@ class Projection(Shape, frozen=True):
 
 class CommitRequest(Shape, frozen=True):
     ticket: str
+
+
+class UpstreamView(Shape, frozen=True):
+    name: str
+    base_url: Annotated[str, Meta(description="Give this to the client, in place of url.")]
+    url: str
+    read_image: str

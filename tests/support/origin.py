@@ -44,7 +44,9 @@ def origin(respond, host="127.0.0.1"):
         with suppress(ConnectionError):
             respond(handler)
 
-    methods = {f"do_{method}": handle for method in ("GET", "HEAD", "POST", "PUT", "DELETE")}
+    methods = {
+        f"do_{method}": handle for method in ("GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT")
+    }
     with ThreadingHTTPServer((host, 0), type("Scripted", (Handler,), methods)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -1,5 +1,6 @@
 """A picledger home, its command line and its server, as real processes."""
 
+import itertools
 import json
 import os
 import re
@@ -13,12 +14,14 @@ from sqlalchemy import true, update
 
 from service import settings, stores
 from service.client import launch
-from storage import schema
+from storage import schema, upstreams
 from storage.files import image_name
 from tests.support.pictures import data_uri
 from tests.support.processes import end, wait_until
 
 PICLEDGER = str(Path(sys.executable).with_name("picledger"))
+
+_names = itertools.count()
 
 
 class Home:
@@ -168,6 +171,14 @@ class Server:
     def answer(self, pick, *selected, question="q"):
         body = {"answers": [{"id": question, "selected": selected}]}
         return self.web.post(f"/ask/{pick['id']}/answer", json=body)
+
+    def upstream(self, url, read_image="auto"):
+        """Add an upstream under a new name, and return the base URL for its clients."""
+        name = f"upstream-{next(_names)}"
+        with self.home.store() as store:
+            store.ledger.write(upstreams.put, upstreams.Upstream(name, url, read_image))
+        listed = expect(self.api.get("/api/upstreams"))
+        return next(entry["baseUrl"] for entry in listed if entry["name"] == name)
 
     def status_of(self, show, index=0):
         return self.web.get(f"/show/{show['id']}/{index}").status_code

@@ -1,0 +1,173 @@
+"""One conversation, said through each vendor's official SDK.
+
+A history is a list of `User`, `ToolResult` and `Said`. Only `Said` is in a vendor's own form:
+it is what the SDK returned, put back as real clients do.
+"""
+
+import base64
+from dataclasses import dataclass, replace
+
+import anthropic
+import httpx2
+import openai
+
+from tests.support.pictures import data_uri
+
+ERRORS = (openai.OpenAIError, anthropic.AnthropicError, httpx2.HTTPError)
+READ_IMAGE = {"type": "object", "properties": {"id": {"type": "string"}}}
+
+
+@dataclass(frozen=True)
+class User:
+    text: str
+    image: bytes | None = None
+    cached: bool = False
+    as_string: bool = False
+
+
+@dataclass(frozen=True)
+class Said:
+    items: list
+    call_id: str | None = None
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call: Said
+    image: bytes
+
+
+@dataclass(frozen=True)
+class Sdk:
+    base_url: str
+    streamed: bool
+    model: str = "vision-1"
+    key: str = "sk-first-provider-key"
+    system: str = "Be brief."
+    tool: str | None = "picledger_read_image"
+
+    def but(self, **changes):
+        return replace(self, **changes)
+
+    def content(self, user):
+        if user.as_string:
+            return user.text
+        blocks = [{"type": self.TEXT, "text": user.text}]
+        blocks += [self.image(user.image)] if user.image else []
+        blocks[-1] |= self.CACHE_MARKER if user.cached else {}
+        return blocks
+
+    def wire(self, history):
+        forms = {
+            User: lambda user: [{"role": "user", "content": self.content(user)}],
+            Said: lambda said: said.items,
+            ToolResult: self.tool_result,
+        }
+        return [item for entry in history for item in forms[type(entry)](entry)]
+
+    def edited(self, text):
+        return Said([{"role": "assistant", "content": text}])
+
+    def options(self):
+        return {"api_key": self.key, "max_retries": 0, "http_client": HTTP}
+
+
+class Chat(Sdk):
+    TEXT, CACHE_MARKER = "text", {"cache_control": {"type": "ephemeral"}}
+
+    def image(self, data):
+        return {"type": "image_url", "image_url": {"url": data_uri(data)}}
+
+    def tool_result(self, result):
+        answer = {"role": "tool", "tool_call_id": result.call.call_id, "content": "Attached."}
+        return [answer, {"role": "user", "content": [self.image(result.image)]}]
+
+    def send(self, history):
+        api = openai.OpenAI(base_url=f"{self.base_url}/v1", **self.options()).chat.completions
+        tools = [
+            {
+                "type": "function",
+                "function": {"name": self.tool or "other", "parameters": READ_IMAGE},
+            }
+        ]
+        request = {
+            "model": self.model,
+            "tools": tools,
+            "messages": [{"role": "system", "content": self.system}, *self.wire(history)],
+        }
+        if self.streamed:
+            with api.stream(**request) as stream:
+                message = stream.get_final_completion().choices[0].message
+        else:
+            message = api.create(**request).choices[0].message
+        return Said([message.to_dict()], message.tool_calls and message.tool_calls[0].id)
+
+
+class Responses(Sdk):
+    TEXT, CACHE_MARKER = "input_text", {"prompt_cache_breakpoint": {"mode": "explicit"}}
+
+    def image(self, data):
+        return {"type": "input_image", "image_url": data_uri(data)}
+
+    def tool_result(self, result):
+        return [
+            {
+                "type": "function_call_output",
+                "call_id": result.call.call_id,
+                "output": [self.image(result.image)],
+            }
+        ]
+
+    def send(self, history):
+        api = openai.OpenAI(base_url=f"{self.base_url}/v1", **self.options()).responses
+        tools = [{"type": "function", "name": self.tool or "other", "parameters": READ_IMAGE}]
+        items = [{"role": "developer", "content": self.system}, *self.wire(history)]
+        answer = api.create(model=self.model, tools=tools, input=items, stream=self.streamed)
+        output = ([*answer][-1].response if self.streamed else answer).output
+        return Said([item.to_dict() for item in output], getattr(output[-1], "call_id", None))
+
+
+class Messages(Sdk):
+    TEXT, CACHE_MARKER = "text", {"cache_control": {"type": "ephemeral"}}
+
+    def image(self, data):
+        source = {
+            "type": "base64",
+            "media_type": "image/png",
+            "data": base64.b64encode(data).decode(),
+        }
+        return {"type": "image", "source": source}
+
+    def tool_result(self, result):
+        block = {
+            "type": "tool_result",
+            "tool_use_id": result.call.call_id,
+            "content": [self.image(result.image)],
+        }
+        return [{"role": "user", "content": [block]}]
+
+    def send(self, history):
+        api = anthropic.Anthropic(base_url=self.base_url, **self.options()).messages
+        tools = [{"name": self.tool or "other", "input_schema": READ_IMAGE}]
+        request = {
+            "model": self.model,
+            "max_tokens": 99,
+            "system": self.system,
+            "tools": tools,
+            "messages": self.wire(history),
+        }
+        if self.streamed:
+            with api.stream(**request) as stream:
+                content = stream.get_final_message().content
+        else:
+            content = api.create(**request).content
+        said = {"role": "assistant", "content": [block.to_dict() for block in content]}
+        return Said([said], getattr(content[-1], "id", None))
+
+
+HTTP = httpx2.Client(trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0))
+SDKS = {
+    f"{sdk.__name__.lower()}{' streamed' if streamed else ''}": (sdk, streamed)
+    for sdk in (Chat, Responses, Messages)
+    for streamed in (False, True)
+}
