@@ -16,13 +16,14 @@ from service.picks import Picks
 from service.settings import Settings
 from service.shows import Shows
 from service.upkeep import Upkeep
-from storage.errors import StoreError
+from storage.errors import StoreError, StoreUnavailable
 from storage.store import Store
 
 log = logging.getLogger("picledger")
 
 Chore = Callable[[], Awaitable[None]]
 
+_CHECK_SECONDS = 8
 _VIEWS_SECONDS = 1.0
 _WAITERS_SECONDS = 0.3
 
@@ -42,7 +43,10 @@ class Core:
 
     async def check(self) -> None:
         """Raise `StoreError` unless the store can be used."""
-        await asyncio.to_thread(self.store.check)
+        try:
+            await asyncio.wait_for(asyncio.to_thread(self.store.check), _CHECK_SECONDS)
+        except TimeoutError:
+            raise StoreUnavailable(f"the store gave no answer in {_CHECK_SECONDS} s") from None
 
     def wind_down(self) -> None:
         """End the waits and long jobs that would hold a stop up."""

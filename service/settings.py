@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import (
@@ -57,15 +59,31 @@ def _positive(span: timedelta) -> timedelta:
     return span
 
 
+def _host(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+|\[?[0-9A-Fa-f.]*:[0-9A-Fa-f.]*:[\w:.%]*\]?", text):
+        raise ValueError(f"{quoted(text)} is not a host name or an address, without a port")
+    return text.strip("[]")
+
+
 def _token(text: str) -> str:
     if not re.fullmatch(r"[!-~]+", text):
         raise ValueError("may hold only printable ASCII characters, without spaces")
     return text
 
 
+def _database_url(text: str) -> str:
+    url = urlsplit(text)
+    with suppress(ValueError):  # its message could quote a part of the password
+        if url.scheme in ("postgresql", "postgres") and url.port != 0:
+            return text
+    raise ValueError("must be like postgresql://USER:PASSWORD@HOST:PORT/DATABASE")
+
+
 def _images_url(text: str) -> str:
+    if re.fullmatch(r"s3://[a-z0-9._-]+(/[^?#]*)?", text):
+        return text.rstrip("/")
     if "://" in text:
-        raise ValueError(f"{quoted(text)} is not a folder")
+        raise ValueError("must be a folder or s3://BUCKET/PREFIX")
     return str(_path(text))
 
 
@@ -87,7 +105,7 @@ class Settings(BaseSettings):
     )
 
     home: Folder = Field(default_factory=lambda: user_data_path("picledger", appauthor=False))
-    host: Annotated[str, _text(lambda text: text.strip("[]"))] = "127.0.0.1"
+    host: Annotated[str, _text(_host)] = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8765
     token: Annotated[str, _text(_token)] | None = None
     url: BaseUrl | None = None
@@ -104,6 +122,7 @@ class Settings(BaseSettings):
     occurrence_ttl: Lifetime = timedelta(days=90)
     sweep_interval: Lifetime = timedelta(minutes=10)
     max_storage: Size | None = None
+    database_url: Annotated[str, _text(_database_url)] | None = None
     images_url: Annotated[str, _text(_images_url)] | None = None
 
     @classmethod

@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from service import home
+from service.errors import Failure
 from service.settings import Settings
+from storage.files import Files
 from storage.folder import Folder
+from storage.ledger import Ledger
 from storage.sqlite import LEDGER_FILE, SqliteLedger
 from storage.store import Store
 
 
 def locate(settings: Settings) -> Store:
     """Touches nothing: follow with `prepare` or `check`."""
-    return Store(
-        SqliteLedger(settings.home / LEDGER_FILE),
-        Folder(Path(settings.images_url or settings.home / "images")),
-    )
+    return Store(_ledger(settings), _files(settings))
 
 
 @contextmanager
@@ -26,3 +26,27 @@ def existing(settings: Settings) -> Iterator[Store]:
     with locate(settings) as store:
         store.check()
         yield store
+
+
+def _ledger(settings: Settings) -> Ledger:
+    if settings.database_url is None:
+        return SqliteLedger(settings.home / LEDGER_FILE)
+    with _extra("postgres", "database_url"):
+        from storage.postgres import PostgresLedger
+    return PostgresLedger(settings.database_url)
+
+
+def _files(settings: Settings) -> Files:
+    if not (settings.images_url or "").startswith("s3://"):
+        return Folder(Path(settings.images_url or settings.home / "images"))
+    with _extra("s3", "this images_url"):
+        from storage.bucket import Bucket
+    return Bucket(str(settings.images_url))
+
+
+@contextmanager
+def _extra(name: str, needed_by: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise Failure(f"{needed_by} needs picledger installed with its `{name}` extra") from error

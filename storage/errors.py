@@ -17,6 +17,10 @@ class FileMissing(StoreUnavailable):
     """The image files can be reached, but this one is not among them."""
 
 
+class Deadlock(StoreUnavailable):
+    """The database gave this transaction up in favour of another. It may be run again."""
+
+
 class StorageFull(StoreError):
     """There is no room, on the disk or under the configured cap."""
 

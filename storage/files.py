@@ -3,7 +3,10 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+
+from storage.errors import FileMissing, StoreError
 
 EXTENSIONS = {"image/png": "png", "image/jpeg": "jpg", "image/webp": "webp", "image/gif": "gif"}
 
@@ -50,9 +53,10 @@ class Files(ABC):
     def place(self, staged: Sequence[Staged]) -> None:
         """Make staged files durable under their keys. Call it inside the transaction."""
 
-    @abstractmethod
     def discard(self, staged: Staged) -> None:
         """Drop what was staged and never placed. It does not fail."""
+        with suppress(StoreError):
+            self.unlink([staged.temporary])
 
     @abstractmethod
     def read(self, key: str) -> bytes: ...
@@ -92,6 +96,8 @@ class Files(ABC):
     def mark(self, store_id: str) -> None:
         """Set the place up, as belonging to the store with this id."""
 
-    @abstractmethod
     def marker(self) -> str | None:
         """The id given to `mark`, or None."""
+        with suppress(FileMissing):
+            return self.read(MARKER).decode(errors="replace").strip()
+        return None

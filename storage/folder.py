@@ -57,10 +57,6 @@ class Folder(Files):
             for folder in changed:
                 sync_folder(folder)
 
-    def discard(self, staged: Staged) -> None:
-        with suppress(OSError):
-            (self._root / staged.temporary).unlink()
-
     def read(self, key: str) -> bytes:
         with self._reading(key):
             return (self._root / key).read_bytes()
@@ -113,11 +109,6 @@ class Folder(Files):
             self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
             sync_folder(self._root.parent)
         self.place([self.stage(MARKER, f"{store_id}\n".encode())])
-
-    def marker(self) -> str | None:
-        with suppress(FileMissing):
-            return self.read(MARKER).decode(errors="replace").strip()
-        return None
 
     @contextmanager
     def _reading(self, key: str) -> Iterator[None]:

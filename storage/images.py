@@ -1,21 +1,17 @@
-"""Finding and adding images. Adding follows the protocol in `docs/storage.md`."""
+"""Stored images and their thumbnails: finding them, and checking their files."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass
 
-from sqlalchemy import bindparam, case, delete, func, select
+from sqlalchemy import bindparam, func, select
 
-from storage import clock
-from storage.errors import FileMissing, ImageVanished, StorageFull, StoreError
-from storage.files import Files, Staged, image_name, thumbnail_name
-from storage.ledger import Transaction, batches, lock, upsert
-from storage.schema import doomed, images, originals, thumbnails
+from storage.errors import FileMissing
+from storage.files import Files
+from storage.ledger import Transaction, batches
+from storage.schema import images, originals, thumbnails
 from storage.store import Store
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,25 +33,6 @@ class Thumbnail:
     key: str
     digest: str
     bytes: int
-
-
-@dataclass(frozen=True, slots=True)
-class Arrival:
-    """An image on its way in. Without `staged` it counts on a file that is already stored."""
-
-    image: Image
-    staged: Staged | None = None
-    original: str | None = None
-    """The digest of the bytes as given. None if only an id was given, which is no upload."""
-
-
-@dataclass(frozen=True, slots=True)
-class Terms:
-    """The deadlines that uploads get (see `schema.images`) and the cap that they must fit."""
-
-    grace_until: int
-    promised_until: int = 0
-    max_bytes: int | None = None
 
 
 def digest(data: bytes) -> str:
@@ -96,98 +73,6 @@ def stored_bytes(tx: Transaction) -> int:
     return sum(int(tx.scalar(select(func.sum(t.c.bytes))) or 0) for t in (images, thumbnails))
 
 
-def stage(
-    store: Store, data: bytes, media_type: str, size: tuple[int, int], frames: int
-) -> Arrival:
-    """Write a normalised image, unlocked. Pass the result to `add`, or else to `abandon`."""
-    image_id = digest(data)
-    staged = store.files.stage(image_name(image_id, media_type), data)
-    return Arrival(Image(image_id, staged.key, media_type, len(data), *size, frames), staged)
-
-
-def abandon(store: Store, arrivals: Iterable[Arrival]) -> None:
-    for arrival in arrivals:
-        if arrival.staged:
-            store.files.discard(arrival.staged)
-
-
-def add(
-    store: Store, arrivals: Sequence[Arrival], terms: Terms, refer: Callable[[Transaction], T]
-) -> T:
-    """Store images and, through `refer`, the rows that refer to them: all of it or nothing.
-
-    Raises `ImageVanished` if an arrival without a file has lost its row, and `StorageFull`.
-    """
-    fresh: dict[str, str] = {}
-    try:
-        with store.ledger.writing() as tx:
-            lock(tx, (arrival.image.id for arrival in arrivals))
-            _admit(tx, arrivals, terms.max_bytes)
-            staged = {a.staged.key: a.image.id for a in arrivals if a.staged}
-            fresh = {key: owner for key, owner in staged.items() if store.files.size(key) is None}
-            store.files.place([arrival.staged for arrival in arrivals if arrival.staged])
-            for arrival in arrivals:
-                if arrival.original:
-                    _record(tx, arrival, terms)
-            return refer(tx)
-    except Exception:
-        abandon(store, arrivals)
-        _withdraw(store, fresh)
-        raise
-
-
-def _admit(tx: Transaction, arrivals: Sequence[Arrival], max_bytes: int | None) -> None:
-    ids = [arrival.image.id for arrival in arrivals]
-    known = set(tx.scalars(select(images.c.id).where(images.c.id.in_(ids))))
-    new = [arrival for arrival in arrivals if arrival.image.id not in known]
-    if any(arrival.staged is None for arrival in new):
-        raise ImageVanished("an image was removed while it was being used")
-    _require_room(tx, sum({a.image.id: a.image.bytes for a in new}.values()), max_bytes)
-
-
-def _require_room(tx: Transaction, wanted: int, max_bytes: int | None) -> None:
-    if wanted and max_bytes is not None:
-        lock(tx, ["room"])
-        if stored_bytes(tx) + wanted > max_bytes:
-            raise StorageFull(f"the store has reached max_storage ({max_bytes:,} bytes)")
-
-
-def _record(tx: Transaction, arrival: Arrival, terms: Terms) -> None:
-    image = arrival.image
-    deadlines = {"grace_until": terms.grace_until, "promised_until": terms.promised_until}
-    changes: dict[str, Any] = {
-        name: case((images.c[name] < moment, moment), else_=images.c[name])
-        for name, moment in deadlines.items()
-    }
-    if arrival.staged:
-        changes["key"] = image.key
-        _supersede(tx, image.id, find(tx, image.id), image.key)
-    row = asdict(image) | deadlines | {"created_at": clock.now()}
-    tx.execute(upsert(tx, images).on_conflict_do_update(index_elements=["id"], set_=changes), row)
-    if arrival.original != image.id:
-        alias = {"image_id": image.id}
-        statement = upsert(tx, originals).on_conflict_do_update(
-            index_elements=["digest"], set_=alias
-        )
-        tx.execute(statement, {"digest": arrival.original, **alias})
-
-
-def _supersede(tx: Transaction, image_id: str, old: Image | Thumbnail | None, key: str) -> None:
-    """Let the file at `key` live, and doom the one that it replaces."""
-    tx.execute(delete(doomed).where(doomed.c.key == key))
-    if old and old.key != key:
-        row = {"key": old.key, "image_id": image_id, "bytes": old.bytes}
-        tx.execute(upsert(tx, doomed).on_conflict_do_nothing(), row)
-
-
-def _withdraw(store: Store, placed: dict[str, str]) -> None:
-    """Unlink files whose transaction failed, unless another has claimed them since."""
-    if placed:
-        with suppress(StoreError), store.ledger.writing() as tx:
-            lock(tx, placed.values())
-            store.files.unlink(sorted(placed.keys() - live_keys(tx, placed.values())))
-
-
 def live_keys(tx: Transaction, image_ids: Iterable[str]) -> set[str]:
     """The keys of the files that these images have rows for."""
     ids = list(image_ids)
@@ -204,26 +89,3 @@ _THUMBNAIL = select(thumbnails.c.key, thumbnails.c.digest, thumbnails.c.bytes).w
 async def find_thumbnail(store: Store, image_id: str) -> Thumbnail | None:
     row = await store.ledger.glance(_THUMBNAIL, id=image_id)
     return Thumbnail(*row) if row else None
-
-
-def add_thumbnail(store: Store, image_id: str, data: bytes, max_bytes: int | None) -> None:
-    """Keep a thumbnail, in place of any earlier one. Raises as `add` does."""
-    staged = store.files.stage(thumbnail_name(image_id), data)
-    values = asdict(Thumbnail(staged.key, digest(data), len(data)))
-    try:
-        with store.ledger.writing() as tx:
-            lock(tx, [image_id])
-            if find(tx, image_id) is None:
-                raise ImageVanished("an image was removed while its thumbnail was being made")
-            _require_room(tx, len(data), max_bytes)
-            store.files.place([staged])
-            old = tx.execute(_THUMBNAIL, {"id": image_id}).first()
-            _supersede(tx, image_id, Thumbnail(*old) if old else None, staged.key)
-            statement = upsert(tx, thumbnails).on_conflict_do_update(
-                index_elements=["image_id"], set_=values
-            )
-            tx.execute(statement, {"image_id": image_id, **values})
-    except Exception:
-        store.files.discard(staged)
-        _withdraw(store, {staged.key: image_id})
-        raise

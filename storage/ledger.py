@@ -3,20 +3,25 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from contextlib import AbstractContextManager, suppress
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
 
-from sqlalchemy import Connection, Select, Table, func, select
+from sqlalchemy import Connection, Select, Table, text
 from sqlalchemy.dialects import postgresql, sqlite
+
+from storage.errors import Deadlock
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 Transaction = Connection
+Topic = Literal["schema", "room", "rules"]
 
 # Rows per transaction in long jobs: few enough that a waiting writer hardly notices.
 BATCH = 200
 _PAUSE_SECONDS = 0.008
+_IMAGE_LOCKS = 1024
+_LOCK_SPACE = int.from_bytes(b"picl")
 
 
 class Ledger(ABC):
@@ -35,7 +40,12 @@ class Ledger(ABC):
     def write(
         self, work: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Call `work` and commit, or roll back if it raises. On return the change is on disk."""
+        """Call `work` and commit, or roll back if it raises. On return the change is on disk.
+
+        After a deadlock `work` is called once more.
+        """
+        with suppress(Deadlock), self.writing() as tx:
+            return work(tx, *args, **kwargs)
         with self.writing() as tx:
             return work(tx, *args, **kwargs)
 
@@ -82,15 +92,25 @@ class Ledger(ABC):
     def close(self) -> None: ...
 
 
-def lock(tx: Transaction, names: Iterable[str]) -> None:
-    """Exclude other writers that lock any of `names`, until `tx` ends.
+def lock(tx: Transaction, image_ids: Iterable[str]) -> None:
+    """Exclude other writers from these images until `tx` ends. Name them all in one call.
 
-    SQLite has one writer at a time, so there is nothing to do. PostgreSQL cannot lock a row
-    that does not exist yet, so it locks the names, in one order to rule out deadlocks.
+    SQLite has one writer at a time, so there is nothing to do. PostgreSQL cannot lock a row that
+    does not exist yet, so it takes advisory locks, in one order to rule out deadlocks. Ids share
+    a bounded number of them, since the server has room for only a few thousand.
     """
-    if tx.dialect.name == "postgresql":
-        for name in sorted(set(names)):
-            tx.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+    _advisory_locks(tx, sorted({int(image_id[:3], 16) % _IMAGE_LOCKS for image_id in image_ids}))
+
+
+def lock_topic(tx: Transaction, topic: Topic) -> None:
+    """As `lock`, for what is not about particular images. Take it after those."""
+    _advisory_locks(tx, [_IMAGE_LOCKS + get_args(Topic).index(topic)])
+
+
+def _advisory_locks(tx: Transaction, numbers: list[int]) -> None:
+    if numbers and tx.dialect.name == "postgresql":
+        statement = "SELECT pg_advisory_xact_lock(:space, n) FROM unnest(CAST(:all AS int[])) AS n"
+        tx.execute(text(statement), {"space": _LOCK_SPACE, "all": numbers})
 
 
 def upsert(tx: Transaction, table: Table) -> sqlite.Insert | postgresql.Insert:

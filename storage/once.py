@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select
 
-from storage.ledger import Transaction, lock, upsert
+from storage.ledger import Transaction, lock_topic, upsert
 from storage.schema import once_counts, once_rules
 
 
@@ -23,7 +23,7 @@ def read_rules(tx: Transaction) -> dict[str, str]:
 
 def lock_rules(tx: Transaction) -> None:
     """Call it before reading rules that are then written back."""
-    lock(tx, ["rules"])
+    lock_topic(tx, "rules")
 
 
 def replace_rules(tx: Transaction, rules: Mapping[str, str]) -> None:

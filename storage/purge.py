@@ -15,16 +15,16 @@ def purge(store: Store, image_id: str) -> Tally | None:
 
     A show keeps its other images at their links. One that had no other goes too.
     """
-    tally = Tally(images=1)
-    files = store.ledger.write(_detach, image_id, tally)
+    tally, files = store.ledger.write(_detach, image_id)
     if not files:
         return None
     tally.bytes = removal.unlink(store, files)
     return tally
 
 
-def _detach(tx: Transaction, image_id: str, tally: Tally) -> list[File]:
+def _detach(tx: Transaction, image_id: str) -> tuple[Tally, list[File]]:
     lock(tx, [image_id])
+    tally = Tally(images=1)
     touched = {holder: holders.holding(tx, holder, image_id) for holder in holders.ALL}
     for holder, ids in touched.items():
         tally.count(holder, len(ids))
@@ -32,4 +32,4 @@ def _detach(tx: Transaction, image_id: str, tally: Tally) -> list[File]:
     is_empty = ~exists().where(show_images.c.show_id == shows.c.id)
     for batch in batches(touched[holders.SHOWS]):
         tx.execute(delete(shows).where(shows.c.id.in_(batch), is_empty))
-    return removal.retire(tx, [image_id])
+    return tally, removal.retire(tx, [image_id])

@@ -47,6 +47,11 @@ def doom(tx: Transaction, files: Sequence[File]) -> None:
         tx.execute(upsert(tx, doomed).on_conflict_do_nothing(), [file._asdict() for file in files])
 
 
+def reprieve(tx: Transaction, keys: Sequence[str]) -> None:
+    if keys:
+        tx.execute(delete(doomed).where(doomed.c.key.in_(keys)))
+
+
 def all_doomed(tx: Transaction) -> list[File]:
     return [File(*row) for row in tx.execute(select(doomed))]
 

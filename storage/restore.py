@@ -9,13 +9,14 @@ from pathlib import Path
 
 from sqlalchemy import update
 
-from storage import images, leases, schema, snapshots
+from storage import adding, leases, schema, snapshots
+from storage.adding import Terms
 from storage.backup import IMAGES_FOLDER
 from storage.errors import StoreError, disk_errors
 from storage.files import image_name
 from storage.folder import Folder
-from storage.images import Terms, sound_copy
-from storage.ledger import Transaction, lock
+from storage.images import sound_copy
+from storage.ledger import Transaction, lock_topic
 from storage.progress import Progress, unreported
 from storage.sqlite import LEDGER_FILE, SqliteLedger
 from storage.store import Store, read_identity
@@ -52,7 +53,7 @@ def restore(backup: Store, store: Store, progress: Progress = unreported) -> int
                 store.files.place([staged])
                 keys[image.id] = staged.key
         with backup.ledger.reading() as source, store.ledger.writing() as target:
-            lock(target, ["schema"])
+            lock_topic(target, "schema")
             _require_blank(target, store)
             snapshots.copy_rows(source, target, lambda row: keys[row["id"]])
             target.execute(update(schema.identity).values(secret=read_identity(source).secret))
@@ -72,8 +73,8 @@ def repair(store: Store, folder: Path, progress: Progress = unreported) -> tuple
         image = damage.image
         if data := sound_copy(copies, image_name(image.id, image.media_type), image.id):
             size = (image.width, image.height)
-            arrival = images.stage(store, data, image.media_type, size, image.frames)
-            images.add(store, [replace(arrival, original=image.id)], Terms(0), lambda _: None)
+            arrival = adding.stage(store, data, image.media_type, size, image.frames)
+            adding.add(store, [replace(arrival, original=image.id)], Terms(0), lambda _: None)
         else:
             remaining.append(damage)
     return len(found) - len(remaining), remaining

@@ -10,7 +10,7 @@ import migrations
 from storage import schema
 from storage.errors import StoreError, StoreUnavailable
 from storage.files import Files
-from storage.ledger import Ledger, Transaction, lock
+from storage.ledger import Ledger, Transaction, lock_topic
 
 
 class Identity(NamedTuple):
@@ -67,7 +67,7 @@ class Store:
         return self.ledger.read(read_identity)
 
     def _migrate(self, tx: Transaction) -> Identity:
-        lock(tx, ["schema"])
+        lock_topic(tx, "schema")
         revision = self._revision(tx)
         if revision is None:
             self._require_no_files()

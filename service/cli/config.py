@@ -29,7 +29,7 @@ def get_value(name: str | None, as_json: bool) -> None:
     """Print a setting as it is in force, or all of them without their secrets."""
     values = options.settings().model_dump(mode="json")
     if name is None:
-        values["token"] = values["token"] and "(hidden)"
+        values |= {secret: "(hidden)" for secret in ("token", "database_url") if values[secret]}
     if as_json:
         print_json(values[name] if name else values)
     elif name:

@@ -41,6 +41,11 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     ):
         store.prepare()
         home.token(settings)
+        if settings.database_url and not settings.token:
+            log.warning(
+                "no `token` is set, so this server accepts only its own home's; "
+                "replicas need the same one in PICLEDGER_TOKEN"
+            )
         address, port = listener.getsockname()[:2]
         url = format_base("http", address, port)
 

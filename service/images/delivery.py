@@ -11,7 +11,7 @@ from service.errors import Unavailable
 from service.images import renditions, workers
 from service.images.renditions import Region
 from service.shapes.images import ModelRendition
-from storage import images
+from storage import adding, images
 from storage.errors import FileMissing, StoreError
 from storage.images import Image
 from storage.store import Store
@@ -102,7 +102,7 @@ class Delivery:
         data = await workers.run(lambda: renditions.thumbnail(self._read(image)))
         with suppress(StoreError):  # a full store still serves; it only keeps nothing
             await asyncio.to_thread(
-                images.add_thumbnail, self._store, image.id, data, self._max_storage
+                adding.add_thumbnail, self._store, image.id, data, self._max_storage
             )
         return data
 

@@ -13,9 +13,10 @@ from service.images.sources import Loader
 from service.links import IMAGE_ID
 from service.settings import Settings
 from service.shapes.images import Source
-from storage import clock, images
+from storage import adding, clock, images
+from storage.adding import Arrival, Terms
 from storage.errors import ImageVanished
-from storage.images import Arrival, Image, Terms
+from storage.images import Image
 from storage.ledger import Transaction
 from storage.store import Store
 
@@ -87,12 +88,12 @@ class Intake:
                 with about(field):
                     arrivals.append(await self._receive(source, cwd, reuse))
         except BaseException:
-            await asyncio.to_thread(images.abandon, self._store, arrivals)
+            await asyncio.to_thread(adding.abandon, self._store, arrivals)
             raise
         kept = {field: arrival.image for field, arrival in zip(sources, arrivals, strict=True)}
         terms = Terms(self._deadline(), promised_until, self._settings.max_storage)
         return await asyncio.to_thread(
-            images.add, self._store, arrivals, terms, lambda tx: refer(tx, kept)
+            adding.add, self._store, arrivals, terms, lambda tx: refer(tx, kept)
         )
 
     def _deadline(self) -> int:
@@ -118,7 +119,7 @@ class Intake:
         if known and images.is_intact(self._store, known):
             return Arrival(known, original=original)
         result = normalise(data, format_name)
-        arrival = images.stage(
+        arrival = adding.stage(
             self._store, result.data, result.media_type, result.size, result.frames
         )
         return replace(arrival, original=original)

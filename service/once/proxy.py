@@ -56,7 +56,7 @@ class Receipt:
             self._reader = AnswerReader(self._format, streamed=streamed, compressed=compressed)
 
     async def hear(self, piece: bytes, *, is_last: bool) -> None:
-        """Call it before relaying each piece, so that the client's next request finds the receipt."""
+        """Call it before relaying a piece, so that the client's next request finds the receipt."""
         reader, self._reader = self._reader, None
         with _shielded("a reply was not recorded"):
             replies = reader.feed(piece, is_last=is_last) if reader else []
@@ -130,7 +130,8 @@ class Proxy:
     ) -> dict[str, str]:
         """Each occurrence's stored image. One that cannot be stored will always be sent."""
         with _shielded("images were not stored, and will be sent again"):
-            if unstored and await asyncio.to_thread(self._store.files.is_nearly_full):
+            is_tight = await asyncio.to_thread(self._store.files.is_nearly_full)
+            if unstored and is_tight:
                 raise StorageFull("the disk is nearly full")
             while unstored:
                 own_id, data_uri = unstored.popitem()
