@@ -6,8 +6,9 @@ from playwright.sync_api import sync_playwright
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.model import scripted_model  # noqa: E402
-from tests.support.outside import program  # noqa: E402
+from tests.support.pages import launch_chromium  # noqa: E402
 from tests.support.service import Home  # noqa: E402
 
 settings.register_profile(
@@ -20,9 +21,31 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_back_ends"):
+        metafunc.parametrize("back_end", ["sqlite+folder", "postgres+s3"])
+
+
 @pytest.fixture
-def home(tmp_path):
-    with closing(Home(tmp_path)) as home:
+def back_end():
+    return "sqlite+folder"
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def new_store(back_end, request):
+    """A function that gives the settings for an empty store."""
+    return dict if back_end == "sqlite+folder" else request.getfixturevalue("cluster").new_store
+
+
+@pytest.fixture
+def home(tmp_path, new_store):
+    with closing(Home(tmp_path, **new_store())) as home:
         yield home
 
 
@@ -41,12 +64,5 @@ def model():
 
 @pytest.fixture(scope="module")
 def browser():
-    executable = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        # No name but our own resolves, so the browser cannot reach past loopback.
-        rules = "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        launched = playwright.chromium.launch(
-            executable_path=executable, args=[f"--host-resolver-rules={rules}"]
-        )
-        yield launched
-        launched.close()
+    with sync_playwright() as playwright, closing(launch_chromium(playwright)) as browser:
+        yield browser

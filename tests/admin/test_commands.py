@@ -1,5 +1,6 @@
 """`ls`, `stats`, `rm` and `/metrics`."""
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.pictures import png
@@ -8,6 +9,7 @@ from tests.support.service import expect, problem
 HOSTILE = "[red]x[/red] \x1b]0;title\x07 :smile:"
 
 
+@pytest.mark.both_back_ends
 def test_stats_and_ls_report_what_is_stored(home):
     server = home.serve(upload_grace=0)
     server.show(png(1), png(1), png(2), sessionId="big")
@@ -27,6 +29,7 @@ def test_stats_and_ls_report_what_is_stored(home):
         assert r"[red]x[/red] \x1b]0;title\x07 :smile:" in report
 
 
+@pytest.mark.both_back_ends
 def test_rm_takes_ids_and_pasted_links(home):
     server = home.serve()
     shows = [server.show(png(seed), png(9)) for seed in range(5)]
@@ -44,6 +47,7 @@ def test_rm_takes_ids_and_pasted_links(home):
     assert [server.status_of(show, 1) for show in (*shows, kept)] == [404] * 4 + [200]
 
 
+@pytest.mark.both_back_ends
 def test_rm_everywhere_takes_one_image_out_of_all(home):
     server = home.serve()
     alone, among = server.show(png(1)), server.show(png(1), png(2))

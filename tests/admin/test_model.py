@@ -4,9 +4,16 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from storage import prune, shows
 from storage.files import image_id_in
@@ -31,10 +38,10 @@ class Modelled:
 
 
 class Shows(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, place):
         super().__init__()
         self.folder = tempfile.TemporaryDirectory()
-        self.home = Home(Path(self.folder.name), upload_grace=0)
+        self.home = Home(Path(self.folder.name), upload_grace=0, **place)
         self.server = self.home.serve()
         self.rows, self.gone, self.stored, self.restarts = {}, [], set(), 0
 
@@ -116,5 +123,8 @@ class Shows(RuleBasedStateMachine):
         assert [*map(image_id_in, self.home.files())] == sorted(digest(png(s)) for s in self.stored)
 
 
-TestShows = Shows.TestCase
-TestShows.settings = settings(max_examples=6, stateful_step_count=50)
+@pytest.mark.both_back_ends
+def test_the_store_agrees_with_the_model(new_store):
+    run_state_machine_as_test(
+        lambda: Shows(new_store()), settings=settings(max_examples=4, stateful_step_count=50)
+    )

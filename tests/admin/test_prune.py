@@ -17,8 +17,7 @@ DAY = 86_400_000
 
 
 def on_disk(home):
-    with home.store() as store:
-        return sum(store.files.size(key) for key in store.files.keys())  # noqa: SIM118
+    return sum(home.sizes().values())
 
 
 def backdate(home, show, days):
@@ -39,6 +38,7 @@ def pruned(home, *flags):
     return foretold
 
 
+@pytest.mark.both_back_ends
 def test_a_bare_prune_takes_only_the_dead(home):
     server = home.serve(upload_grace=0)
     lasting = server.show(png(1))
@@ -53,6 +53,7 @@ def test_a_bare_prune_takes_only_the_dead(home):
     assert home.json("prune") == NOTHING
 
 
+@pytest.mark.both_back_ends
 def test_an_admins_settings_cannot_shorten_a_deadline(home):
     server = home.serve()
     image = server.upload(png())
@@ -62,6 +63,7 @@ def test_an_admins_settings_cannot_shorten_a_deadline(home):
     assert server.status_of(server.show({"id": image["id"]})) == 200
 
 
+@pytest.mark.both_back_ends
 def test_a_pruned_link_is_gone_at_once_and_the_image_can_be_shown_again(home):
     server = home.serve()
     old = server.show(png(), sessionId="a")
@@ -71,6 +73,7 @@ def test_a_pruned_link_is_gone_at_once_and_the_image_can_be_shown_again(home):
     assert (server.status_of(server.show(png())), server.status_of(old)) == (200, 404)
 
 
+@pytest.mark.both_back_ends
 def test_a_shared_image_goes_with_its_last_session(home):
     server = home.serve()
     odd_name = "b/../ü //%2F"
@@ -83,6 +86,7 @@ def test_a_shared_image_goes_with_its_last_session(home):
     assert home.files() == []
 
 
+@pytest.mark.both_back_ends
 def test_age_counts_from_the_last_view_and_filters_combine(home):
     server = home.serve()
     names = ["stale", "revalidated", "thumbnail", "pinned", "other session"]
@@ -104,6 +108,7 @@ def test_age_counts_from_the_last_view_and_filters_combine(home):
     assert [name for name, show in shows.items() if server.status_of(show) == 404] == ["stale"]
 
 
+@pytest.mark.both_back_ends
 def test_max_size_takes_the_least_recently_used_that_free_anything(home):
     server = home.serve()
     pinned, twin, old, new = (server.show(png(seed)) for seed in (1, 1, 2, 3))
@@ -117,6 +122,7 @@ def test_max_size_takes_the_least_recently_used_that_free_anything(home):
     assert server.status_of(pinned) == 200
 
 
+@pytest.mark.both_back_ends
 def test_a_pin_suspends_a_ttl(home):
     server = home.serve()
     show = server.show(png(), ttlSeconds=3600)
@@ -175,6 +181,7 @@ def test_a_home_without_a_store_is_an_error_that_creates_nothing(home, command):
     assert not list(home.work.iterdir())
 
 
+@pytest.mark.both_back_ends
 def test_the_server_sweeps_by_itself(home):
     server = home.serve(upload_grace=0, sweep_interval="0.2s")
     lasting = server.show(png(1))
@@ -208,6 +215,7 @@ def test_only_stale_temporary_files_go(home):
     assert list(fresh.parent.iterdir()) == [fresh]
 
 
+@pytest.mark.both_back_ends
 def test_max_storage_refuses_new_images_and_evicts_nothing(home):
     server = home.serve(max_storage=f"{len(png(1)) + 100}B")
     show = server.show(png(1), sessionId="a")

@@ -16,8 +16,8 @@ from tests.support.service import Home
 
 
 @pytest.fixture
-def new_home(tmp_path):
-    with closing(Home(tmp_path / "new")) as home:
+def new_home(tmp_path, new_store):
+    with closing(Home(tmp_path / "new", **new_store())) as home:
         yield home
 
 
@@ -28,6 +28,7 @@ def flip(file):
 
 
 @pytest.mark.parametrize("remedy", ["upload", "repair"])
+@pytest.mark.both_back_ends
 def test_damage_is_found_and_healed(home, remedy):
     server = home.serve()
     flipped, lost, _ = (server.show(png(seed)) for seed in (1, 2, 3))
@@ -65,6 +66,7 @@ def test_repair_brings_a_lost_folder_back_and_names_what_it_cannot(home):
     assert home.serve().status_of(saved) == 200
 
 
+@pytest.mark.both_back_ends
 def test_a_backup_under_writes_and_prunes_restores_every_lasting_link(home, new_home):
     server = home.serve(upload_grace=0)
     lasting = {seed: server.show(png(seed)) for seed in range(20)}
@@ -87,6 +89,7 @@ def test_a_backup_under_writes_and_prunes_restores_every_lasting_link(home, new_
         assert restored.web.get(f"/show/{show['id']}/0").content == png(seed)
 
 
+@pytest.mark.both_back_ends
 def test_no_file_is_unlinked_under_a_lease(home):
     home.serve(upload_grace=0).upload(png())
     with home.store() as store, leases.held(store.ledger):
@@ -95,6 +98,7 @@ def test_no_file_is_unlinked_under_a_lease(home):
     assert home.json("prune")["bytes"] == len(png())
 
 
+@pytest.mark.both_back_ends
 def test_a_second_backup_copies_only_what_it_lacks(home):
     server = home.serve()
     dropped, _ = server.show(png(1)), server.show(png(2))

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NAMES = ["serving", "storing", "pruning", "waiting"]
+NAMES = ["serving", "storing", "pruning", "waiting", "projecting", "proxying"]
 
 
 def main(names):

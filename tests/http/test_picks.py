@@ -170,6 +170,7 @@ def test_a_bad_wait_is_named(server, wait):
     )
 
 
+@pytest.mark.both_back_ends
 def test_the_admin_commands_cover_picks(home):
     server = home.serve(upload_grace=0)
     pending, answered, expired = (

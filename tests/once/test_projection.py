@@ -2,6 +2,7 @@ import copy
 import itertools
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -49,6 +50,7 @@ class Chat:
         return bool(self.project(*messages, **fields)["offloaded"])
 
 
+@pytest.mark.both_back_ends
 def test_an_image_is_sent_until_a_reply_is_committed(home):
     server = home.serve()
     chat = Chat(server)
@@ -148,6 +150,7 @@ def test_which_models_bind_their_reasoning():
     ] == BOUND.split()
 
 
+@pytest.mark.both_back_ends
 def test_an_occurrence_keeps_the_image_that_its_placeholder_offers(home):
     server = home.serve(upload_grace=0)
     stored = server.upload(png())["id"]

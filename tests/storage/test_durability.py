@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.support.load import repeating
 from tests.support.outside import missing, program
@@ -30,6 +31,7 @@ def test_a_link_outlives_a_crash_and_a_year(home):
     assert server.status_of(brief) == 404
 
 
+@pytest.mark.both_back_ends
 def test_every_acknowledged_link_survives_kill_9(home):
     server = home.serve()
     acknowledged, seeds = [], itertools.count()

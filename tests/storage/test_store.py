@@ -10,7 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 import migrations
-from storage import images, schema
+from storage import adding, schema
 from storage.errors import StorageFull
 from tests.support.pictures import png
 from tests.support.service import problem
@@ -85,6 +85,7 @@ def test_health_says_when_the_folder_goes_away(home):
     assert server.web.get("/healthz").status_code == 200
 
 
+@pytest.mark.both_back_ends
 def test_the_migrations_build_the_schema(home):
     home.path.mkdir()
     with home.store() as store:
@@ -97,6 +98,7 @@ def test_the_migrations_build_the_schema(home):
         )
 
 
+@pytest.mark.both_back_ends
 def test_a_transaction_that_fails_takes_its_files_back(home):
     def fail(tx):
         raise StorageFull("at the last moment")
@@ -104,9 +106,9 @@ def test_a_transaction_that_fails_takes_its_files_back(home):
     home.path.mkdir()
     with home.store() as store:
         store.prepare()
-        arrival = images.stage(store, png(), "image/png", (24, 16), 1)
+        arrival = adding.stage(store, png(), "image/png", (24, 16), 1)
         with pytest.raises(StorageFull):
-            images.add(store, [arrival], images.Terms(0), fail)
+            adding.add(store, [arrival], adding.Terms(0), fail)
     assert home.files() == []
 
 

@@ -18,9 +18,7 @@ def fill(home, count, session_of=lambda index: "bulk"):
         for index in range(count):
             data = index.to_bytes(8) * 128
             image_id, show_id, now = images.digest(data), new_secret_id(), clock.now()
-            file = home.path / "images" / (key := image_name(image_id, "image/png"))
-            file.parent.mkdir(exist_ok=True)
-            file.write_bytes(data)
+            home.overwrite(key := image_name(image_id, "image/png"), data)
             image = images.Image(image_id, key, "image/png", len(data), 1, 1, 1)
             rows[schema.images].append(
                 asdict(image) | {"created_at": now, "grace_until": 2 * now, "promised_until": 0}

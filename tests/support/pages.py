@@ -1,12 +1,19 @@
-"""Checks that any page can be put to."""
+"""A browser, and checks that any page can be put to."""
 
 from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.support.outside import missing
+from tests.support.outside import missing, program
 
 AXE = Path(__file__).parents[1] / "js/node_modules/axe-core/axe.min.js"
+
+
+def launch_chromium(playwright):
+    # No name resolves, so it cannot reach past loopback.
+    rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    executable = program("chromium", "chromium-browser", "google-chrome")
+    return playwright.chromium.launch(executable_path=executable, args=[rules])
 
 
 def expect_loaded(image):

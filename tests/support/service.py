@@ -7,15 +7,17 @@ import re
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import httpx
+from obstore.store import S3Store
 from sqlalchemy import true, update
 
 from service import settings, stores
 from service.client import launch
 from storage import schema, upstreams
-from storage.files import image_name
+from storage.files import image_id_in, image_name
 from tests.support.pictures import data_uri
 from tests.support.processes import end, wait_until
 
@@ -33,6 +35,15 @@ class Home:
         self.work.mkdir(parents=True)
         self.settings = {"home": self.path, "port": 0, **values}
         self._servers = []
+
+    @cached_property
+    def bucket(self):
+        url = str(self.settings.get("images_url"))
+        return (
+            S3Store.from_url(url, client_options={"allow_http": True})
+            if url.startswith("s3:")
+            else None
+        )
 
     def env(self, **values):
         unwanted = re.compile(
@@ -75,8 +86,16 @@ class Home:
             yield store
 
     def files(self):
+        return sorted(self.sizes())
+
+    def sizes(self):
+        """Each image file's key and size."""
+        if self.bucket:
+            return {
+                e["path"]: e["size"] for e in self.bucket.list().collect() if image_id_in(e["path"])
+            }
         with self.store() as store:
-            return sorted(store.files.keys())
+            return {key: store.files.size(key) for key in store.files.keys()}  # noqa: SIM118
 
     def file_of(self, image):
         return self.path / "images" / image_name(image["id"], image["mediaType"])
@@ -88,7 +107,11 @@ class Home:
             tx.execute(update(rows).where(rows.c.id == row_id if row_id else true()).values(values))
 
     def overwrite(self, key, data):
-        (self.path / "images" / key).write_bytes(data)
+        if self.bucket:
+            self.bucket.put(key, data)
+        else:
+            (self.path / "images" / key).parent.mkdir(exist_ok=True)
+            (self.path / "images" / key).write_bytes(data)
 
     def close(self):
         for server in self._servers:
