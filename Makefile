@@ -8,7 +8,7 @@ serve: .venv/.runtime
 	$(BIN)/picledger serve $(ARGS)
 
 test: .venv/.dev $(JS)/node_modules
-	$(BIN)/pytest -n auto --dist loadfile $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/.dev $(JS)/node_modules
 	$(BIN)/ruff check .

@@ -17,15 +17,16 @@ _PLACES = ("database_url", "images_url")
 
 def back_up(settings: Settings, folder: Path, progress: Progress) -> Outcome:
     with stores.existing(settings) as store:
-        if folder.resolve().is_relative_to(Path(store.files.name).resolve()):
-            raise Failure(f"{folder} is inside the image folder")
+        there, images = folder.resolve(), Path(store.files.name).resolve()
         if instance.last_port(folder):
             raise Failure(f"{folder} has been served as a home; a backup would overwrite it")
-        outcome = backup.back_up(store, folder, progress)
-    with disk_errors(f"back up to {folder}"):
-        durable.replace(home.token_path(folder), f"{home.token(settings)}\n".encode())
-    config_file.write(folder, config_file.parse(settings.home))
-    return outcome
+        if there.is_relative_to(images) or images.is_relative_to(there / backup.IMAGES_FOLDER):
+            raise Failure(f"{folder} overlaps the store's own image folder")
+        extras = {
+            home.token_path(folder).name: f"{home.token(settings)}\n".encode(),
+            config_file.path(folder).name: config_file.parse(settings.home).as_string().encode(),
+        }
+        return backup.back_up(store, folder, extras, progress)
 
 
 def bring_back(
@@ -33,7 +34,6 @@ def bring_back(
 ) -> tuple[int, list[Damage]]:
     """Check a backup, then restore it. Returns the number of images, and the damaged ones."""
     home.require_own(settings.home)
-    config = config_file.parse(folder)
     with restore.opened(folder) as source:
         damage = verify(source, progress).damage
         if damage and not despite_damage:
@@ -43,18 +43,23 @@ def bring_back(
             )
         home.create(settings.home)
         with stores.locate(settings) as store:
-            images = restore.restore(source, store, progress)
-    if home.token_path(folder).exists():
-        with disk_errors("restore the token"):
-            durable.replace(home.token_path(settings.home), home.token_path(folder).read_bytes())
-    if not config_file.path(settings.home).exists():
-        for name in _PLACES:
-            config.pop(name, None)
-        config_file.write(settings.home, config)
-    return images, damage
+            restore.clear_the_way(store)
+            _bring_settings(folder, settings.home)  # before the rows, after which no run repeats
+            lost = {one.image.id for one in damage}
+            return restore.restore(source, store, lost, progress), damage
 
 
 def repair(settings: Settings, folder: Path, progress: Progress) -> tuple[int, list[Damage]]:
     home.require_own(settings.home)
     with stores.locate(settings) as store:
         return restore.repair(store, folder, progress)
+
+
+def _bring_settings(folder: Path, own_home: Path) -> None:
+    if not config_file.path(own_home).exists():
+        config = config_file.parse(folder)
+        for name in _PLACES:
+            config.pop(name, None)
+        config_file.write(own_home, config)
+    with disk_errors("restore the token"):
+        durable.replace(home.token_path(own_home), home.token_path(folder).read_bytes())

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 
@@ -14,19 +14,28 @@ class Budget:
         self._waiting: deque[tuple[int, asyncio.Future[None]]] = deque()
 
     @asynccontextmanager
-    async def take(self, amount: int) -> AsyncIterator[None]:
-        """Wait until `amount` is free. More than the capacity means having it all alone."""
+    async def take(self, amount: int) -> AsyncIterator[Callable[[int], None]]:
+        """Wait until `amount` is free. More than the capacity means having it all alone.
+
+        Yields a function that gives back all but some part, for one who took more than it needs.
+        """
         amount = min(amount, self._capacity)
         turn = asyncio.get_running_loop().create_future()
+
+        def keep(part: int) -> None:
+            nonlocal amount
+            if not turn.cancelled():
+                self._free += max(0, amount - part)
+            amount = min(amount, part)
+            self._admit()
+
         self._waiting.append((amount, turn))
         self._admit()
         try:
             await turn
-            yield
+            yield keep
         finally:
-            if not turn.cancelled():
-                self._free += amount
-            self._admit()
+            keep(0)
 
     def _admit(self) -> None:
         while self._waiting:

@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     PlainSerializer,
@@ -53,12 +52,6 @@ def _path(text: str) -> Path:
         raise ValueError(f"{quoted(text)} names an unknown user's folder") from error
 
 
-def _positive(span: timedelta) -> timedelta:
-    if not span:
-        raise ValueError("must be longer than 0")
-    return span
-
-
 def _host(text: str) -> str:
     if not re.fullmatch(r"[\w.-]+|\[?[0-9A-Fa-f.]*:[0-9A-Fa-f.]*:[\w:.%]*\]?", text):
         raise ValueError(f"{quoted(text)} is not a host name or an address, without a port")
@@ -72,9 +65,8 @@ def _token(text: str) -> str:
 
 
 def _database_url(text: str) -> str:
-    url = urlsplit(text)
     with suppress(ValueError):  # its message could quote a part of the password
-        if url.scheme in ("postgresql", "postgres") and url.port != 0:
+        if text.startswith(("postgresql://", "postgres://")) and urlsplit(text).port != 0:
             return text
     raise ValueError("must be like postgresql://USER:PASSWORD@HOST:PORT/DATABASE")
 
@@ -88,7 +80,7 @@ def _images_url(text: str) -> str:
 
 
 Duration = Annotated[timedelta, _text(units.parse_duration), PlainSerializer(units.spell_duration)]
-Lifetime = Annotated[Duration, AfterValidator(_positive)]
+Lifetime = Annotated[timedelta, _text(units.parse_lifetime), PlainSerializer(units.spell_duration)]
 Size = Annotated[int, _text(units.parse_size), PlainSerializer(units.spell_size)]
 Folder = Annotated[Path, _text(_path)]
 BaseUrl = Annotated[str, _text(parse_base)]

@@ -43,6 +43,13 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=float(seconds))
 
 
+def parse_lifetime(text: str) -> timedelta:
+    """As `parse_duration`, where 0 makes no sense."""
+    if span := parse_duration(text):
+        return span
+    raise ValueError("must be longer than 0")
+
+
 def parse_size(text: str) -> int:
     """Read `500MB` or `5GiB`. Raises `ValueError`; only 0 may go without a unit."""
     match = _AMOUNT.fullmatch(text.strip())

@@ -118,6 +118,8 @@ def _placing(
     try:
         with store.ledger.writing() as tx:
             lock(tx, image_ids)
+            if len(brought) < len(staged):
+                store.require_own_files(tx)
             for file, owner in staged.items():
                 if file.key not in brought and store.files.size(file.key) is None:
                     brought[file.key] = owner

@@ -1,6 +1,6 @@
 """Backing up beside a live server. A backup is a SQLite ledger and a folder of images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,18 +36,26 @@ class Outcome:
     """Images of which neither side has a sound file."""
 
 
-def back_up(store: Store, folder: Path, progress: Progress = unreported) -> Outcome:
-    """Bring `folder` up to date. Until the last step it holds the earlier backup, whole."""
+def back_up(
+    store: Store, folder: Path, extras: Mapping[str, bytes], progress: Progress = unreported
+) -> Outcome:
+    """Bring `folder` up to date, with `extras` as further files in it.
+
+    Until the last step it holds the earlier backup, whole.
+    """
     identity = store.ledger.read(read_identity)
     copies = Folder(folder / IMAGES_FOLDER)
     draft = folder / f"{LEDGER_FILE}.part"
     with _claimed(folder, label=images.digest(identity.secret.encode())):
-        with leases.held(store.ledger):
+        with leases.held(store.ledger) as confirm_lease:
             wanted = store.ledger.read(_snapshot, draft)
             copies.mark(identity.id)
             outcome = Outcome(images=len(wanted))
             for image in progress(wanted, "Copying images"):
                 _copy(image, store, copies, outcome)
+            store.ledger.write(confirm_lease)
+        for name, content in extras.items():
+            durable.replace(folder / name, content)
         draft.replace(folder / LEDGER_FILE)
         durable.sync_folder(folder)
         needed = {image_name(image.id, image.media_type) for image in wanted}

@@ -14,7 +14,7 @@ class StoreUnavailable(StoreError):
 
 
 class FileMissing(StoreUnavailable):
-    """The image files can be reached, but this one is not among them."""
+    """The image files can be reached, but this one is absent or unreadable."""
 
 
 class Deadlock(StoreUnavailable):

@@ -1,5 +1,6 @@
 """Image files in a folder."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -23,6 +24,7 @@ _HEADROOM_BYTES = 64 * 1024 * 1024
 _NEARLY_FULL_BYTES = 1024 * 1024 * 1024
 # What a fresh volume, a file manager or a first start that was cut short leaves in a folder.
 _NOT_CONTENT = {"lost+found", ".DS_Store", _TEMPORARY}
+_BAD_FILE = (errno.EIO, errno.EACCES, errno.ELOOP)
 
 # Serving has threads of its own, so that it never queues behind uploads.
 _serving = ThreadPoolExecutor(4, thread_name_prefix="serving")
@@ -115,5 +117,8 @@ class Folder(Files):
         with disk_errors(f"read {self._root / key}"):
             try:
                 yield
-            except FileNotFoundError as error:
-                raise FileMissing(f"{self._root / key} is missing") from error
+            except OSError as error:
+                # One file on a bad sector is damage to heal, not an outage.
+                if error.errno == errno.ENOENT or (error.errno in _BAD_FILE and key != MARKER):
+                    raise FileMissing(f"{self._root / key}: {error.strerror}") from error
+                raise

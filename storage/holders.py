@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Table, exists, false, func, or_, select
+from sqlalchemy import Column, ColumnElement, Table, exists, false, func, or_, select, union
 
 from storage import picks, schema, shows
 from storage.ledger import Transaction
@@ -83,10 +83,13 @@ def holding(tx: Transaction, holder: Holder, image_id: str) -> list[str]:
     return sorted(set(tx.scalars(select(holder.link).where(holder.image_id == image_id))))
 
 
-def is_known(tx: Transaction, row_id: str) -> bool:
-    """Whether a show or a pick has this id, live or not."""
-    tables = (SHOWS.table, PICKS.table)
-    return any(tx.scalar(select(table.c.id).where(table.c.id == row_id)) for table in tables)
+def owner_of(tx: Transaction, link_id: str) -> str | None:
+    """The id of the show or pick, live or not, that the id in a link belongs to."""
+    albums = schema.pick_images.c
+    queries = [
+        select(table.c.id).where(table.c.id == link_id) for table in (SHOWS.table, PICKS.table)
+    ]
+    return tx.scalar(union(*queries, select(albums.pick_id).where(albums.album_id == link_id)))
 
 
 def images_behind(tx: Transaction, link_id: str, position: int | None) -> set[str]:

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
@@ -23,8 +23,11 @@ def any_runs(tx: Transaction) -> bool:
 
 
 @contextmanager
-def held(ledger: Ledger) -> Iterator[None]:
-    """Hold a lease through the block. Raises `StoreError` at its end if it lapsed meanwhile."""
+def held(ledger: Ledger) -> Iterator[Callable[[Transaction], None]]:
+    """Hold a lease through the block.
+
+    Yields a function to call before relying on it, which raises `StoreError` if it ever lapsed.
+    """
     lease_id = secrets.token_hex(16)
     ours = leases.c.id == lease_id
     done = threading.Event()
@@ -33,9 +36,10 @@ def held(ledger: Ledger) -> Iterator[None]:
         tx.execute(delete(leases).where(leases.c.expires_at <= clock.now()))
         tx.execute(insert(leases), {"id": lease_id, "expires_at": clock.after(_TERM)})
 
-    def renew(tx: Transaction) -> bool:
+    def renew(tx: Transaction) -> None:
         running = update(leases).where(ours, leases.c.expires_at > clock.now())
-        return bool(tx.execute(running.values(expires_at=clock.after(_TERM))).rowcount)
+        if not tx.execute(running.values(expires_at=clock.after(_TERM))).rowcount:
+            raise StoreError("the lease that holds pruning off has lapsed; run the command again")
 
     def keep_renewing() -> None:
         while not done.wait(_RENEW_SECONDS):
@@ -46,9 +50,7 @@ def held(ledger: Ledger) -> Iterator[None]:
     renewer = threading.Thread(target=keep_renewing, daemon=True)
     renewer.start()
     try:
-        yield
-        if not ledger.write(renew):
-            raise StoreError("the lease that holds pruning off has lapsed; run the command again")
+        yield renew
     finally:
         done.set()
         renewer.join()

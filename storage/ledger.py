@@ -15,7 +15,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 Transaction = Connection
-Topic = Literal["schema", "room", "rules"]
+Topic = Literal["schema", "room", "rules", "purge"]
 
 # Rows per transaction in long jobs: few enough that a waiting writer hardly notices.
 BATCH = 200

@@ -3,7 +3,7 @@
 from sqlalchemy import delete, exists
 
 from storage import holders, removal
-from storage.ledger import Transaction, batches, lock
+from storage.ledger import Transaction, batches, lock, lock_topic
 from storage.prune import Tally
 from storage.removal import File
 from storage.schema import show_images, shows
@@ -24,6 +24,7 @@ def purge(store: Store, image_id: str) -> Tally | None:
 
 def _detach(tx: Transaction, image_id: str) -> tuple[Tally, list[File]]:
     lock(tx, [image_id])
+    lock_topic(tx, "purge")  # or two could each leave the other the last image of a show
     tally = Tally(images=1)
     touched = {holder: holders.holding(tx, holder, image_id) for holder in holders.ALL}
     for holder, ids in touched.items():

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -33,18 +33,24 @@ def opened(folder: Path) -> Iterator[Store]:
         ledger = SqliteLedger(copy)
         ledger.name = str(folder / LEDGER_FILE)
         with Store(ledger, Folder(folder / IMAGES_FOLDER)) as backup:
-            backup.prepare()
+            backup.upgrade_copy()
             yield backup
 
 
-def restore(backup: Store, store: Store, progress: Progress = unreported) -> int:
-    """Fill a store that has no rows, creating it if need be. Returns the number of images.
+def clear_the_way(store: Store) -> None:
+    """Create the store if need be. Raises `StoreError` if it has rows."""
+    store.prepare()
+    store.ledger.read(_require_blank, store)
+
+
+def restore(
+    backup: Store, store: Store, lost: Collection[str], progress: Progress = unreported
+) -> int:
+    """Fill a store that has no rows. Returns the number of images, of which only `lost` may fail.
 
     Files come first and all rows in one transaction, so a run that was cut short can be repeated.
     """
-    store.prepare()
-    store.ledger.read(_require_blank, store)
-    with leases.held(store.ledger):  # until their rows are in, the files look like strays
+    with leases.held(store.ledger) as confirm_lease:  # without rows, the files look like strays
         keys = {}
         for image in progress(backup.ledger.read(all_images), "Copying images"):
             keys[image.id] = image.key
@@ -52,8 +58,11 @@ def restore(backup: Store, store: Store, progress: Progress = unreported) -> int
                 staged = store.files.stage(image.key, data)
                 store.files.place([staged])
                 keys[image.id] = staged.key
+            elif image.id not in lost:
+                raise StoreError("the backup changed while it was being read; restore it again")
         with backup.ledger.reading() as source, store.ledger.writing() as target:
             lock_topic(target, "schema")
+            confirm_lease(target)
             _require_blank(target, store)
             snapshots.copy_rows(source, target, lambda row: keys[row["id"]])
             target.execute(update(schema.identity).values(secret=read_identity(source).secret))

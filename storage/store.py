@@ -66,6 +66,17 @@ class Store:
             )
         return self.ledger.read(read_identity)
 
+    def require_own_files(self, tx: Transaction) -> None:
+        """For a writer, whose folder may have been unmounted since the server started."""
+        self._require_own_files(read_identity(tx))
+
+    def upgrade_copy(self) -> None:
+        """Migrate a scratch copy of a backup's ledger. Its files are judged by their hashes."""
+        with self.ledger.writing() as tx:
+            if self._revision(tx) is None:
+                raise StoreError(f"{self.ledger.name} is not a ledger")
+            migrations.upgrade(tx)
+
     def _migrate(self, tx: Transaction) -> Identity:
         lock_topic(tx, "schema")
         revision = self._revision(tx)

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import zip_longest
 
@@ -12,7 +13,7 @@ from service import limits
 from service.cli import options
 from service.cli.output import print_json
 from service.client.api import Client, Unreachable
-from service.errors import Failure
+from service.errors import Failure, Problem, quoted
 from service.images.sniff import sniff
 from service.images.sources import paths
 from service.shapes.images import Source
@@ -23,11 +24,12 @@ _URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _IMAGE_NAME = re.compile(
     r"\.(a?png|jpe?g|jfif|webp|gif|hei[cf]|avif|tiff?|bmp|ico|svg)$", re.IGNORECASE
 )
+_FIELD = re.compile(r"\S*\[([0-9]+)\]\.(?:image|label): ")
 
 session = click.option(
     "--session", type=options.TEXT, metavar="ID", help="The conversation that this belongs to."
 )
-ttl = click.option("--ttl", type=options.DURATION, help="How long it lives, such as 30m.")
+ttl = click.option("--ttl", type=options.LIFETIME, help="How long it lives, such as 30m.")
 
 
 def source_for(argument: str) -> Source:
@@ -62,7 +64,8 @@ def show(
         session_id=session,
         ttl_seconds=None if ttl is None else ttl.total_seconds(),
     )
-    shown = asyncio.run(Client(options.settings()).show(request))
+    with _naming(images):
+        shown = asyncio.run(Client(options.settings()).show(request))
     if as_json:
         print_json(shown)
     else:
@@ -90,7 +93,8 @@ def ask(
     request = PickRequest(
         [asked], session, ttl_seconds=None if ttl is None else ttl.total_seconds()
     )
-    pick = asyncio.run(_ask(Client(options.settings()), request))
+    with _naming(choices):
+        pick = asyncio.run(_ask(Client(options.settings()), request))
     print_json(
         {
             "id": pick.id,
@@ -101,6 +105,18 @@ def ask(
     )
     if pick.status != "answered":
         raise Failure(f"the question was not answered: it is {pick.status}")
+
+
+@contextmanager
+def _naming(arguments: Sequence[str]) -> Iterator[None]:
+    """Blame the argument as it was typed, not the field of the request that it became."""
+    try:
+        yield
+    except Problem as problem:
+        if field := _FIELD.match(problem.detail):
+            argument, reason = quoted(arguments[int(field[1])]), problem.detail[field.end() :]
+            problem.detail = reason if argument in reason else f"{argument}: {reason}"
+        raise
 
 
 def _option_for(argument: str) -> Option:

@@ -64,7 +64,9 @@ def set_value(name: str, values: tuple[str, ...]) -> None:
             document[name] = checked
         config_file.write(folder, document)
     click.echo(printable(f"Saved in {config_file.path(folder)}."), err=True)
-    if instance.running(folder):
+    if name == "port":  # a client would start it where the links in old messages lead
+        click.echo("To move the server: picledger stop && picledger serve --detach", err=True)
+    elif instance.running(folder):
         click.echo("The running server reads it at its next start.", err=True)
 
 

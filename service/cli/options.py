@@ -30,6 +30,7 @@ class _Parsed(click.ParamType[T]):
 
 
 DURATION = _Parsed("duration", units.parse_duration)
+LIFETIME = _Parsed("duration", units.parse_lifetime)
 SIZE = _Parsed("size", units.parse_size)
 LINK = _Parsed("link", links.parse_pasted)
 TEXT = _Parsed("text", lambda text: os.fsencode(text).decode(errors="replace"))

@@ -92,10 +92,11 @@ def rm(arguments: tuple[str, ...], everywhere: bool, yes: bool, as_json: bool) -
 def _remove(store: Store, arguments: Sequence[str]) -> Tally:
     if any(IMAGE_ID.fullmatch(argument) for argument in arguments):
         raise click.UsageError("An image id needs --everywhere.")
-    ids = [options.LINK(argument).id for argument in arguments]
-    for row_id in ids:
-        if not store.ledger.read(holders.is_known, row_id):
-            raise Failure(f"there is no show or pick {row_id}; nothing was removed")
+    ids = []
+    for target in map(options.LINK, arguments):
+        if (owner := store.ledger.read(holders.owner_of, target.id)) is None:
+            raise Failure(f"there is no show or pick {target.id}; nothing was removed")
+        ids.append(owner)
     return prune.carry_out(store, prune.plan(store, Filters(ids=ids)))
 
 

@@ -1,5 +1,6 @@
 """Tables, progress bars and questions, for the admin commands."""
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -60,7 +61,7 @@ def progress(items: Sequence[T], description: str, /) -> Iterable[T]:
 
 
 def can_ask() -> bool:
-    return sys.stdin.isatty()
+    return os.isatty(0)
 
 
 def confirm(question: str) -> None:

@@ -150,6 +150,8 @@ class Client:
             raise Unreachable(f"cannot reach picledger at {base}: {error}") from error
         if response.status < 300:
             return answer
+        if response.status == 401:
+            raise Failure(f"{base} refused the token; set {ENV_PREFIX}TOKEN to that server's own")
         if response.content_type == "application/problem+json":
             details = msgspec.json.decode(answer.body)
             if response.status == 503:

@@ -7,6 +7,7 @@ from litestar import delete, get, post
 from litestar.params import PathParameter
 
 from service import limits
+from service.errors import UnsupportedImage
 from service.http.call import Call
 from service.shapes.images import Uploaded, facts_of
 from service.shapes.shows import ShowRequest, ShowView
@@ -19,6 +20,8 @@ Id = Annotated[str, PathParameter(name="id")]
 @post("/images", opt={"body": bytes})
 async def upload_image(request: Call) -> Uploaded:
     """Store an image, to be given by id later. It is kept at least until expiresAt."""
+    if request.content_type[0] == "multipart/form-data":
+        raise UnsupportedImage("send the file's own bytes, not a form: curl --data-binary @FILE")
     async with request.raw_body(limits.IMAGE_BYTES) as body:
         data = bytes(body)
         body.clear()

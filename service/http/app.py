@@ -32,6 +32,9 @@ from service.http.outbound import Outbound
 log = logging.getLogger("picledger")
 
 _TOP_ROUTES = {"api", "show", "pick", "ask", "mcp", "llm", "static", "schema", "healthz", "metrics"}
+# The server leaves the body out of an answer to HEAD. OPTIONS gets the 405 of a method that no
+# route has, since Litestar's own answer to it lists only some of a path's methods.
+_ROUTED_AS = {"HEAD": "GET", "OPTIONS": "TRACE"}
 _QUIET_WHEN_WELL = ("/healthz", "/metrics", "/static/")
 
 
@@ -71,8 +74,7 @@ class App:
                 await self._mcp(scope, receive, watched)
             else:
                 quiet = path.startswith(_QUIET_WHEN_WELL)
-                # The server leaves the body out of an answer to HEAD.
-                method = "GET" if scope["method"] == "HEAD" else scope["method"]
+                method = _ROUTED_AS.get(scope["method"], scope["method"])
                 await self._litestar({**scope, "method": method}, receive, watched)
         except Exception as error:
             if not status:

@@ -26,14 +26,15 @@ class Bodies:
         _require_within(declared, limit)
         async with AsyncExitStack() as turn:
             body = bytearray()
-            has_turn, more = False, True
+            keep, more = None, True
             while more:
-                if not has_turn and max(declared, len(body)) > _SMALL_BYTES:
-                    await turn.enter_async_context(self._budget.take(declared or limit))
-                    has_turn = True
+                if keep is None and max(declared, len(body)) > _SMALL_BYTES:
+                    keep = await turn.enter_async_context(self._budget.take(declared or limit))
                 piece, more = await _next_piece(receive)
                 body += piece
                 _require_within(len(body), limit)
+            if keep:
+                keep(len(body))
             yield body
 
 

@@ -83,7 +83,7 @@ def _require_get(scope: asgi.Scope) -> None:
 
 
 def _query(scope: asgi.Scope) -> dict[str, str]:
-    return dict(parse_qsl(scope["query_string"].decode(errors="replace")))
+    return dict(parse_qsl(scope["query_string"].decode(errors="replace"), keep_blank_values=True))
 
 
 def _choice(query: dict[str, str], name: str, only: str) -> str | None:

@@ -5,7 +5,7 @@ themselves and declare in `opt`; the errors; and the image routes, which bypass 
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from litestar import Litestar, Request
@@ -16,6 +16,7 @@ from litestar.routes import HTTPRoute
 
 from service import __version__
 from service.http import pages, problems
+from service.http.call import Call
 from service.http.problems import ProblemDetails
 
 Json = dict[str, Any]
@@ -39,7 +40,8 @@ def config() -> OpenAPIConfig:
 
 class _Document(JsonRenderPlugin):
     def render(self, request: Request[Any, Any, Any], openapi_schema: Json) -> bytes:
-        return msgspec.json.encode(_document(request.app))
+        servers = [{"url": cast(Call, request).links.base}]
+        return msgspec.json.encode(_document(request.app) | {"servers": servers})
 
 
 class _Viewer(OpenAPIRenderPlugin):
@@ -50,7 +52,6 @@ class _Viewer(OpenAPIRenderPlugin):
 @cache
 def _document(app: Litestar) -> Json:
     document = app.openapi_schema.to_schema()
-    document["servers"] = [{"url": ".."}]  # relative to this document, so right under any prefix
     document["paths"] |= _image_paths()
     bodies = {
         handler.handler_name: handler.opt["body"]
@@ -63,6 +64,9 @@ def _document(app: Litestar) -> Json:
     references, schemas = msgspec.json.schema_components(
         shapes, ref_template="#/components/schemas/{name}"
     )
+    for schema in schemas.values():
+        fields = schema["properties"].items()
+        schema["properties"] = {name: field for name, field in fields if "x-unlisted" not in field}
     document["components"]["schemas"] |= schemas
     described = {shape: {"schema": ref} for shape, ref in zip(shapes, references, strict=True)}
     failure = {

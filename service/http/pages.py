@@ -88,4 +88,9 @@ def static_file(name: FromPath[str]) -> Response[bytes]:
     )
 
 
-ROUTES = [gallery, picker, static_file]
+@get("/", include_in_schema=False)
+async def front_door() -> Response[None]:
+    return Response(None, status_code=302, headers={"location": "schema"})
+
+
+ROUTES = [front_door, gallery, picker, static_file]

@@ -57,10 +57,13 @@ def _classify(error: Exception) -> Problem:
             log.warning("%s", problem.detail)
         return problem
     if isinstance(error, HTTPException) and error.status_code == 404:
-        return errors.NotFound("there is no such route")
+        return errors.NotFound("there is no such route; /schema lists them")
     if isinstance(error, HTTPException) and error.status_code == 405:
-        return errors.MethodNotAllowed(**{k.lower(): v for k, v in (error.headers or {}).items()})
+        methods = set((error.headers or {})["allow"].split(", ")) - {"OPTIONS"}
+        return errors.MethodNotAllowed(", ".join(sorted(methods)))
     if isinstance(error, HTTPException) and error.status_code < 500:
-        return errors.InvalidRequest(error.detail)
+        faults = error.extra if isinstance(error.extra, list) else []
+        named = "; ".join(f"{fault['key']}: {fault['message']}" for fault in faults)
+        return errors.InvalidRequest(named or error.detail)
     log.error("a request failed unexpectedly", exc_info=error)
     return Problem("picledger failed unexpectedly; its log has the details")

@@ -142,6 +142,7 @@ async def _and_release(body: bytearray, turn: AsyncExitStack) -> AsyncIterator[b
     """Send a body, then free it and its turn: the answer may take minutes."""
     for start in range(0, len(body), _PIECE_BYTES):
         yield bytes(body[start : start + _PIECE_BYTES])
+        await asyncio.sleep(0)  # an upstream may refuse early and close; its answer must be read
     body.clear()
     await turn.aclose()
 

@@ -6,22 +6,24 @@ import struct
 from contextlib import suppress
 from functools import cache
 
-from PIL import Image, ImageCms, ImageMath
+from PIL import Image, ImageCms
+
+from service.images import depth
 
 _SRGB = ImageCms.createProfile("sRGB")
 _SRGB_GAMMA = 1 / 2.2
 
-# HEIF and AVIF may name their primaries by an ITU-T H.273 number in place of a profile.
+# HEIF, AVIF and PNG may name their primaries by an ITU-T H.273 number in place of a profile.
 # These are the red, green and blue of the wide ones, in XYZ adapted to D50.
 _PRIMARIES = {
     9: ((0.67348, 0.27904, -0.00193), (0.16566, 0.67534, 0.02998), (0.12505, 0.04561, 0.79684)),
     12: ((0.51512, 0.24120, -0.00105), (0.29198, 0.69225, 0.04189), (0.15710, 0.06657, 0.78407)),
 }
-_NCLX = re.compile(rb"colrnclx(..)", re.DOTALL)
+_NCLX = re.compile(rb"(?:colrnclx\0|\0\0\0\x04cICP)(.)", re.DOTALL)
 
 
 def named_profile(data: bytes) -> bytes | None:
-    """An ICC profile for the wide gamut that a HEIF or AVIF file names, if it names one."""
+    """An ICC profile for the wide gamut that a file names by number, if it names one."""
     found = _NCLX.search(data, 0, 64 * 1024)
     number = int.from_bytes(found[1]) if found else 0
     return _profile_with(number) if number in _PRIMARIES else None
@@ -35,7 +37,7 @@ def to_rgb(frame: Image.Image, *, keep_gamut: bool = False) -> Image.Image:
     profile: bytes = frame.info.get("icc_profile") or b""
     space = profile[16:20]
     gamma = None if profile or "srgb" in frame.info else frame.info.get("gamma")
-    image = _eight_bit(frame)
+    image = depth.eight_bit(frame)
     alpha = None
     if image.has_transparency_data:
         image = image.convert("RGBA")
@@ -52,24 +54,6 @@ def to_rgb(frame: Image.Image, *, keep_gamut: bool = False) -> Image.Image:
         image.putalpha(alpha)
     image.info = {"icc_profile": profile} if carried else {}
     return image
-
-
-def _eight_bit(frame: Image.Image) -> Image.Image:
-    """Scale deep grey down. Pillow's own conversion would clip it to white."""
-    if frame.mode not in ("I", "F") and not frame.mode.startswith("I;16"):
-        return frame
-    deep = frame.convert("F")
-    top = 65535.0
-    if frame.mode in ("I", "F"):  # these have no fixed white
-        brightest = float(deep.getextrema()[1])  # type: ignore[arg-type]
-        top = next((white for white in (1.0, 255.0, 65535.0) if brightest <= white), brightest)
-    grey = deep.point(lambda value: value * (255 / top) + 0.5).convert("L")
-    grey.info = {}
-    if (clear := frame.info.get("transparency")) is not None:
-        grey.putalpha(
-            ImageMath.lambda_eval(lambda m: (m["deep"] != clear) * 255, deep=deep).convert("L")
-        )
-    return grey
 
 
 def _apply_profile(image: Image.Image, profile: bytes) -> Image.Image:

@@ -4,17 +4,21 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 import pi_heif
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from service import limits
 from service.errors import CorruptImage, Problem, TooLarge
+from service.images import colour
 
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 # Pillow refuses at twice this, before it allocates, also where a later frame grows the canvas.
 Image.MAX_IMAGE_PIXELS = limits.FRAME_PIXELS // 2
+PngImagePlugin.MAX_TEXT_CHUNK = limits.IMAGE_BYTES  # it caps colour profiles too
+TiffImagePlugin.READ_LIBTIFF = True  # Pillow's own reader garbles deep planar files
 # What Pillow finds odd in an uploaded file is no news for the server's log.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
@@ -22,6 +26,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 _LARGE_PIXELS = 25_000_000
 _large_turn = threading.Lock()
 
+_SUBFILE_TYPE, _MOST_PREVIEWS = 254, 16
 _MEGAPIXELS = limits.FRAME_PIXELS // 10**6
 
 
@@ -35,6 +40,10 @@ def opened(data: bytes, format_name: str) -> Iterator[Image.Image]:
         with closing(Image.open(io.BytesIO(data), formats=[format_name])) as image:
             # libjpeg cannot pause for more input inside an arithmetic-coded scan.
             image.decodermaxblock = max(len(data), image.decodermaxblock)
+            if format_name == "TIFF":
+                _skip_previews(image)
+            if format_name in ("PNG", "HEIF", "AVIF") and not image.info.get("icc_profile"):
+                image.info["icc_profile"] = colour.named_profile(data)
             if format_name == "PNG":
                 _rescale_clear_colour(image, bit_depth=data[24])
             _require_within_limits(image, frame_count(image))
@@ -74,6 +83,13 @@ def decode_fully(image: Image.Image) -> None:
         image.seek(index)
         _require_within_limits(image, count)
         image.load()
+
+
+def _skip_previews(tiff: Any) -> None:
+    """A scanner may put a small copy before the page itself."""
+    with suppress(EOFError):
+        while tiff.tag_v2.get(_SUBFILE_TYPE, 0) & 1 and tiff.tell() < _MOST_PREVIEWS:
+            tiff.seek(tiff.tell() + 1)
 
 
 def _rescale_clear_colour(png: Image.Image, bit_depth: int) -> None:

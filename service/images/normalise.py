@@ -45,8 +45,6 @@ def _convert(image: Image.Image, source: Stripped) -> tuple[bytes, str]:
     # Pillow turns HEIF and TIFF upright by itself, and reports AVIF's rotation as EXIF.
     is_avif = image.format == "AVIF"
     orientation = exif.orientation(image.info.get("exif", b"")) if is_avif else source.orientation
-    if image.format in ("HEIF", "AVIF") and not image.info.get("icc_profile"):
-        image.info["icc_profile"] = colour.named_profile(source.data)
 
     def prepare(frame: Image.Image) -> Image.Image:
         return encode.upright(colour.to_rgb(frame, keep_gamut=True), orientation)

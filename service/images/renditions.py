@@ -92,7 +92,10 @@ def for_model(data: bytes, region: Region | None = None) -> ModelRendition:
             picture = picture.crop(
                 (region.x, region.y, region.x + region.width, region.y + region.height)
             )
-        picture = _flatten(_shrink(picture, MODEL_SIDE))
+        picture = _shrink(picture, MODEL_SIDE)
+        if picture.mode == "RGBA":
+            picture, backdrop = _flatten(picture)
+            notes.append(f"Its transparent parts are shown as {backdrop}.")
         if picture.size != ((region.width, region.height) if region else (width, height)):
             notes.append(
                 f"It was scaled down to {picture.width}x{picture.height}; to see detail, "
@@ -112,16 +115,16 @@ def _shrink(image: Image.Image, side: int) -> Image.Image:
     return image.resize(_fit(image.size, side), Image.Resampling.LANCZOS, reducing_gap=3)
 
 
-def _flatten(image: Image.Image) -> Image.Image:
-    """Composite on white, or on dark grey if all that is drawn would vanish on white."""
-    if image.mode != "RGBA":
-        return image
+def _flatten(image: Image.Image) -> tuple[Image.Image, str]:
+    """Composite on white, or on dark grey if most of what is drawn would vanish on white."""
     alpha = image.getchannel("A")
     shades = image.convert("L").histogram(alpha.point(lambda value: 255 if value > 127 else 0))
-    all_pale = any(shades) and not any(shades[:224])
-    canvas = Image.new("RGB", image.size, "#303030" if all_pale else "white")
+    name, fill = (
+        ("dark grey", "#303030") if sum(shades[224:]) > sum(shades[:224]) else ("white", "white")
+    )
+    canvas = Image.new("RGB", image.size, fill)
     canvas.paste(image, mask=alpha)
-    return canvas
+    return canvas, name
 
 
 def _within_model_bytes(picture: Image.Image, is_photo: bool) -> tuple[bytes, str]:

@@ -2,13 +2,17 @@
 
 import asyncio
 import sys
+from collections.abc import AsyncIterator
+from typing import Any, cast
 
+import anyio
 from mcp.server.stdio import stdio_server
 
 from service.client.api import Client
 from service.errors import Failure
 from service.mcp import server
 from service.settings import Settings
+from service.shapes import wire
 from storage.errors import StoreError
 
 
@@ -16,9 +20,14 @@ async def serve(settings: Settings) -> None:
     client = Client(settings)
     waking = asyncio.create_task(_wake(client))
     tools = server.build(lambda _: client)
-    async with stdio_server() as (requests, answers):
+    async with stdio_server(cast(Any, _mended_lines())) as (requests, answers):
         await tools.run(requests, answers, tools.create_initialization_options())
     await waking
+
+
+async def _mended_lines() -> AsyncIterator[str]:
+    async for line in anyio.wrap_file(sys.stdin.buffer):
+        yield str(wire.mended(line), errors="replace")
 
 
 async def _wake(client: Client) -> None:

@@ -8,6 +8,8 @@ import msgspec
 import pybase64
 from mcp.types import ContentBlock, ImageContent, TextContent
 
+from service.errors import NotFound
+from service.links import IMAGE_ID, parse_pasted
 from service.shapes.images import ModelRendition
 from service.shapes.picks import PickArguments, PickRequest, PickView
 from service.shapes.shows import ShowArguments, ShowRequest, ShowView
@@ -70,12 +72,18 @@ class Tools:
         return _json(id=pick.id, status=pick.status, url=pick.url, note=_NOTES["new"])
 
     async def wait_for_choice(self, arguments: WaitArguments) -> list[ContentBlock]:
-        return await self._wait(arguments.id.strip(), time.monotonic() + WAIT_SECONDS)
+        try:
+            pick_id = parse_pasted(arguments.id).id
+        except ValueError:
+            raise NotFound("id: give the id that ask_user_choice returned") from None
+        return await self._wait(pick_id, time.monotonic() + WAIT_SECONDS)
 
     async def read_image(self, arguments: ReadArguments) -> list[ContentBlock]:
-        region = arguments.region
+        image_id, region = IMAGE_ID.search(arguments.id.lower()), arguments.region
+        if image_id is None:
+            raise NotFound("id: give an image's id, which is 64 hex digits, not a path or a link")
         spelled = ",".join(map(str, region)) if isinstance(region, list) else region
-        rendition = await self._service.look(arguments.id, spelled or None)
+        rendition = await self._service.look(image_id[0], spelled or None)
         data = pybase64.b64encode_as_string(rendition.data)
         return [
             TextContent(text=rendition.note),

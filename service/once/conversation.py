@@ -3,6 +3,7 @@
 The form leaves out all that clients change between requests without changing what was said.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from service.once import documents
 from service.once.documents import Json, fingerprint
 from storage.images import digest
 
+_THINKING = re.compile(r"\A<think>.*?</think>")
 _CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 _INCIDENTAL = {*_CACHE_MARKERS, "id", "call_id", "tool_call_id", "tool_use_id", "status"}
 _TEXT_TYPES = ("text", "input_text", "output_text")
@@ -25,7 +27,7 @@ class Reply:
     calls: list[tuple[str, object]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.text.strip() or self.calls)
+        return bool(self._words or self.calls)
 
     def add_call(self, name: str, arguments: object) -> None:
         if isinstance(arguments, str):
@@ -35,8 +37,12 @@ class Reply:
 
     @property
     def fingerprint(self) -> str:
-        # Clients join, split and trim the parts of a reply as they like.
-        return fingerprint("".join(self.text.split()), self.calls)
+        return fingerprint(self._words, self.calls)
+
+    @property
+    def _words(self) -> str:
+        """Clients join, split and trim the parts of a reply, and drop inline reasoning."""
+        return _THINKING.sub("", "".join(self.text.split()))
 
 
 @dataclass

@@ -11,8 +11,10 @@ from service.once.documents import Json
 _TOOL = re.compile(r"picledger\w{1,3}read_image\b")
 _SERVER = re.compile(
     r"\bmcp_+picledger\b"
-    r"|^[ \t]*[-*][ \t]*`?picledger`?(?::|[ \t]*$)"
-    r"|\b(?:MCP|servers?|namespaces?|sources?)\b[^\n]{0,200}(?<![\w/\\.-])picledger(?![\w/\\-])",
+    # On a line about MCP or deferred tools, or in a list below a line about tools.
+    r"|\b(?:MCP|(?i:deferred|namespaces?))\b[^\n]{0,200}(?<![\w/\\.-])picledger(?![\w/\\-])"
+    r"|\b(?:MCP|(?i:tools?))\b[^\n]{0,200}(?:\n[ \t]*[-*][^\n]*){0,100}?"
+    r"\n[ \t]*[-*] `?picledger`?(?::|$)",
     re.MULTILINE,
 )
 _SERVER_NAME = re.compile(r"(?:mcp_+)?picledger_*")

@@ -43,7 +43,7 @@ class Receipt:
         self, proxy: "Proxy", form: Format, request: Request, images: Awaitable[dict[str, str]]
     ) -> None:
         self._proxy, self._format, self._images = proxy, form, images
-        self._model, self._is_streamed = request.model, request.is_streamed
+        self._answerer, self._is_streamed = request.answerer, request.is_streamed
         self._replies_before = len(request.conversation.replies)
         self._reader: AnswerReader | None = None
 
@@ -62,7 +62,9 @@ class Receipt:
             replies = reader.feed(piece, is_last=is_last) if reader else []
             if replies is None:
                 self._reader = reader
-            elif witnesses := [witness(self._model, self._replies_before, r) for r in replies if r]:
+            elif witnesses := [
+                witness(self._answerer, self._replies_before, r) for r in replies if r
+            ]:
                 async with asyncio.timeout(_RECEIPT_SECONDS):
                     if held := await asyncio.shield(self._images):
                         await self._proxy.record(Claim(witnesses, held))
@@ -95,7 +97,7 @@ class Proxy:
         self, upstream: Upstream, credential: str, route: Route, body: bytes | bytearray
     ) -> Outcome:
         try:
-            request = await asyncio.to_thread(Request, upstream, credential, route.format, body)
+            request = await asyncio.to_thread(Request, upstream, credential, route, body)
         except Exception:  # not ours to judge: the upstream will say what is wrong with it
             return Outcome()
         if request.conversation.slots:

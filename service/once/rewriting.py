@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from service.once import documents, looking, policy, rules
 from service.once.conversation import Reply, Slot
-from service.once.formats import Format
+from service.once.formats import Route
 from service.once.placeholder import placeholder
 from service.once.policy import Verdict
 from storage import images, occurrences
@@ -32,24 +32,25 @@ class Request:
     """Making one raises whatever it may if the body is not of its format."""
 
     def __init__(
-        self, upstream: Upstream, credential: str, form: Format, body: bytes | bytearray
+        self, upstream: Upstream, credential: str, route: Route, body: bytes | bytearray
     ) -> None:
-        self._upstream, self._credential, self._format = upstream, credential, form
+        self._upstream, self._credential, self._format = upstream, credential, route.format
         self._document = documents.load(body)
-        self.conversation = form.read_request(self._document)
-        self.model = str(self._document.get("model") or "")
+        self.conversation = route.format.read_request(self._document)
+        self._model = str(self._document.get("model") or route.stem.rpartition("/")[2])
+        self.answerer = (route.stem, self._model)
         self.is_streamed = bool(self._document.get("stream"))
 
     def decide(self, tx: Transaction, store: Store) -> Decision:
         slots, replies = self.conversation.slots, self.conversation.replies
         rule = rules.rule_for(tx, self._upstream.name)
-        if reason := policy.exclusion(rule, self.model) or self._obstacle():
+        if reason := policy.exclusion(rule, self._model) or self._obstacle():
             return Decision([(reason, len(slot.data_uri)) for slot in slots])
 
         ids = self._occurrence_ids(read_identity(tx).secret)
         decision = Decision(seen=occurrences.find(tx, ids))
         stored = images.find_all(tx, [s.image_id for s in decision.seen.values() if s.image_id])
-        witnesses = [witness(self.model, at, reply) for at, reply in enumerate(replies)]
+        witnesses = [witness(self.answerer, at, reply) for at, reply in enumerate(replies)]
         last_whole = max((at for at, r in enumerate(replies) if r and not r.calls), default=-1)
         for own_id, slot in zip(ids, slots, strict=True):
             seen = decision.seen.get(own_id, Seen(None, 0))
@@ -96,6 +97,6 @@ class Request:
         ]
 
 
-def witness(model: str, replies_before: int, reply: Reply) -> str:
+def witness(answerer: tuple[str, str], replies_before: int, reply: Reply) -> str:
     """Stands for this model having given this very reply, at this point of the conversation."""
-    return documents.fingerprint(model, replies_before, reply.fingerprint)
+    return documents.fingerprint(answerer, replies_before, reply.fingerprint)

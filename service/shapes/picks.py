@@ -9,7 +9,10 @@ from msgspec import Meta, field
 from service import limits
 from service.errors import InvalidRequest, quoted
 from service.shapes.images import Source
-from service.shapes.wire import Cwd, SessionId, Shape, TtlSeconds
+from service.shapes.wire import Cwd, Mistake, SessionId, Shape, TtlSeconds
+
+# For the schema alone: `sources` checks it, and names the field in plainer words.
+_NOT_EMPTY = {"minLength": 1}
 
 
 class Option(Shape, frozen=True):
@@ -17,18 +20,32 @@ class Option(Shape, frozen=True):
         str,
         Meta(
             description="Short, and unique in its question: the answer names it. "
-            "End it with (Recommended) for a badge."
+            "End it with (Recommended) for a badge.",
+            extra_json_schema=_NOT_EMPTY,
         ),
     ]
     description: (
         Annotated[str, Meta(description="A sentence on what choosing it means.")] | None
     ) = None
     image: Source | None = None
+    path: Mistake = None
+    url: Mistake = None
+    data: Mistake = None
+
+    def __post_init__(self) -> None:
+        if not self.image and (self.path or self.url or self.data):
+            raise ValueError('A source goes inside image, as in {"image": {"path": ...}}')
 
 
 class Question(Shape, frozen=True):
-    id: Annotated[str, Meta(description="Your name for the question, repeated in its answer.")]
-    question: str
+    id: Annotated[
+        str,
+        Meta(
+            description="Your name for the question, repeated in its answer.",
+            extra_json_schema=_NOT_EMPTY,
+        ),
+    ]
+    question: Annotated[str, Meta(extra_json_schema=_NOT_EMPTY)]
     header: Annotated[str, Meta(description="A word or two, shown above the question.")] | None = (
         None
     )
@@ -40,7 +57,8 @@ class Question(Shape, frozen=True):
         Annotated[
             bool,
             Meta(
-                description="Another spelling of multi_select.", extra_json_schema={"x-alias": True}
+                description="Another spelling of multi_select.",
+                extra_json_schema={"x-unlisted": True},
             ),
         ]
         | None

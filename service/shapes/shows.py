@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from service import limits
 from service.errors import InvalidRequest
 from service.shapes.images import ImageFacts, Source
-from service.shapes.wire import Cwd, SessionId, Shape, TtlSeconds
+from service.shapes.wire import Cwd, Mistake, SessionId, Shape, TtlSeconds
 
 
 class ShowItem(Shape, frozen=True):
@@ -46,6 +46,11 @@ class ShowRequest(ShowArguments, frozen=True):
         Annotated[str, Meta(description="en or zh: the language of note and of a missing caption.")]
         | None
     ) = None
+    misspelt_ttl: Mistake = field(default=None, name="ttl_seconds")
+
+    def __post_init__(self) -> None:
+        if self.misspelt_ttl is not None:  # or a show that was meant to expire would be permanent
+            raise ValueError("Write ttlSeconds, not ttl_seconds")
 
 
 class ShownImage(ImageFacts, frozen=True):

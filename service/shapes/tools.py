@@ -88,6 +88,6 @@ def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any
     if "properties" in plain:
         fields = {name: _plain(field, definitions) for name, field in plain["properties"].items()}
         plain["properties"] = {
-            name: field for name, field in fields.items() if "x-alias" not in field
+            name: field for name, field in fields.items() if "x-unlisted" not in field
         }
     return plain

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -28,6 +28,8 @@ TtlSeconds = Annotated[
     msgspec.Meta(gt=0, le=limits.TTL_SECONDS, description="How long it lives, in seconds."),
 ]
 Cwd = Annotated[str, msgspec.Meta(description="The folder that relative paths start from.")]
+# A field that is not part of the API, but is written so often that ignoring it would do harm.
+Mistake = Annotated[Any, msgspec.Meta(extra_json_schema={"x-unlisted": True})]
 
 # JavaScript cuts strings in the middle of an emoji and then escapes the half that is left.
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")

@@ -57,11 +57,8 @@ class _Planner:
         self._sizes: Counter[str] = Counter()  # of those that may go
 
     def take_the_dead(self) -> None:
-        orphans = select(images.c.id).where(~holders.is_held(), self._plan.image_condition)
-        for batch in batches(self._tx.scalars(orphans).all()):
-            self._meet(batch)
-            for image_id in batch:
-                self._free(image_id)
+        for image_id in self._orphans(images.c.grace_until <= self._now):
+            self._free(image_id)
         for holder in holders.ALL:
             self._take(holder, holder.is_dead(self._now))
         # An expired pick stays readable for a while, but its options are of no more use.
@@ -80,6 +77,10 @@ class _Planner:
     def shrink_to(self, size: int) -> None:
         """Take the least recently used, but none whose images would all stay anyway."""
         excess = stored_bytes(self._tx) - size
+        if self._filters == Filters(max_size=size):  # these belong to no session, and have no age
+            for image_id in self._orphans(images.c.grace_until > self._now):
+                if self._plan.stored_bytes < excess:
+                    self._free(image_id)
         taken = []
         for holder in (holders.OCCURRENCES, holders.SHOWS):  # the first cost only a resend
             condition = and_(self._matches(holder), ~holder.is_dead(self._now))
@@ -113,6 +114,12 @@ class _Planner:
         yield from self._plan.leftovers + self._plan.untracked
         for batch in batches(sorted(self._plan.images)):
             yield from removal.files_of(self._tx, batch)
+
+    def _orphans(self, condition: ColumnElement[bool]) -> Iterator[str]:
+        query = select(images.c.id).where(~holders.is_held(), self._plan.image_condition, condition)
+        for batch in batches(self._tx.scalars(query.order_by(images.c.grace_until)).all()):
+            self._meet(batch)
+            yield from batch
 
     def _matches(self, holder: Holder) -> ColumnElement[bool]:
         filters, conditions = self._filters, [~holder.is_spared(self._now)]

@@ -225,3 +225,12 @@ def test_max_storage_refuses_new_images_and_evicts_nothing(home):
     assert on_disk(home) == len(png(1))
     home.run("prune", "--session", "a", "--yes")
     server.show(png(2))
+
+
+def test_max_size_cuts_a_grace_short_only_to_fit(home):
+    server = home.serve()
+    kept = server.show(png(1))
+    server.api.delete(f"/api/shows/{server.show(png(2))['id']}")
+    assert pruned(home, "--max-size", "1GB") == NOTHING
+    assert pruned(home, "--max-size", f"{len(png(1))}B")["images"] == 1
+    assert server.status_of(kept) == 200

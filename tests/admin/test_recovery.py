@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from storage import leases
+from storage import backup, leases, restore
+from storage.errors import StoreError
 from storage.files import image_id_in
 from tests.support import bulk
 from tests.support.load import pruning, repeating
@@ -164,3 +165,44 @@ def test_restore_brings_the_config_but_not_the_old_place(home, new_home, own_con
     assert (values["pick_ttl"], values["images_url"]) == ("2d" if own_config else "5d", None)
     assert running.status_of(show) == 200
     new_home.run("backup", home.work / "copy")  # the restored store carries on with it
+
+
+def test_a_restored_stores_first_backup_can_be_cut_short(home, new_home, tmp_path):
+    def give_up(items, description):
+        raise KeyboardInterrupt
+
+    home.serve().show(png())
+    home.run("backup", "copy")
+    new_home.run("restore", home.work / "copy")
+    with new_home.store() as store, pytest.raises(KeyboardInterrupt):
+        backup.back_up(store, home.work / "copy", {}, give_up)
+    assert home.json("restore", "copy", "--home", tmp_path / "third")["images"] == 1
+
+
+def test_a_backup_that_changes_under_a_restore_fails_it(home, new_home):
+    home.serve().show(png())
+    home.run("backup", "copy")
+    new_home.path.mkdir()
+    with restore.opened(home.work / "copy") as source, new_home.store() as store:
+        restore.clear_the_way(store)
+        next(home.work.rglob("*.png")).unlink()
+        with pytest.raises(StoreError, match="changed"):
+            restore.restore(source, store, lost=())
+    assert new_home.json("stats")["shows"] == 0
+
+
+def test_a_store_that_uses_a_backups_images_does_not_back_up_over_them(home):
+    home.serve().stop()
+    home.run("backup", "copy")
+    assert "overlaps" in home.run("backup", "copy", status=1, images_url="copy/images").stderr
+
+
+def test_an_unreadable_file_is_damage_like_any_other(home):
+    server = home.serve()
+    show = server.show(png())
+    file = home.file_of(show["images"][0])
+    file.unlink()
+    file.symlink_to(file)
+    assert home.json("verify", status=1)["damaged"][0]["shows"] == [show["id"]]
+    server.upload(png())
+    assert server.status_of(show) == 200

@@ -35,6 +35,15 @@ def test_each_image_is_sent_once(dsh, home):
     assert (last.images, len(last.placeholders)) == (0, 2)
 
 
+def test_code_mode_sends_it_once_too(dsh):
+    dsh.turn(READ, Reply("Seen."))
+    patch = dsh.folder / "profiles/headless/cordis.patch.yml"
+    patch.write_text(json.dumps([{"id": "tools", "config": {"mode": "ptc"}}]))
+    (request,) = dsh.turn(resume=True)
+    assert [tool["function"]["name"] for tool in request.body["tools"]] == ["run_code"]
+    assert (request.images, len(request.placeholders)) == (0, 1)
+
+
 def test_a_text_only_models_reply_marks_nothing_as_seen(dsh, home):
     dsh.turn(READ, Reply("Seen."))
     home.run("prune", "--session", dsh.session_id, "--yes")

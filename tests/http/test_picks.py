@@ -132,6 +132,7 @@ IMAGE = {"data": data_uri(png())}
             [question({}) | {"options": [{"label": "A", "image": {}}]}],
             "options[0].image: has no source",
         ),
+        ([question({}) | {"options": [{"label": "A", "path": "a.png"}]}], "goes inside image"),
         ([question(TEXTS)] * 2, "questions[1].id"),
         ([], "1 to 20"),
         ([question(TEXTS, id=str(n)) for n in range(21)], "1 to 20"),
@@ -199,6 +200,6 @@ def test_the_admin_commands_cover_picks(home):
     assert [server.web.get(url).status_code for url in (first, second)] == [404, 200]
     with ThreadPoolExecutor() as pool:
         wait = pool.submit(server.api.get, f"/api/picks/{pending['id']}?wait=60")
-        home.run("rm", pending["url"])
+        home.run("rm", second)
         assert wait.result(30).status_code == 404
     assert home.files() == []

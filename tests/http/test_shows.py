@@ -92,6 +92,7 @@ def max_age(response):
         ({"images": [{"image": SOURCE}, {}]}, "images[1].image: is required"),
         ({"images": [{"image": SOURCE, "caption": 1}]}, "images[0].caption"),
         ({"images": [{"image": SOURCE}], "ttlSeconds": -1}, "ttlSeconds"),
+        ({"images": [{"image": SOURCE}], "ttl_seconds": 60}, "ttlSeconds"),
         ({"images": [{"image": SOURCE}], "ttlSeconds": 1e30}, "ttlSeconds"),
     ],
 )
@@ -142,12 +143,20 @@ def test_the_log_holds_no_secret(server):
     assert server.token not in server.log
 
 
+def test_a_wrong_method_is_told_the_right_ones(server):
+    for method in ("OPTIONS", "PUT"):
+        refusal = server.api.request(method, "/api/shows/x")
+        problem(refusal, 405, "method_not_allowed")
+        assert refusal.headers["allow"] == "DELETE, GET"
+
+
 def test_health_and_schema_are_public(server):
     assert expect(server.web.get("/healthz"))["version"]
     document = expect(server.web.get("/schema/openapi.json"))
     assert {"/api/images", "/api/shows", "/show/{id}/{index}"} <= document["paths"].keys()
     references = set(re.findall(r"#/components/schemas/(\w+)", json.dumps(document)))
     assert {"ShowRequest", "ShowView"} <= references <= document["components"]["schemas"].keys()
+    assert document["servers"] == [{"url": server.url}]
     viewer = server.web.get("/schema").text
     assert "/api/shows" in viewer
     assert not re.search(r'(src|href)="(\w+:)?/', viewer)

@@ -6,7 +6,7 @@ import zlib
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, TiffImagePlugin
 
 from service.errors import CorruptImage, TooLarge, UnsupportedImage
 from service.images import normalise as normalising
@@ -115,6 +115,24 @@ def test_deep_grey_keeps_its_gradient(mode):
     ramp = Image.linear_gradient("L")
     deep = ramp.convert("I").point(lambda value: value * 257).convert(mode)
     assert distance(opened(normalise(encoded(deep, "TIFF")).data), ramp) < 1
+
+
+@pytest.mark.parametrize(("black", "white"), [(0, 1), (0, 1.02), (0, 10), (-1, 1)])
+def test_floats_are_shown_over_their_range(black, white):
+    ramp = Image.linear_gradient("L")
+    floats = ramp.convert("F").point(lambda value: value * ((white - black) / 255) + black)
+    floats.putpixel((0, 0), float("nan"))
+    floats.putpixel((1, 0), float("inf"))
+    assert distance(opened(normalise(encoded(floats, "TIFF")).data), ramp) < 1
+
+
+def test_a_tiffs_preview_is_not_its_page():
+    file = io.BytesIO()
+    with TiffImagePlugin.AppendingTiffWriter(file) as pages:
+        for size, is_preview in [((8, 4), 1), ((64, 32), 0)]:
+            quadrants(size).save(pages, "TIFF", tiffinfo={254: is_preview})
+            pages.newFrame()
+    assert normalise(file.getvalue()).size == (64, 32)
 
 
 def test_a_large_arithmetic_jpeg_is_converted():

@@ -41,7 +41,7 @@ def test_a_region_is_of_the_upright_image_and_is_clipped(server):
     assert distance(part, Image.new("RGB", (1, 1), "red")) < 16
 
 
-@pytest.mark.parametrize("region", ["1,2,3", "a,b,c,d", "-1,0,5,5", "0,0,0,5", "24,0,5,5"])
+@pytest.mark.parametrize("region", ["", "1,2,3", "a,b,c,d", "-1,0,5,5", "0,0,0,5", "24,0,5,5"])
 def test_a_bad_region_is_named(server, region):
     assert problem(for_model(server, png(), region=region), 400, "invalid_request").startswith(
         "region"
@@ -52,6 +52,7 @@ def test_a_bad_region_is_named(server, region):
 def test_a_drawing_on_nothing_stays_visible_to_a_model(server, ink):
     logo = Image.new("RGBA", (20, 20))
     logo.paste(ink, (5, 5, 15, 15))
+    logo.putpixel((0, 0), (128, 128, 128, 255))
     darkest, lightest = opened(for_model(server, encoded(logo)).content).convert("L").getextrema()
     assert lightest - darkest > 180
 

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import subprocess
 from contextlib import asynccontextmanager
 
 import httpx
@@ -180,3 +181,21 @@ def test_the_route_needs_the_token_and_its_own_origin(server):
     )
     assert server.api.post("/mcp", json=ping, headers={"Origin": server.url}).status_code == 200
     problem(server.api.get("/mcp"), 405, "method_not_allowed")
+
+
+def test_half_an_emoji_does_not_fail_a_call_over_stdio(server):
+    hello = {
+        "protocolVersion": "2025-11-25",
+        "capabilities": {},
+        "clientInfo": {"name": "js", "version": "1"},
+    }
+    arguments = {"images": [{"image": {"data": data_uri(png())}, "caption": "cut \ud83d"}]}
+    with server.home.start("mcp", stdin=subprocess.PIPE) as process:
+        for method, params in [
+            ("initialize", hello),
+            ("tools/call", {"name": "show_images", "arguments": arguments}),
+        ]:
+            message = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+            print(json.dumps(message), file=process.stdin, flush=True)
+            answer = json.loads(process.stdout.readline())
+    assert "![cut \ufffd]" in answer["result"]["content"][0]["text"]

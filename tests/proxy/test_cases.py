@@ -120,6 +120,11 @@ def test_what_clients_change_between_requests_makes_no_difference(talk):
     assert re.search(rf'\.\]","{marker}"'.encode(), talk.sent.raw)
 
 
+def test_inline_reasoning_may_be_dropped_from_a_reply(talk):
+    talk.say([PICTURE], Reply("<think>\nA cat?\n</think>\nA cat."))
+    assert talk.images([PICTURE, talk.sdk.edited("A cat."), NEXT]) == 0
+
+
 def test_an_image_stays_until_its_tool_turn_ends(talk):
     history = [PICTURE]
     for seed in (2, 3):

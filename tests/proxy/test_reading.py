@@ -69,6 +69,7 @@ def read_image(argument):
         (developer("MCP servers: github, picledger."), True),
         ({"role": "user", "content": "Deferred tools:\nmcp__picledger__read_image"}, True),
         (tools(read_image("file_path")), False),
+        (developer("Folders:\n- notes\n- picledger\nOur servers: billing and picledger."), False),
         (tools({"name": "mcp__picledger", "tools": [{"name": "show_images"}]}), False),
         (developer("The MCP server is in /src/picledger.\nWe work on picledger."), False),
         ({"role": "user", "content": "Is there an MCP server called picledger?"}, False),
@@ -79,3 +80,17 @@ def test_whether_a_request_shows_our_tool(item, expected):
         can_look_again(responses.read_request(json.loads(json.dumps({"input": [item]}))))
         is expected
     )
+
+
+def test_a_tool_search_that_the_client_answers_ends_a_reply():
+    search = [
+        {"type": "tool_search_call", "arguments": {}},
+        {"type": "tool_search_output", "tools": []},
+    ]
+    conversation = responses.read_request(
+        {"input": [*search, {"role": "assistant", "content": "Done."}]}
+    )
+    assert [(reply.text, len(reply.calls)) for reply in conversation.replies] == [
+        ("", 1),
+        ("Done.", 0),
+    ]

@@ -262,6 +262,15 @@ def test_counting_tokens_gets_the_rewrite_and_records_nothing(server, model):
     assert (server.home.json("once"), server.home.json("stats")["images"]) == before
 
 
+def test_a_model_that_is_named_in_the_path_is_a_model_of_its_own(server, model):
+    base, body = server.upstream(model.url, "present") + "/deployments", opening(model="")
+    later = next_turn(body, post(f"{base}/small", body))
+    for deployment in ("small", "large"):
+        post(f"{base}/{deployment}", later)
+    assert [request.images for request in model.requests] == [1, 0, 1]
+    assert "bound_reasoning" in post(f"{base}/claude-opus-5-6", body).headers["x-picledger-once"]
+
+
 def test_history_that_the_provider_holds_is_left_alone(server, model):
     image = {"type": "input_image", "image_url": data_uri(png())}
     body = {

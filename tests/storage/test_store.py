@@ -81,6 +81,9 @@ def test_health_says_when_the_folder_goes_away(home):
     (home.path / "images").rename(home.path / "away")
     assert "image folder" in problem(server.web.get("/healthz"), 503, "store_unavailable")
     problem(server.try_show(png()), 503, "store_unavailable")
+    (home.path / "images").mkdir()  # as a mount point looks without its volume
+    problem(server.try_show(png()), 503, "store_unavailable")
+    shutil.rmtree(home.path / "images")
     (home.path / "away").rename(home.path / "images")
     assert server.web.get("/healthz").status_code == 200
 

@@ -29,6 +29,8 @@ class Format(Protocol):
 class Route(NamedTuple):
     format: Format
     only_counts: bool = False
+    stem: str = ""
+    """The path before the route's own end. Azure names the model there."""
 
 
 _ROUTES = {
@@ -41,4 +43,7 @@ _ROUTES = {
 
 
 def route_for(path: str) -> Route | None:
-    return next((route for end, route in _ROUTES.items() if path.endswith(end)), None)
+    for end, route in _ROUTES.items():
+        if path.endswith(end):
+            return route._replace(stem=path.removesuffix(end))
+    return None

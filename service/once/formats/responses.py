@@ -27,6 +27,8 @@ def read_request(body: Json) -> Conversation:
             conversation.is_held_by_server = True
         elif kind in ("additional_tools", "tool_search_output"):
             conversation.tools.append(item.get("tools"))
+            if kind == "tool_search_output" and item.get("execution") != "server":
+                conversation.hear(kind, [])  # the client's answer ends the reply that asked
         elif kind in ("system", "developer"):
             conversation.instruct(item["content"])
         elif kind == "assistant" or kind in _INNER_STEPS or _is_call(kind):
@@ -81,7 +83,7 @@ def _add(reply: Reply, item: Json) -> None:
     kind = _kind(item)
     if kind == "assistant":
         reply.text += "".join(texts_in(item["content"]))
-    elif _is_call(kind):
+    elif _is_call(kind) and item.get("execution") != "server":
         arguments = (
             item[key] for key in ("arguments", "input", "action", "operation") if key in item
         )

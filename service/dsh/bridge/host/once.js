@@ -77,9 +77,17 @@ export function apply(ctx, config) {
 }
 
 /** @param {any} options */
-function concernsUs({ sessionId, purpose, tools, messages }) {
-  const canLookAgain = tools?.some((/** @type {{name: string}} */ t) => t.name === "read_image");
-  return sessionId && !purpose && canLookAgain && messages.some(hasImage);
+function concernsUs(options) {
+  const { sessionId, purpose, messages } = options;
+  return sessionId && !purpose && messages.some(hasImage) && canLookAgain(options);
+}
+
+/** @param {{tools?: {name: string}[], system?: unknown, messages: Message[]}} options */
+function canLookAgain({ tools = [], system, messages }) {
+  const has = (/** @type {string} */ wanted) => tools.some(({ name }) => name === wanted);
+  // In code mode there is one tool, and the system prompt declares what its code may call.
+  const prompt = () => JSON.stringify([system, messages.filter(({ role }) => role === "system")]);
+  return has("read_image") || (has("run_code") && prompt().includes("read_image"));
 }
 
 /** @param {Message | Block} holder @returns {boolean} */
