@@ -19,7 +19,7 @@ Topic = Literal["schema", "room", "rules", "purge"]
 
 # Rows per transaction in long jobs: few enough that a waiting writer hardly notices.
 BATCH = 200
-_PAUSE_SECONDS = 0.008
+_PAUSE_SECONDS = 0.005
 _IMAGE_LOCKS = 1024
 _LOCK_SPACE = int.from_bytes(b"picl")
 

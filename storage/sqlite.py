@@ -22,6 +22,8 @@ _PATIENCE_SECONDS = 30.0
 # SQLite's own busy handler backs off to 100 ms between tries, and would sleep through the
 # pauses that a long job leaves. Writers poll for the lock at this pace instead.
 _POLL_MS = 3
+# The cache, in KiB, holds all the pages that a batch of a long job touches.
+_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "cache_size=-16000")
 
 
 class SqliteLedger(Ledger):
@@ -113,7 +115,7 @@ class SqliteLedger(Ledger):
             check_same_thread=False,
         )
         try:
-            for pragma in ("synchronous=FULL", "foreign_keys=ON", f"busy_timeout={busy_ms}"):
+            for pragma in (*_PRAGMAS, f"busy_timeout={busy_ms}"):
                 connection.execute(f"PRAGMA {pragma}")
         except sqlite3.Error:
             connection.close()

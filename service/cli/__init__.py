@@ -1,17 +1,17 @@
 """The `picledger` command."""
 
-import importlib
 import sys
 
 import click
 
 from service import __version__
 from service.cli import options
+from service.cli.loading import load
 from service.cli.output import printable
 from service.errors import Failure
 from storage.errors import StoreError
 
-# Each command's module is imported only when it runs, so that the others start quickly.
+# The module under `service.cli` that defines each command.
 COMMANDS = {
     "serve": "server",
     "stop": "server",
@@ -42,9 +42,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"service.cli.{COMMANDS[cmd_name]}"), cmd_name
-        )
+        command: click.Command = load(f"service.cli.{COMMANDS[cmd_name]}", cmd_name)
         return command
 
 

@@ -7,6 +7,7 @@ import click
 
 from service import home, instance, logs
 from service.cli import options
+from service.cli.loading import load
 from service.cli.output import printable
 from service.client import launch
 from service.errors import Failure, quoted
@@ -41,15 +42,14 @@ def serve(
         click.echo(f"picledger {verb} at {launch.detach(settings, flags)}")
         return
 
-    from service.http import server
-
     home.create(settings.home)
     logs.configure(launch.log_path(settings.home) if detached else None)
     if detached:
         os.chdir(settings.home.anchor)  # keep no project folder or mount busy
     else:
         settings = _with_default_root(settings)
-    server.serve(settings, announce=lambda url: click.echo(f"picledger is serving at {url}"))
+    run = load("service.http.server", "serve")
+    run(settings, announce=lambda url: click.echo(f"picledger is serving at {url}"))
 
 
 def _with_default_root(settings: Settings) -> Settings:

@@ -50,7 +50,10 @@ def detach(settings: Settings, flags: Sequence[str]) -> str:
         while time.monotonic() < deadline:
             ended = child.poll() is not None
             record = instance.running(settings.home)
-            if record and record.url:  # ours, or that of a client that was quicker
+            if record and record.url:
+                if record.pid != child.pid:  # another client was quicker
+                    child.kill()
+                    child.wait()
                 return record.url
             if ended and record is None:
                 complaints.seek(0)

@@ -47,6 +47,7 @@ class _Frames(Image.Image):
     def __init__(self, source: Image.Image, prepare: Callable[[Image.Image], Image.Image]) -> None:
         super().__init__()
         self._source, self._prepare, self._indexes = source, prepare, animation(source)
+        self._canvas = (0, 0, *source.size)
         self.n_frames = len(self._indexes)
         self.durations = [0] * self.n_frames
         self.seek(0)
@@ -54,6 +55,7 @@ class _Frames(Image.Image):
     def seek(self, frame: int) -> None:
         self._source.seek(self._indexes[frame])
         self._source.load()
-        made = self._prepare(self._source)
+        # Pillow grows a GIF's canvas to fit a stray frame, where browsers clip the frame.
+        made = self._prepare(self._source.crop(self._canvas))
         self.im, self._mode, self._size, self.info = made.im, made.mode, made.size, made.info
         self.durations[frame] = round(self._source.info.get("duration") or 100)

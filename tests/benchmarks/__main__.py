@@ -1,23 +1,32 @@
-"""`python -m tests.benchmarks [NAME...]` prints each figure beside its target."""
+"""Prints each figure beside its target, and exits with 1 if one is missed."""
 
+import argparse
 import importlib
 import sys
 import tempfile
 from pathlib import Path
 
+from tests.benchmarks import chart
+
 NAMES = ["serving", "storing", "pruning", "waiting", "projecting", "proxying"]
 
 
-def main(names):
-    missed = 0
-    for name in names:
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
+    parser.add_argument("--chart", action="store_true", help="redraw the chart in the docs")
+    arguments = parser.parse_args()
+    figures = []
+    for name in arguments.names or NAMES:
         print(f"\n{name}")
         with tempfile.TemporaryDirectory() as folder:
             for figure in importlib.import_module(f"tests.benchmarks.{name}").run(Path(folder)):
                 print(f"  {figure}", flush=True)
-                missed += figure.missed
-    return 1 if missed else 0
+                figures.append(figure)
+    if arguments.chart:
+        chart.draw([figure for figure in figures if figure.unit == "req/s"])
+    return int(any(figure.missed for figure in figures))
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or NAMES))
+    sys.exit(main())

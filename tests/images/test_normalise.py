@@ -10,6 +10,7 @@ from PIL import Image, ImageCms, ImageOps, TiffImagePlugin
 
 from service.errors import CorruptImage, TooLarge, UnsupportedImage
 from service.images import normalise as normalising
+from service.images import renditions
 from service.images.sniff import sniff
 from tests.support.outside import program
 from tests.support.pictures import chunk, distance, encoded, noise, opened, png, quadrants
@@ -166,6 +167,21 @@ def gif_of(width, height, frames, frame_size=(1, 1)):
         + frame * frames
         + b";"
     )
+
+
+def test_a_palette_png_without_its_palette_is_refused():
+    indexed = encoded(quadrants().convert("P"))
+    with pytest.raises(CorruptImage, match="palette"):
+        normalise(indexed.replace(b"PLTE", b"pLTE"))
+
+
+def test_a_gif_with_a_frame_beside_its_canvas_has_a_thumbnail():
+    stray = (
+        gif_of(4, 4, 2)
+        .replace(b"\0," + bytes(4), b"\0,\x09" + bytes(3))
+        .replace(b"\0,\x09", b"\0,\0", 1)
+    )
+    assert opened(renditions.thumbnail(normalise(stray).data)).size == (4, 4)
 
 
 FRAME_AT = JPEG.index(b"\xff\xc2") + 5

@@ -10,12 +10,14 @@ _LOOK = {
     *(b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"mDCV", b"cLLI"),
     *(b"sBIT", b"bKGD", b"hIST", b"pHYs"),
 }
+_INDEXED = b"\3"  # the header's colour type
 
 
 def strip(data: bytes) -> Stripped:
     reader = Reader(data, "PNG")
     kept = [reader.take(8)]
     orientation = 1
+    has_colours = data[25:26] != _INDEXED
     kind = b""
     while kind != b"IEND":
         start = reader.at
@@ -25,6 +27,9 @@ def strip(data: bytes) -> Stripped:
         sound = zlib.crc32(chunk) == int.from_bytes(reader.take(4))
         if kind in _PIXELS and not sound:
             raise reader.broken(f"its {kind.decode()} chunk fails its checksum")
+        has_colours = has_colours or kind == b"PLTE"
+        if kind == b"IDAT" and not has_colours:
+            raise reader.broken("its palette is missing")
         if kind in _PIXELS or (kind in _LOOK and sound):
             kept.append(reader.since(start))
         elif kind == b"eXIf":
