@@ -24,6 +24,7 @@ log = logging.getLogger("picledger")
 Chore = Callable[[], Awaitable[None]]
 
 _CHECK_SECONDS = 8
+_UPSTREAMS_SECONDS = 10
 _VIEWS_SECONDS = 1.0
 _WAITERS_SECONDS = 0.3
 
@@ -59,6 +60,7 @@ class Core:
         chores = [
             (self.shows.record_views, _VIEWS_SECONDS),
             (self.picks.waiters.look_for_closed_picks, _WAITERS_SECONDS),
+            (self.upstreams.refresh, _UPSTREAMS_SECONDS),
             (self.upkeep.sweep, self.settings.sweep_interval.total_seconds()),
         ]
         tasks = [asyncio.create_task(_repeat(chore, seconds)) for chore, seconds in chores]

@@ -27,7 +27,7 @@ from service.http import (
 from service.http.bodies import Bodies
 from service.http.call import Call, token_guard
 from service.http.mcp_route import McpRoute
-from service.http.outbound import Outbound
+from service.http.relay.outbound import Outbound
 
 log = logging.getLogger("picledger")
 

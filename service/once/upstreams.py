@@ -3,10 +3,9 @@
 import asyncio
 import hmac
 import re
-from contextlib import suppress
 
 from service import home
-from service.errors import Unauthorized
+from service.errors import Unauthorized, Unavailable
 from service.links import Links
 from service.settings import Settings
 from service.shapes.once import UpstreamView
@@ -42,17 +41,23 @@ class Upstreams:
 
     async def open(self, name: str, key: str) -> Upstream:
         """The upstream that `key` is for. Raises `Unauthorized`, also for an unknown name."""
-        if NAME.fullmatch(name) and hmac.compare_digest(
-            key.encode(), _key(self._settings, name).encode()
-        ):
-            with suppress(StoreError, TimeoutError):
-                async with asyncio.timeout(LEDGER_SECONDS):
-                    current = await upstreams.find(self._store, name)
-                self._last_known.pop(name, None)
-                self._last_known |= {name: current} if current else {}
-            if name in self._last_known:
-                return self._last_known[name]
+        is_genuine = hmac.compare_digest(key.encode(), _key(self._settings, name).encode())
+        if NAME.fullmatch(name) and is_genuine and (upstream := await self._find(name)):
+            return upstream
         raise Unauthorized("this base URL opens no upstream; `picledger upstreams` prints them")
+
+    async def _find(self, name: str) -> Upstream | None:
+        try:
+            current = await asyncio.wait_for(upstreams.find(self._store, name), LEDGER_SECONDS)
+        except (StoreError, TimeoutError) as error:
+            if name not in self._last_known:
+                raise Unavailable("the ledger cannot say where this upstream is") from error
+            return self._last_known[name]
+        if current:
+            self._last_known[name] = current
+        else:
+            self._last_known.pop(name, None)
+        return current
 
 
 def _key(settings: Settings, name: str) -> str:

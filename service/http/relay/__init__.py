@@ -3,9 +3,8 @@
 import asyncio
 import logging
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
-from urllib.parse import parse_qs, unquote
 
 import aiohttp
 import msgspec
@@ -13,26 +12,18 @@ from yarl import URL
 
 from service import limits
 from service.core import Core
-from service.errors import InvalidRequest, UpgradeRefused
-from service.http import asgi, compression
+from service.errors import UpgradeRefused
+from service.http import asgi
 from service.http.bodies import Bodies
-from service.http.outbound import Outbound
+from service.http.relay import compression, passing
+from service.http.relay.outbound import Outbound
 from service.once import formats
 from service.once.proxy import Outcome
-from storage.upstreams import Upstream
 
 log = logging.getLogger("picledger")
 
 ROUTE = re.compile(r"/llm/([^/]+)/([^/]+)(?:/.*)?", re.DOTALL)
 
-_HOP_BY_HOP = {
-    *(b"connection", b"keep-alive", b"proxy-authenticate", b"proxy-authorization"),
-    *(b"proxy-connection", b"te", b"trailer", b"transfer-encoding", b"upgrade"),
-}
-# Besides those: what is about the way to us, and cookies, which would belong to our origin.
-_NOT_SENT = re.compile(rb"host|cookie|expect|forwarded|x-forwarded-.*|x-real-ip")
-_NOT_RETURNED = re.compile(rb"set-cookie|date|alt-svc|strict-transport-security|x-picledger-once")
-_CREDENTIALS = (b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key")
 _PIECE_BYTES = 256 * 1024
 
 
@@ -45,11 +36,11 @@ class Relay:
         self, route: re.Match[str], scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
     ) -> None:
         upstream = await self._core.upstreams.open(route[1], route[2])
-        url = _target(upstream, scope)
+        url = passing.target(upstream, scope)
         given = dict(scope["headers"])
         if given.get(b"upgrade", b"").lower() == b"websocket":
             raise UpgradeRefused("the proxy speaks HTTP, not WebSocket")
-        headers = _passed_on(scope["headers"], _NOT_SENT)
+        headers = passing.request_headers(scope["headers"])
         known = formats.route_for(url.path) if scope["method"] == "POST" else None
         if known is None or int(given.get(b"content-length", 0)) > limits.REQUEST_BYTES:
             has_body = b"content-length" in given or b"transfer-encoding" in given
@@ -64,7 +55,9 @@ class Relay:
                 self._bodies.read(scope, receive, limits.REQUEST_BYTES)
             )
             plain = await compression.decoded(body, given.get(b"content-encoding", b""))
-            outcome = await self._core.proxy.prepare(upstream, _credential(scope), known, plain)
+            outcome = await self._core.proxy.prepare(
+                upstream, passing.credential(scope), known, plain
+            )
             del plain
             changes: dict[bytes, bytes | None] = {}
             if outcome.body is not None:
@@ -96,7 +89,7 @@ class Relay:
             return await _send_unreachable(scope, url, error, ours, send)
         async with response:
             await asgi.start(
-                send, response.status, [*_passed_on(response.raw_headers, _NOT_RETURNED), *ours]
+                send, response.status, [*passing.answer_headers(response.raw_headers), *ours]
             )
             receipt = outcome.receipt if outcome else None
             if receipt:
@@ -145,35 +138,6 @@ async def _and_release(body: bytearray, turn: AsyncExitStack) -> AsyncIterator[b
         await asyncio.sleep(0)  # an upstream may refuse early and close; its answer must be read
     body.clear()
     await turn.aclose()
-
-
-def _target(upstream: Upstream, scope: asgi.Scope) -> URL:
-    """The rest of the path goes on as it was spelled, unless any reading of it climbs upwards."""
-    rest = "".join(f"/{part}" for part in scope["raw_path"].decode("latin-1").split("/")[4:])
-    decoded = rest
-    while decoded != (again := unquote(decoded)):
-        decoded = again
-    if any(part.partition(";")[0].strip() == ".." for part in re.split(r"[/\\?#]", decoded)):
-        raise InvalidRequest("the path leads out of the upstream's base URL")
-    query = scope["query_string"].decode("latin-1")
-    return URL(upstream.url + rest + (f"?{query}" if query else ""), encoded=True)
-
-
-def _passed_on(headers: Iterable[tuple[bytes, bytes]], unwanted: re.Pattern[bytes]) -> asgi.Headers:
-    lowered = [(name.lower(), value) for name, value in headers]
-    listed = b",".join(value for name, value in lowered if name == b"connection")
-    dropped = _HOP_BY_HOP | {name.strip() for name in listed.lower().split(b",")}
-    return [
-        (name, value)
-        for name, value in lowered
-        if name not in dropped and not unwanted.fullmatch(name)
-    ]
-
-
-def _credential(scope: asgi.Scope) -> str:
-    headers = dict(scope["headers"])
-    in_query = parse_qs(scope["query_string"].decode("latin-1")).get("key")
-    return repr([*map(headers.get, _CREDENTIALS), in_query])
 
 
 async def _send_unreachable(
