@@ -40,7 +40,7 @@ def to_rgb(frame: Image.Image, *, keep_gamut: bool = False) -> Image.Image:
     image = depth.eight_bit(frame)
     alpha = None
     if image.has_transparency_data:
-        image = image.convert("RGBA")
+        image = image if image.mode == "RGBA" else image.convert("RGBA")
         alpha = image.getchannel("A")
     carried = keep_gamut and space == b"RGB "
     if profile and not carried:

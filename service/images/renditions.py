@@ -56,7 +56,7 @@ def thumbnail(data: bytes) -> bytes:
         orientation = exif.orientation(image.info.get("exif", b""))
 
         def prepare(frame: Image.Image) -> Image.Image:
-            return encode.upright(_shrink(colour.to_rgb(frame), THUMBNAIL_SIDE), orientation)
+            return encode.upright(_shrunk_to_srgb(frame, THUMBNAIL_SIDE), orientation)
 
         frames = decode.animation(image)
         if (
@@ -87,12 +87,12 @@ def for_model(data: bytes, region: Region | None = None) -> ModelRendition:
             region = region.within(width, height)
             notes.append(f"This is the region {region} (x,y,w,h).")
         image.seek(frames[0])
-        picture = encode.upright(colour.to_rgb(image), orientation)
+        picture = encode.upright(image, orientation)
         if region:
             picture = picture.crop(
                 (region.x, region.y, region.x + region.width, region.y + region.height)
             )
-        picture = _shrink(picture, MODEL_SIDE)
+        picture = _shrunk_to_srgb(picture, MODEL_SIDE)
         if picture.mode == "RGBA":
             picture, backdrop = _flatten(picture)
             notes.append(f"Its transparent parts are shown as {backdrop}.")
@@ -111,8 +111,12 @@ def _fit(size: tuple[int, int], side: int) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
-def _shrink(image: Image.Image, side: int) -> Image.Image:
-    return image.resize(_fit(image.size, side), Image.Resampling.LANCZOS, reducing_gap=3)
+def _shrunk_to_srgb(frame: Image.Image, side: int) -> Image.Image:
+    """Shrinking comes first where the mode allows, since each colour step copies the frame."""
+    size = _fit(frame.size, side)
+    if frame.mode not in ("RGB", "RGBA", "L", "LA") or "transparency" in frame.info:
+        frame = colour.to_rgb(frame)
+    return colour.to_rgb(frame.resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
 
 
 def _flatten(image: Image.Image) -> tuple[Image.Image, str]:
