@@ -1,5 +1,6 @@
 """Backing up and restoring a whole home: its store, its token and its config."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from service import config_file, home, instance, stores, units
@@ -61,5 +62,5 @@ def _bring_settings(folder: Path, own_home: Path) -> None:
         for name in _PLACES:
             config.pop(name, None)
         config_file.write(own_home, config)
-    with disk_errors("restore the token"):
+    with disk_errors("restore the token"), suppress(FileNotFoundError):  # it may be kept apart
         durable.replace(home.token_path(own_home), home.token_path(folder).read_bytes())

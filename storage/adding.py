@@ -23,7 +23,7 @@ from storage.images import (
 from storage.ledger import Transaction, lock, lock_topic, upsert
 from storage.removal import File
 from storage.schema import images, originals, thumbnails
-from storage.store import Store
+from storage.store import Store, read_identity
 
 T = TypeVar("T")
 
@@ -118,8 +118,8 @@ def _placing(
     try:
         with store.ledger.writing() as tx:
             lock(tx, image_ids)
-            if len(brought) < len(staged):
-                store.require_own_files(tx)
+            if len(brought) < len(staged):  # a folder, which may have been unmounted meanwhile
+                store.require_own_files(read_identity(tx))
             for file, owner in staged.items():
                 if file.key not in brought and store.files.size(file.key) is None:
                     brought[file.key] = owner

@@ -49,7 +49,7 @@ class Store:
         identity = self.check_ledger()
         if not identity.ready:
             raise StoreError("this store's first start was cut short; `picledger serve` ends it")
-        self._require_own_files(identity)
+        self.require_own_files(identity)
 
     def check_ledger(self) -> Identity:
         """As `check`, but whatever has become of the files."""
@@ -65,10 +65,6 @@ class Store:
                 "restart `picledger serve` to migrate it"
             )
         return self.ledger.read(read_identity)
-
-    def require_own_files(self, tx: Transaction) -> None:
-        """For a writer, whose folder may have been unmounted since the server started."""
-        self._require_own_files(read_identity(tx))
 
     def upgrade_copy(self) -> None:
         """Migrate a scratch copy of a backup's ledger. Its files are judged by their hashes."""
@@ -88,7 +84,7 @@ class Store:
             return identity
         identity = read_identity(tx)
         if identity.ready or not self.files.is_empty():
-            self._require_own_files(identity)
+            self.require_own_files(identity)
         if revision != migrations.head():
             self.ledger.keep_copy(revision)
             migrations.upgrade(tx)
@@ -110,7 +106,7 @@ class Store:
                 f"{self.files.name} is not empty; put the ledger back, or move the folder away"
             )
 
-    def _require_own_files(self, identity: Identity) -> None:
+    def require_own_files(self, identity: Identity) -> None:
         marker = self.files.marker()
         if marker is None:
             raise StoreUnavailable(

@@ -1,12 +1,13 @@
 """The `picledger` command."""
 
+import importlib
 import sys
 
 import click
 
 from service import __version__
 from service.cli import options
-from service.cli.loading import load
+from service.cli.loading import importing
 from service.cli.output import printable
 from service.errors import Failure
 from storage.errors import StoreError
@@ -42,7 +43,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = load(f"service.cli.{COMMANDS[cmd_name]}", cmd_name)
+        with importing():
+            module = importlib.import_module(f"service.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
 

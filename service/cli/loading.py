@@ -1,15 +1,16 @@
 """Importing on demand, so that each command pays only for what it uses."""
 
 import gc
-import importlib
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
-def load(module: str, name: str) -> Any:
-    """Modules are no garbage. Not scanning them saves a fifth of a start, and most of an exit."""
+@contextmanager
+def importing() -> Iterator[None]:
+    """Modules are no garbage. Not scanning them shortens both the start and the exit."""
     gc.disable()
     try:
-        return getattr(importlib.import_module(module), name)
+        yield
     finally:
         gc.freeze()
         gc.enable()

@@ -7,7 +7,7 @@ import click
 
 from service import home, instance, logs
 from service.cli import options
-from service.cli.loading import load
+from service.cli.loading import importing
 from service.cli.output import printable
 from service.client import launch
 from service.errors import Failure, quoted
@@ -48,8 +48,9 @@ def serve(
         os.chdir(settings.home.anchor)  # keep no project folder or mount busy
     else:
         settings = _with_default_root(settings)
-    run = load("service.http.server", "serve")
-    run(settings, announce=lambda url: click.echo(f"picledger is serving at {url}"))
+    with importing():
+        from service.http import server
+    server.serve(settings, announce=lambda url: click.echo(f"picledger is serving at {url}"))
 
 
 def _with_default_root(settings: Settings) -> Settings:

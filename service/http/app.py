@@ -93,7 +93,11 @@ class App:
     def _without_prefix(self, scope: asgi.Scope) -> asgi.Scope:
         """A proxy may pass the path of `public_url` on, or strip it. Both must work."""
         rest = scope["path"].removeprefix(unquote(self._prefix))
-        if rest == scope["path"] or not rest.startswith("/") or _top_of(rest) not in _TOP_ROUTES:
+        if (
+            rest == scope["path"]
+            or not rest.startswith("/")
+            or _top_of(rest) not in {*_TOP_ROUTES, ""}
+        ):
             return scope
         raw = b"/" + scope["raw_path"].split(b"/", self._prefix.count("/") + 1)[-1]
         return {**scope, "path": rest, "raw_path": raw}

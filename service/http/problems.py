@@ -59,7 +59,8 @@ def _classify(error: Exception) -> Problem:
     if isinstance(error, HTTPException) and error.status_code == 404:
         return errors.NotFound("there is no such route; /schema lists them")
     if isinstance(error, HTTPException) and error.status_code == 405:
-        methods = set((error.headers or {})["allow"].split(", ")) - {"OPTIONS"}
+        methods = set((error.headers or {}).get("allow", "").split(", ")) - {"OPTIONS"}
+        methods |= {"HEAD"} if "GET" in methods else set()
         return errors.MethodNotAllowed(", ".join(sorted(methods)))
     if isinstance(error, HTTPException) and error.status_code < 500:
         faults = error.extra if isinstance(error.extra, list) else []

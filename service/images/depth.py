@@ -21,7 +21,7 @@ def eight_bit(frame: Image.Image) -> Image.Image:
         if frame.mode == "I" and tags.get(SAMPLEFORMAT, _UNSIGNED) == _UNSIGNED:
             deep = _each(deep, lambda value: value + (value < 0) * 2.0**32)  # read as signed
         deep.paste(0, mask=_mask(deep, lambda value: 1 - (abs(value) < 1e38)))  # NaN and infinity
-        black, white = _range_of(deep)
+        black, white = _range_of(deep, usual_white=1.0 if frame.mode == "F" else 255.0)
     if tags.get(PHOTOMETRIC_INTERPRETATION) == _WHITE_IS_ZERO:
         black, white = white, black
     grey = deep.point(lambda value: (value - black) * (255 / (white - black)) + 0.5).convert("L")
@@ -31,10 +31,10 @@ def eight_bit(frame: Image.Image) -> Image.Image:
     return grey
 
 
-def _range_of(measurements: Image.Image) -> tuple[float, float]:
-    """Floats and 32-bit integers have no fixed white: it is 1, or else the largest value."""
+def _range_of(measurements: Image.Image, usual_white: float) -> tuple[float, float]:
+    """Floats and 32-bit integers have no fixed white: larger values raise the usual one."""
     lowest, highest = cast(tuple[float, float], measurements.getextrema())
-    return min(0.0, lowest), max(1.0, highest)
+    return min(0.0, lowest), max(usual_white, highest)
 
 
 def _each(image: Image.Image, formula: Callable[[Any], Any]) -> Image.Image:

@@ -9,14 +9,15 @@ from service.once.documents import Json
 # A client that defers MCP tools names only the tool, or only its server, in one of these ways.
 # The bare word is not enough: a folder or a project's notes may hold it.
 _TOOL = re.compile(r"picledger\w{1,3}read_image\b")
+_LISTING = r"\b(?:MCP|(?i:deferred tools?|tool namespaces?))\b[^\n]{0,200}"
+_ENTRY = r"[ \t]*[-*] `?picledger`?(?::|$)"
 _SERVER = re.compile(
     r"\bmcp_+picledger\b"
-    # On a line about MCP or deferred tools, or in a list below a line about tools.
-    r"|\b(?:MCP|(?i:deferred|namespaces?))\b[^\n]{0,200}(?<![\w/\\.-])picledger(?![\w/\\-])"
-    r"|\b(?:MCP|(?i:tools?))\b[^\n]{0,200}(?:\n[ \t]*[-*][^\n]*){0,100}?"
-    r"\n[ \t]*[-*] `?picledger`?(?::|$)",
+    rf"|{_LISTING}(?<![\w/\\.-])picledger(?![\w/\\-])"  # on the line that announces them
+    rf"|{_LISTING}(?:\n[ \t]*[-*][^\n]*){{0,100}}?\n{_ENTRY}",  # or in a list below it
     re.MULTILINE,
 )
+_IN_DESCRIPTION = re.compile(f"^{_ENTRY}", re.MULTILINE)  # of a tool that searches for tools
 _SERVER_NAME = re.compile(r"(?:mcp_+)?picledger_*")
 
 
@@ -26,8 +27,10 @@ def can_look_again(conversation: Conversation) -> bool:
         return True
     descriptions = [text for tool in tools if isinstance(text := tool.get("description"), str)]
     listings = [text for text in conversation.instructions + descriptions if "picledger" in text]
-    return any(map(_SERVER.search, listings)) or any(
-        map(_TOOL.search, listings + conversation.user_texts)
+    return (
+        any(map(_IN_DESCRIPTION.search, descriptions))
+        or any(map(_SERVER.search, listings))
+        or any(map(_TOOL.search, listings + conversation.user_texts))
     )
 
 

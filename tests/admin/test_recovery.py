@@ -1,8 +1,10 @@
 """`verify`, `backup` and `restore`."""
 
 import itertools
+import os
+import pty
 import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -206,3 +208,19 @@ def test_an_unreadable_file_is_damage_like_any_other(home):
     assert home.json("verify", status=1)["damaged"][0]["shows"] == [show["id"]]
     server.upload(png())
     assert server.status_of(show) == 200
+
+
+def test_long_work_shows_progress_only_in_a_terminal(server):
+    server.show(png())
+    assert server.home.run("verify").stderr == ""
+    screen, terminal = pty.openpty()
+    with server.home.start(
+        "verify", stderr=terminal, env=server.home.env() | {"TERM": "xterm"}
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # how Linux says that the other end has closed
+            while piece := os.read(screen, 4096):
+                shown += piece
+    os.close(screen)
+    assert (process.returncode, b"Checking images" in shown) == (0, True)

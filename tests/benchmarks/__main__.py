@@ -23,8 +23,8 @@ def main():
             for figure in importlib.import_module(f"tests.benchmarks.{name}").run(Path(folder)):
                 print(f"  {figure}", flush=True)
                 figures.append(figure)
-    if arguments.chart:
-        chart.draw([figure for figure in figures if figure.unit == "req/s"])
+    if arguments.chart and (rates := [figure for figure in figures if figure.unit == "req/s"]):
+        chart.draw(rates)
     return int(any(figure.missed for figure in figures))
 
 

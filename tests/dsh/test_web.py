@@ -73,6 +73,8 @@ def test_the_choice_card(dsh, page, home):
     expect(page.get_by_role("radio", name="Yes")).to_be_visible()
     expect(card).to_have_count(0)
     assert statuses(home) == ["pending", "cancelled", "answered"]
+    dsh.close()  # aborts the turn
+    assert statuses(home)[0] == "cancelled"
 
 
 def test_dshs_own_card_stands_in_and_an_answer_outlives_the_service(dsh, page, home):

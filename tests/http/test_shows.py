@@ -147,7 +147,7 @@ def test_a_wrong_method_is_told_the_right_ones(server):
     for method in ("OPTIONS", "PUT"):
         refusal = server.api.request(method, "/api/shows/x")
         problem(refusal, 405, "method_not_allowed")
-        assert refusal.headers["allow"] == "DELETE, GET"
+        assert refusal.headers["allow"] == "DELETE, GET, HEAD"
 
 
 def test_health_and_schema_are_public(server):

@@ -169,6 +169,13 @@ def gif_of(width, height, frames, frame_size=(1, 1)):
     )
 
 
+def test_only_the_first_of_a_pngs_profiles_is_kept():
+    profile = chunk(b"iCCP", b"p\0\0" + zlib.compress(bytes(1000)))
+    assert (
+        normalise(png()[:33] + profile * 3 + png()[33:]).data == png()[:33] + profile + png()[33:]
+    )
+
+
 def test_a_palette_png_without_its_palette_is_refused():
     indexed = encoded(quadrants().convert("P"))
     with pytest.raises(CorruptImage, match="palette"):

@@ -1,13 +1,18 @@
+import asyncio
 import base64
 import gzip
 import hashlib
 import os
 import textwrap
+import time
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
+from service.addresses import Allowance
+from service.images.sources import urls
 from tests.support.origin import origin
 from tests.support.pictures import data_uri, encoded, png, quadrants
 from tests.support.service import Home, problem
@@ -214,3 +219,16 @@ def test_a_failed_download_says_why(server):
     problem(server.try_show({"url": url}), 422, "source_unavailable")
     for bad in ("file:///etc/hostname", "ftp://a.example/x", "http://", "http://[", "a.png"):
         problem(server.try_show({"url": bad}), 400, "invalid_request")
+
+
+def test_a_download_that_drips_is_given_up(monkeypatch):
+    def drip(handler):
+        handler.begin()
+        while True:
+            handler.wfile.write(b".")
+            time.sleep(0.02)
+
+    monkeypatch.setattr(urls, "SECONDS", 0.3)
+    with origin(drip) as url, ThreadPoolExecutor() as pool:
+        fetching = pool.submit(asyncio.run, urls.fetch(url, [Allowance.parse("127.0.0.1")]))
+        assert "did not end" in str(fetching.exception())

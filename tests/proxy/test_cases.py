@@ -102,7 +102,9 @@ def test_another_model_or_key_is_sent_it_once(talk, change):
 
 def test_a_title_request_has_no_effect_on_the_chat(talk):
     talk.say([PICTURE], system="Write a title.")
-    assert (talk.sent.images, talk.images([PICTURE])) == (1, 1)
+    assert talk.sent.images == 1
+    assert talk.images([PICTURE, talk.sdk.edited("Not the title."), NEXT]) == 1
+    assert talk.images([*talk.opening(), NEXT]) == 0
 
 
 def test_what_clients_change_between_requests_makes_no_difference(talk):

@@ -69,6 +69,7 @@ def read_image(argument):
         (developer("MCP servers: github, picledger."), True),
         ({"role": "user", "content": "Deferred tools:\nmcp__picledger__read_image"}, True),
         (tools(read_image("file_path")), False),
+        (developer("Project tools:\n- picledger\nDeferred work: upgrade picledger"), False),
         (developer("Folders:\n- notes\n- picledger\nOur servers: billing and picledger."), False),
         (tools({"name": "mcp__picledger", "tools": [{"name": "show_images"}]}), False),
         (developer("The MCP server is in /src/picledger.\nWe work on picledger."), False),

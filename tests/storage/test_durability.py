@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import shutil
 import subprocess
 import time
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from tests.support.load import repeating
 from tests.support.outside import missing, program
 from tests.support.pictures import png
 from tests.support.processes import wait_until
+from tests.support.sdks import Chat, User
 from tests.support.service import problem
 
 
@@ -54,7 +56,7 @@ def test_every_acknowledged_link_survives_kill_9(home):
         assert [server.web.get(image["url"]).content for image in made["images"]] == images
 
 
-def test_a_full_disk_is_a_507_that_leaves_nothing_half_stored(home):
+def test_a_full_disk_is_a_507_that_leaves_nothing_half_stored(home, model):
     home.path.mkdir()
     mount = f'mount -t tmpfs -o size=12m,mode=700 none "{home.path}" && exec "$@"'
     wrapper = [program("unshare"), "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
@@ -63,6 +65,19 @@ def test_a_full_disk_is_a_507_that_leaves_nothing_half_stored(home):
     server = home.serve(wrapper=wrapper, token="t")
     disk = Path(f"/proc/{server.process.pid}/root{home.path}")
     kept = server.show(png(0))
+    inside = [
+        "nsenter",
+        f"--target={server.process.pid}",
+        "--user",
+        "--mount",
+        "--preserve-credentials",
+    ]
+    with home.start(
+        "upstreams", "add", "m", model.url, wrapper=inside, env=home.env(token="t")
+    ) as adding:
+        sdk = Chat(adding.communicate()[0].split()[-1], streamed=True)
+    history = [User("Look.", png(0))]
+    history += [sdk.send(history), User("And?")]
 
     def files():
         return sorted(path for path in (disk / "images").rglob("*") if path.is_file())
@@ -76,9 +91,17 @@ def test_a_full_disk_is_a_507_that_leaves_nothing_half_stored(home):
         filler.write(bytes(12 * 2**20))  # as much as fits
     problem(server.try_show(png(3)), 507, "storage_full")
     problem(server.try_show(png(0)), 507, "storage_full")  # only the ledger has to grow
+    sdk.send(history)
+    assert model.requests[-1].images == 1
     assert server.status_of(kept) == 200
     assert server.web.get(kept["images"][0]["url"] + "?size=thumb").status_code == 200
     assert files() == before
 
     (disk / "filler").unlink()
     assert server.status_of(server.show(six_mb[0])) == 200
+    with (disk / "filler").open("wb") as filler:
+        filler.write(bytes(shutil.disk_usage(disk).free - 2_500_000))
+    before, history = files(), [User("Look.", png(4))]
+    sdk.send([*history, sdk.send(history), User("And?")])
+    assert (model.requests[-1].images, files()) == (1, before)  # what is left is kept for shows
+    server.show(png(4))

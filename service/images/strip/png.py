@@ -18,6 +18,7 @@ def strip(data: bytes) -> Stripped:
     kept = [reader.take(8)]
     orientation = 1
     has_colours = data[25:26] != _INDEXED
+    unseen = set(_LOOK)
     kind = b""
     while kind != b"IEND":
         start = reader.at
@@ -30,7 +31,8 @@ def strip(data: bytes) -> Stripped:
         has_colours = has_colours or kind == b"PLTE"
         if kind == b"IDAT" and not has_colours:
             raise reader.broken("its palette is missing")
-        if kind in _PIXELS or (kind in _LOOK and sound):
+        if kind in _PIXELS or (kind in unseen and sound):
+            unseen.discard(kind)  # one of each counts, and a profile is costly to unpack
             kept.append(reader.since(start))
         elif kind == b"eXIf":
             orientation = exif.orientation(bytes(chunk[4:]))
