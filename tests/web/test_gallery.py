@@ -104,6 +104,17 @@ def test_zoom_and_pan(show, visit):
     assert image.bounding_box()["y"] > dragged["y"]
 
 
+def test_the_wheel_scrolls_a_long_page_once_it_is_zoomed(server, visit):
+    page = visit(server.show(encoded(quadrants((800, 4000))))["url"])
+    image = enlarge(page, "Image 1")[1].get_by_role("img")
+    expect(image).to_have_js_property("naturalHeight", 4000)
+    image.click()
+    zoomed = image.bounding_box()
+    page.mouse.wheel(0, 300)
+    wait_until(lambda: image.bounding_box()["y"] < zoomed["y"])
+    assert image.bounding_box()["width"] == zoomed["width"]
+
+
 def test_a_pinch_zooms(show, visit):
     page = visit(show["url"], has_touch=True)
     image = enlarge(page)[1].get_by_role("img")

@@ -1,6 +1,8 @@
 /** Zooming and panning an image inside a stage: by wheel, drag, pinch or call. */
 
 const TAP_PIXELS = 6;
+// Once zoomed, an image this many times taller than wide is read by scrolling.
+const LONG_PAGE = 2.5;
 
 /**
  * @param {HTMLElement} stage
@@ -69,6 +71,8 @@ export function zoomable(stage, image, onTapBeside) {
     "wheel",
     (event) => {
       event.preventDefault();
+      const isLongPage = image.naturalHeight > LONG_PAGE * image.naturalWidth;
+      if (scale > 1 && isLongPage && !event.ctrlKey) return pan(-event.deltaX, -event.deltaY);
       const speed = event.ctrlKey ? 0.01 : 0.002; // a pinch on a trackpad sends small steps
       zoom(Math.exp(-event.deltaY * speed), { x: event.clientX, y: event.clientY });
     },
