@@ -9,7 +9,10 @@ from tests.support.processes import wait_until
 
 
 def asking(home, *args, env=None):
+    # Tests that run as a shell's background job would hand down an ignored SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = home.start("ask", "Which?", *args, env=env)
+    signal.signal(signal.SIGINT, inherited)
     return process, {"id": process.stderr.readline().strip().rpartition("/ask/")[2]}
 
 
