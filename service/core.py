@@ -44,10 +44,14 @@ class Core:
 
     async def check(self) -> None:
         """Raise `StoreError` unless the store can be used."""
+        part = f"the ledger {self.store.ledger.name}"
         try:
-            await asyncio.wait_for(asyncio.to_thread(self.store.check), _CHECK_SECONDS)
+            async with asyncio.timeout(_CHECK_SECONDS):
+                identity = await asyncio.to_thread(self.store.check_ledger)
+                part = f"the image storage {self.store.files.name}"
+                await asyncio.to_thread(self.store.require_own_files, identity)
         except TimeoutError:
-            raise StoreUnavailable(f"the store gave no answer in {_CHECK_SECONDS} s") from None
+            raise StoreUnavailable(f"{part} gave no answer in {_CHECK_SECONDS} s") from None
 
     def wind_down(self) -> None:
         """End the waits and long jobs that would hold a stop up."""

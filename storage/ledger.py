@@ -81,6 +81,10 @@ class Ledger(ABC):
         """Make the database exist and be fit for use."""
 
     @abstractmethod
+    def tend_reserve(self) -> None:
+        """Free the room that was kept for a full disk if the disk is full, or else keep some."""
+
+    @abstractmethod
     def keep_copy(self, revision: str) -> None:
         """Set the ledger aside as it is, where that is ours to do, before a migration."""
 

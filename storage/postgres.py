@@ -1,19 +1,22 @@
 """The ledger in PostgreSQL, for several replicas."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import psycopg
-from sqlalchemy import Select, create_engine, make_url
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy import Select, create_engine, event, make_url
+from sqlalchemy.exc import DBAPIError, DisconnectionError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from storage.errors import Deadlock, StorageFull, StoreUnavailable
 from storage.ledger import Ledger, Transaction
 
 _CONNECTIONS = 10
+_PING_SECONDS = 3
+_STATEMENT_SECONDS = 600  # a migration of a large table is one statement
 # So that a server that has gone away is an error within seconds. The URL can overrule each.
 _CONNECTING = {
     "application_name": "picledger",
@@ -22,6 +25,40 @@ _CONNECTING = {
     "keepalives_interval": "5",
     "tcp_user_timeout": "15000",
 }
+
+
+class _Connection(psycopg.Connection[Any]):
+    """Gives up on a server that is frozen, which no keepalive or server-side timeout notices."""
+
+    patience: float = _STATEMENT_SECONDS
+
+    def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().wait(self._bounded(gen), *args, **kwargs)
+
+    def _bounded(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        deadline, ready = time.monotonic() + self.patience, None
+        while time.monotonic() < deadline:  # psycopg resumes a wait several times a second
+            try:
+                wanted = steps.send(ready)
+            except StopIteration as done:
+                return done.value
+            ready = yield wanted
+        self.close()
+        raise psycopg.OperationalError(f"no answer in {self.patience:.0f} s")
+
+
+def _connect(dialect: object, record: object, args: Any, options: Any) -> _Connection:
+    return _Connection.connect(*args, **options)
+
+
+def _ping(connection: _Connection, record: object, proxy: object) -> None:
+    """Before each use, so that a replica recovers by itself: the pool replaces one that fails."""
+    try:
+        connection.patience, connection.autocommit = _PING_SECONDS, True
+        connection.execute("SELECT 1")
+        connection.patience, connection.autocommit = _STATEMENT_SECONDS, False
+    except psycopg.Error as error:
+        raise DisconnectionError from error
 
 
 class PostgresLedger(Ledger):
@@ -33,9 +70,10 @@ class PostgresLedger(Ledger):
             pool_size=_CONNECTIONS,
             max_overflow=0,
             pool_timeout=10,
-            pool_pre_ping=True,  # what lets a replica recover by itself
             hide_parameters=True,
         )
+        event.listen(self._engine, "do_connect", _connect)
+        event.listen(self._engine, "checkout", _ping)
         self._snapshots = self._engine.execution_options(isolation_level="REPEATABLE READ")
         self._single_statements = self._engine.execution_options(isolation_level="AUTOCOMMIT")
 
@@ -67,6 +105,9 @@ class PostgresLedger(Ledger):
 
     def provide(self) -> None:
         """The admin creates the database."""
+
+    def tend_reserve(self) -> None:
+        """The database's disk is the admin's."""
 
     def keep_copy(self, revision: str) -> None:
         """A migration is one transaction, and backups of the database are the admin's."""

@@ -13,6 +13,7 @@ from sqlalchemy import Engine, QueuePool, Select, create_engine
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
+from storage import reserve
 from storage.errors import StorageFull, StoreUnavailable, disk_errors
 from storage.ledger import Ledger, Transaction
 
@@ -70,6 +71,9 @@ class SqliteLedger(Ledger):
                 self._path.touch(mode=0o600)
         with self._errors(), self._readers.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+
+    def tend_reserve(self) -> None:
+        reserve.tend(self._path)
 
     def keep_copy(self, revision: str) -> None:
         copy = self._path.with_name(f"{self._path.name}.schema-{revision}")

@@ -43,6 +43,7 @@ class Store:
         if not identity.ready:
             self.files.mark(identity.id)
             self.ledger.write(lambda tx: tx.execute(update(schema.identity).values(ready=True)))
+        self.ledger.tend_reserve()
 
     def check(self) -> None:
         """Raise `StoreError` unless the store can be used as it stands. Changes nothing."""

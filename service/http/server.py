@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import socket
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -99,6 +100,10 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._core.wind_down()
+        # A thread that is stuck on a frozen store cannot be ended, and the store survives a crash.
+        last_resort = threading.Timer(2 * _GRACE_SECONDS, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
         await super().shutdown(sockets)
 
     @contextmanager

@@ -97,6 +97,9 @@ def test_a_full_disk_is_a_507_that_leaves_nothing_half_stored(home, model):
     assert server.web.get(kept["images"][0]["url"] + "?size=thumb").status_code == 200
     assert files() == before
 
+    with home.start("rm", kept["id"], wrapper=inside) as removing:
+        assert "Removed 1 show" in removing.communicate()[0]
+
     (disk / "filler").unlink()
     assert server.status_of(server.show(six_mb[0])) == 200
     with (disk / "filler").open("wb") as filler:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, suppress
 import httpx
 import pytest
 
+from tests.support.link import Link
 from tests.support.load import pruning, repeating
 from tests.support.nginx import documented_proxy
 from tests.support.pictures import data_uri, png
@@ -86,18 +87,18 @@ def test_nothing_acknowledged_is_lost_when_a_replica_is_killed(replicas, tmp_pat
         """A request that is cut off is not acknowledged; any other failure fails the test."""
         response = client.post(path, json=body)
         if response.status_code == 502:
-            raise ConnectionError
+            raise httpx.RemoteProtocolError("cut off before the reply began")
         return response.raise_for_status().content and response.json()
 
     def show():
-        with suppress(ConnectionError):
+        with suppress(httpx.RemoteProtocolError):
             data = png(next(numbers) % 40)
             shown.append(
                 (post("/api/shows", {"images": [{"image": {"data": data_uri(data)}}]}), data)
             )
 
     def answer():
-        with suppress(ConnectionError):
+        with suppress(httpx.RemoteProtocolError):
             data = png(next(numbers))
             pick = post("/api/picks", {"questions": [question({"A": data, "B": png(-1)})]})
             answered.append(
@@ -110,7 +111,7 @@ def test_nothing_acknowledged_is_lost_when_a_replica_is_killed(replicas, tmp_pat
             )
 
     def commit():
-        with suppress(ConnectionError):
+        with suppress(httpx.RemoteProtocolError):
             session = str(next(numbers))
             post(
                 "/api/once/commit",
@@ -162,6 +163,18 @@ def test_an_outage_is_a_503_that_passes_by_itself(home, cluster, part, word):
     assert server.status_of(show) == server.status_of(server.show(png(2))) == 200
     assert home.json("verify")["images"] == 2
     assert "hush" not in server.log
+
+
+def test_a_frozen_database_is_a_503_too(home, cluster):
+    with Link(cluster.database.port) as link:
+        url = home.settings["database_url"].replace(f":{cluster.database.port}/", f":{link.port}/")
+        server = home.serve(database_url=url)
+        show = server.show(png())
+        with link.frozen(), ThreadPoolExecutor() as pool:
+            health = pool.submit(server.web.get, "/healthz")
+            assert server.status_of(show) == 503
+            assert "the ledger" in problem(health.result(), 503, "store_unavailable")
+        wait_until(lambda: server.status_of(show) == 200)
 
 
 def test_a_store_moves_up_with_every_link(home, tmp_path):

@@ -1,0 +1,24 @@
+"""A file of zeros beside an SQLite ledger, for the day that something else fills the disk.
+
+Removing rows needs room to record that they are gone. This is that room.
+"""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from storage import durable
+
+_MOST_BYTES = 8 * 1024 * 1024
+
+
+def tend(ledger: Path) -> None:
+    """Give the reserve up if the disk is full, or make it if it is missing and there is room."""
+    file = ledger.with_name(f"{ledger.name}.reserve")
+    with suppress(OSError):  # without it, everything else still works
+        disk = shutil.disk_usage(ledger)
+        size = min(_MOST_BYTES, disk.total // 16)
+        if disk.free < size:
+            file.unlink()
+        elif disk.free > 3 * size and not file.exists():
+            durable.write_new(file, bytes(size))
