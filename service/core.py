@@ -49,7 +49,7 @@ class Core:
             async with asyncio.timeout(_CHECK_SECONDS):
                 identity = await asyncio.to_thread(self.store.check_ledger)
                 part = f"the image storage {self.store.files.name}"
-                await asyncio.to_thread(self.store.require_own_files, identity)
+                await asyncio.to_thread(self.store.check_files, identity)
         except TimeoutError:
             raise StoreUnavailable(f"{part} gave no answer in {_CHECK_SECONDS} s") from None
 

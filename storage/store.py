@@ -47,7 +47,10 @@ class Store:
 
     def check(self) -> None:
         """Raise `StoreError` unless the store can be used as it stands. Changes nothing."""
-        identity = self.check_ledger()
+        self.check_files(self.check_ledger())
+
+    def check_files(self, identity: Identity) -> None:
+        """The rest of `check`, given what `check_ledger` returned."""
         if not identity.ready:
             raise StoreError("this store's first start was cut short; `picledger serve` ends it")
         self.require_own_files(identity)
