@@ -67,6 +67,7 @@ def test_rm_everywhere_takes_one_image_out_of_all(home):
     assert (home.files(), home.json("ls")["shows"]) == ([], [])
 
 
+@pytest.mark.both_back_ends
 def test_metrics(home):
     server = home.serve()
     server.status_of(server.show(png()))

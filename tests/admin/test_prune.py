@@ -134,6 +134,7 @@ def test_a_pin_suspends_a_ttl(home):
     assert "no live show" in home.run("pin", show["id"], status=1).stderr
 
 
+@pytest.mark.both_back_ends
 @pytest.mark.parametrize("answer", ["y", "n"])
 def test_the_prompt_comes_with_the_plan_and_rows_are_checked_again_after_it(home, answer):
     server = home.serve()
@@ -227,6 +228,7 @@ def test_max_storage_refuses_new_images_and_evicts_nothing(home):
     server.show(png(2))
 
 
+@pytest.mark.both_back_ends
 def test_max_size_cuts_a_grace_short_only_to_fit(home):
     server = home.serve()
     kept = server.show(png(1))

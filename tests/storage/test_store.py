@@ -115,24 +115,24 @@ def test_a_transaction_that_fails_takes_its_files_back(home):
     assert home.files() == []
 
 
+@pytest.mark.both_back_ends
 @pytest.mark.parametrize("revision", migrations.revisions()[1:])
-def test_an_older_ledger_is_migrated_by_serve_alone_and_a_copy_is_kept(home, revision):
+def test_an_older_ledger_is_migrated_by_serve_alone_and_a_copy_is_kept(home, back_end, revision):
     server = home.serve()
     show = server.show(png())
     server.stop()
-    ledger = home.path / "ledger.sqlite3"
-    current = ledger.rename(home.work / "current")
-    ledger.touch()
+    tables = [schema.identity, schema.images, schema.shows, schema.show_images]
     with home.store() as store, store.ledger.writing() as tx:
+        rows = {table: tx.execute(table.select()).mappings().all() for table in tables}
+        schema.metadata.drop_all(tx)
+        tx.exec_driver_sql("DROP TABLE alembic_version")
         migrations.upgrade(tx, revision)
-    with closing(sqlite3.connect(ledger)) as older, older:
-        older.execute("ATTACH ? AS current", [str(current)])
-        for table in ("identity", "images", "shows", "show_images"):
-            older.execute(f"INSERT INTO {table} SELECT * FROM current.{table}")
+        for table in tables:
+            tx.execute(table.insert(), rows[table])
 
     assert "older schema" in home.run("stats", status=1).stderr
     assert home.serve().status_of(show) == 200
-    with closing(sqlite3.connect(home.path / f"ledger.sqlite3.schema-{revision}")) as copy:
-        assert copy.execute("SELECT version_num, id FROM alembic_version, shows").fetchall() == [
-            (revision, show["id"])
-        ]
+    if back_end == "sqlite+folder":
+        with closing(sqlite3.connect(home.path / f"ledger.sqlite3.schema-{revision}")) as copy:
+            kept = copy.execute("SELECT version_num, id FROM alembic_version, shows").fetchall()
+        assert kept == [(revision, show["id"])]
