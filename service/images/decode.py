@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-import pi_heif
+import pillow_heif
 from PIL import Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from service import limits
 from service.errors import CorruptImage, Problem, TooLarge
 from service.images import colour
 
-pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 # Pillow refuses at twice this, before it allocates, also where a later frame grows the canvas.
 Image.MAX_IMAGE_PIXELS = limits.FRAME_PIXELS // 2
 PngImagePlugin.MAX_TEXT_CHUNK = limits.IMAGE_BYTES  # it caps colour profiles too
