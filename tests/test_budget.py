@@ -1,6 +1,6 @@
 import asyncio
 
-from service.budget import Budget
+from service.concurrency.budget import Budget
 
 
 def test_turns_come_in_order_as_room_is_given_back():

@@ -7,7 +7,7 @@ import pytest
 
 from service import errors
 from service.cli import COMMANDS
-from service.settings import Settings
+from service.config.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

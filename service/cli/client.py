@@ -16,9 +16,9 @@ from service.client.api import Client, Unreachable
 from service.errors import Failure, Problem, quoted
 from service.images.sniff import sniff
 from service.images.sources import paths
-from service.shapes.images import Source
-from service.shapes.picks import Option, PickRequest, PickView, Question
-from service.shapes.shows import ShowItem, ShowRequest
+from service.schemas.images import Source
+from service.schemas.picks import Option, PickRequest, PickView, Question
+from service.schemas.shows import ShowItem, ShowRequest
 
 _URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _IMAGE_NAME = re.compile(

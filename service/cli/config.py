@@ -2,10 +2,10 @@
 
 import click
 
-from service import config_file, home, instance, settings
 from service.cli import options
 from service.cli.output import print_json, printable
-from service.settings import BadSetting, Settings
+from service.config import config_file, home, instance, settings
+from service.config.settings import BadSetting, Settings
 
 _NAMES = list(Settings.model_fields)
 

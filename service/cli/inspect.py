@@ -5,13 +5,14 @@ from dataclasses import asdict
 import click
 from pydantic.alias_generators import to_camel
 
-from service import stores, units
+from service.admin.sweeper import describe
 from service.cli import options, terminal
 from service.cli.output import print_json
+from service.config import stores, units
 from service.picks.records import read_questions
-from service.upkeep import describe
-from storage import clock, prune, reports
-from storage.reports import ListedPick, ListedShow, Share
+from storage import clock
+from storage.admin import prune, reports
+from storage.admin.reports import ListedPick, ListedShow, Share
 
 _ROWS = 50
 _SESSIONS = 5

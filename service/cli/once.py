@@ -5,15 +5,15 @@ from collections.abc import Callable
 import click
 import msgspec
 
-from service import stores, units
 from service.cli import options, terminal
 from service.cli.output import print_json
+from service.config import stores, units
 from service.once import rules
 from service.once.policy import REMEDIES, Verdict
-from service.shapes import wire
-from service.shapes.once import Config, Rule
+from service.schemas import parsing
+from service.schemas.once import Config, Rule
 from storage.ledger import Transaction
-from storage.once import lock_rules, read_counts
+from storage.tables.once import lock_rules, read_counts
 
 
 @click.group(invoke_without_command=True)
@@ -106,7 +106,7 @@ def _edit(change: Callable[[dict[str, Rule]], dict[str, Rule]]) -> None:
     def apply(tx: Transaction) -> Config:
         lock_rules(tx)
         changed = Config(change(rules.read(tx).providers))
-        return rules.write(tx, wire.convert(msgspec.to_builtins(changed), Config))
+        return rules.write(tx, parsing.convert(msgspec.to_builtins(changed), Config))
 
     settings = options.settings()
     with stores.existing(settings) as store:

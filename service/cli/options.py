@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from service import links, units
+from service import links
 from service.cli.output import printable
+from service.config import units
 
 if TYPE_CHECKING:
-    from service.settings import Settings
+    from service.config.settings import Settings
 
 T = TypeVar("T")
 
@@ -53,13 +54,13 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def settings(**flags: object) -> "Settings":
-    from service.settings import load
+    from service.config.settings import load
 
     return load(home=click.get_current_context().meta.get(_HOME), **flags)
 
 
 def home_folder() -> Path:
     """For commands that must work while another setting is broken."""
-    from service.settings import locate_home
+    from service.config.settings import locate_home
 
     return locate_home(home=click.get_current_context().meta.get(_HOME))

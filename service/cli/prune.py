@@ -5,14 +5,14 @@ from datetime import timedelta
 
 import click
 
-from service import stores, units
+from service.admin.sweeper import describe
 from service.cli import options, terminal
 from service.cli.output import print_json
+from service.config import stores, units
 from service.errors import Failure
-from service.upkeep import describe
-from storage import prune as pruning
-from storage.images import stored_bytes
-from storage.prune import Filters
+from storage.admin import prune as pruning
+from storage.admin.prune import Filters
+from storage.tables.images import stored_bytes
 
 DEFERRED = "A backup is running, so the files stay on disk until the next prune after it."
 

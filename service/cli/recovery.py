@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
-from service import backups, stores, units
+from service.admin import backups
 from service.cli import options, terminal
 from service.cli.output import print_json
+from service.config import stores, units
 from service.errors import Failure
-from storage import verify as verifying
-from storage.verify import Damage
+from storage.admin import verify as verifying
+from storage.admin.verify import Damage
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _REMEDY = "To heal an image, upload it again or run `picledger restore --repair BACKUP`."

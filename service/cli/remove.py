@@ -5,17 +5,19 @@ from dataclasses import asdict
 
 import click
 
-from service import stores
+from service.admin.sweeper import describe
 from service.cli import options, terminal
 from service.cli.output import print_json
 from service.cli.prune import DEFERRED
+from service.config import stores
 from service.errors import Failure
 from service.links import IMAGE_ID, Target
-from service.upkeep import describe
-from storage import holders, leases, prune, purge, shows
+from storage.admin import prune, purge
+from storage.admin.prune import Filters, Tally
 from storage.ledger import Transaction
-from storage.prune import Filters, Tally
+from storage.lifecycle import leases
 from storage.store import Store
+from storage.tables import references, shows
 
 _targets = click.argument(
     "targets", metavar="ID_OR_LINK...", nargs=-1, required=True, type=options.LINK
@@ -94,7 +96,7 @@ def _remove(store: Store, arguments: Sequence[str]) -> Tally:
         raise click.UsageError("An image id needs --everywhere.")
     ids = []
     for target in map(options.LINK, arguments):
-        if (owner := store.ledger.read(holders.owner_of, target.id)) is None:
+        if (owner := store.ledger.read(references.owner_of, target.id)) is None:
             raise Failure(f"there is no show or pick {target.id}; nothing was removed")
         ids.append(owner)
     return prune.carry_out(store, prune.plan(store, Filters(ids=ids)))
@@ -104,7 +106,7 @@ def _purge(store: Store, argument: str, yes: bool) -> Tally:
     image_ids = [argument.strip().lower()]
     if not IMAGE_ID.fullmatch(image_ids[0]):
         target = options.LINK(argument)
-        image_ids = [*store.ledger.read(holders.images_behind, *target)]
+        image_ids = [*store.ledger.read(references.images_behind, *target)]
     if len(image_ids) > 1:
         raise click.UsageError("That holds several images; give the link of one.")
     if image_ids and terminal.can_ask() and not yes:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from service import home, instance, logs
 from service.cli import options
 from service.cli.loading import importing
 from service.cli.output import printable
 from service.client import launch
+from service.config import home, instance, logs
+from service.config.settings import Settings
 from service.errors import Failure, quoted
-from service.settings import Settings
 
 
 @click.command()

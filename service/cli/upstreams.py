@@ -5,15 +5,15 @@ from typing import Literal
 
 import click
 
-from service import instance, stores
 from service.cli import options, terminal
 from service.cli.output import print_json, printable
+from service.config import instance, stores
+from service.config.settings import Settings
 from service.errors import Failure, quoted
 from service.links import Links, format_base, parse_base
-from service.once.upstreams import NAME, view
-from service.settings import Settings
-from storage import upstreams as ledger
-from storage.upstreams import Upstream
+from service.proxy.upstreams import NAME, view
+from storage.tables import upstreams as ledger
+from storage.tables.upstreams import Upstream
 
 
 @click.group(invoke_without_command=True)

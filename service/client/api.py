@@ -11,14 +11,14 @@ import aiohttp
 import msgspec
 from msgspec.structs import replace
 
-from service import home, instance
 from service.client import desktop, launch
+from service.config import home, instance
+from service.config.settings import ENV_PREFIX, Settings
 from service.errors import Failure, Problem, about
 from service.images.sources import Loader, data_uri
-from service.settings import ENV_PREFIX, Settings
-from service.shapes.images import ModelRendition, Source
-from service.shapes.picks import PickRequest, PickView
-from service.shapes.shows import ShowRequest, ShowView
+from service.schemas.images import ModelRendition, Source
+from service.schemas.picks import PickRequest, PickView
+from service.schemas.shows import ShowRequest, ShowView
 
 T = TypeVar("T")
 

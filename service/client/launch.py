@@ -9,10 +9,10 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from service import home, instance
+from service.config import home, instance
+from service.config.instance import Record
+from service.config.settings import ENV_PREFIX, Settings
 from service.errors import Failure
-from service.instance import Record
-from service.settings import ENV_PREFIX, Settings
 
 # `-P` keeps a folder named `service` in the working directory from shadowing ours.
 COMMAND = (sys.executable, "-P", "-m", "service")

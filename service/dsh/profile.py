@@ -10,7 +10,7 @@ from typing import Any
 from service import __version__
 from service.client import launch
 from service.errors import Failure, quoted
-from service.shapes import tools
+from service.schemas import tools
 from storage import durable
 from storage.errors import disk_errors
 

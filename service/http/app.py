@@ -9,25 +9,14 @@ from urllib.parse import unquote, urlsplit
 from litestar import Litestar, Router
 from litestar.datastructures import State
 
-from service import logs
-from service.core import Core
-from service.http import (
-    api,
-    asgi,
-    health,
-    image_routes,
-    metrics,
-    once_api,
-    openapi,
-    pages,
-    picks_api,
-    problems,
-    relay,
-)
+from service.config import logs
+from service.http import asgi, openapi, problems, relay
 from service.http.bodies import Bodies
-from service.http.call import Call, token_guard
-from service.http.mcp_route import McpRoute
 from service.http.relay.outbound import Outbound
+from service.http.request import Call, token_guard
+from service.http.routes import health, images, metrics, once, pages, picks, shows
+from service.http.routes.mcp import McpRoute
+from service.runtime import Core
 
 log = logging.getLogger("picledger")
 
@@ -63,11 +52,11 @@ class App:
 
         quiet = False
         try:
-            if route := image_routes.PUBLIC.fullmatch(path):
+            if route := images.PUBLIC.fullmatch(path):
                 quiet = True
-                await image_routes.public_image(self._core, route, scope, receive, watched)
-            elif route := image_routes.PRIVATE.fullmatch(path):
-                await image_routes.private_image(self._core, route, scope, receive, watched)
+                await images.public_image(self._core, route, scope, receive, watched)
+            elif route := images.PRIVATE.fullmatch(path):
+                await images.private_image(self._core, route, scope, receive, watched)
             elif route := relay.ROUTE.fullmatch(path):
                 await self._relay(route, scope, receive, watched)
             elif path.rstrip("/") == "/mcp":
@@ -112,12 +101,12 @@ def _litestar(
 ) -> Litestar:
     guarded = Router(
         "/api",
-        route_handlers=[*api.ROUTES, *picks_api.ROUTES, *once_api.ROUTES],
+        route_handlers=[*shows.ROUTES, *picks.ROUTES, *once.ROUTES],
         guards=[token_guard],
         security=openapi.SECURITY,
     )
     return Litestar(
-        [guarded, health.health, metrics.metrics, *picks_api.PUBLIC_ROUTES, *pages.ROUTES],
+        [guarded, health.health, metrics.metrics, *picks.PUBLIC_ROUTES, *pages.ROUTES],
         request_class=Call,
         state=State({"core": core, "bodies": bodies}),
         lifespan=[part() for part in parts],

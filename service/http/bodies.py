@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from service import limits
-from service.budget import Budget
+from service.concurrency.budget import Budget
 from service.errors import InvalidRequest, TooLarge
 from service.http.asgi import Receive, Scope
 

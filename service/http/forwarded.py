@@ -8,10 +8,10 @@ from functools import lru_cache
 from typing import TypeVar
 
 from service.addresses import parse_address, split_host
+from service.config.settings import Settings
 from service.errors import InvalidRequest, quoted
 from service.http.asgi import Scope
 from service.links import Links, format_base, parse_prefix, parse_scheme
-from service.settings import Settings
 
 log = logging.getLogger("picledger")
 

@@ -15,9 +15,10 @@ from litestar.openapi.spec import Components, SecurityScheme
 from litestar.routes import HTTPRoute
 
 from service import __version__
-from service.http import pages, problems
-from service.http.call import Call
+from service.http import problems
 from service.http.problems import ProblemDetails
+from service.http.request import Call
+from service.http.routes import pages
 
 Json = dict[str, Any]
 

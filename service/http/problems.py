@@ -11,7 +11,7 @@ from litestar.exceptions import HTTPException
 from service import errors
 from service.errors import Problem
 from service.http import asgi
-from service.shapes.wire import Shape
+from service.schemas.parsing import Shape
 from storage.errors import StoreError
 
 log = logging.getLogger("picledger")

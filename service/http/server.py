@@ -12,13 +12,14 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from service import __version__, home, instance, stores
+from service import __version__
 from service.addresses import join_host
-from service.core import Core
+from service.config import home, instance, stores
+from service.config.settings import Settings
 from service.errors import Failure
 from service.http.app import App
 from service.links import format_base
-from service.settings import Settings
+from service.runtime import Core
 
 log = logging.getLogger("picledger")
 

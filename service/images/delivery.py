@@ -8,13 +8,15 @@ from dataclasses import dataclass
 
 from service import limits
 from service.errors import Unavailable
-from service.images import renditions, workers
-from service.images.renditions import Region
-from service.shapes.images import ModelRendition
-from storage import adding, images
+from service.images import workers
+from service.images.codecs import renditions
+from service.images.codecs.renditions import Region
+from service.schemas.images import ModelRendition
 from storage.errors import FileMissing, StoreError
-from storage.images import Image
+from storage.lifecycle import adding
 from storage.store import Store
+from storage.tables import images
+from storage.tables.images import Image
 
 _CACHE_BYTES = 64 * limits.MIB
 # Larger files are streamed, so that many slow readers cannot each pin one in memory.

@@ -5,20 +5,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from service.config.settings import Settings
 from service.errors import NotFound, about, quoted
 from service.images import workers
-from service.images.normalise import normalise
+from service.images.codecs.normalise import normalise
 from service.images.sniff import format_named, require_declared, sniff
 from service.images.sources import Loader
 from service.links import IMAGE_ID
-from service.settings import Settings
-from service.shapes.images import Source
-from storage import adding, clock, images
-from storage.adding import Arrival, Terms
+from service.schemas.images import Source
+from storage import clock
 from storage.errors import ImageVanished
-from storage.images import Image
 from storage.ledger import Transaction
+from storage.lifecycle import adding
+from storage.lifecycle.adding import Arrival, Terms
 from storage.store import Store
+from storage.tables import images
+from storage.tables.images import Image
 
 T = TypeVar("T")
 

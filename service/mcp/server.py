@@ -14,7 +14,7 @@ from mcp.server.lowlevel import Server
 from service import __version__
 from service.errors import Failure, InvalidRequest, explain, quoted
 from service.mcp.tools import Service, Tools
-from service.shapes import tools, wire
+from service.schemas import parsing, tools
 from storage.errors import StoreError
 
 Context = ServerRequestContext[Any, Any]
@@ -41,7 +41,7 @@ def build(service_for: Callable[[Context], Service]) -> Server[Any]:
                 raise InvalidRequest(
                     f"there is no tool {quoted(call.name)}; use {', '.join(_TOOLS)}"
                 )
-            arguments = wire.convert(call.arguments or {}, _TOOLS[call.name].arguments)
+            arguments = parsing.convert(call.arguments or {}, _TOOLS[call.name].arguments)
             run = getattr(Tools(service_for(context), report_progress), call.name)
             return types.CallToolResult(content=await run(arguments))
         except (Failure, StoreError) as error:

@@ -9,10 +9,10 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from service.client.api import Client
+from service.config.settings import Settings
 from service.errors import Failure
 from service.mcp import server
-from service.settings import Settings
-from service.shapes import wire
+from service.schemas import parsing
 from storage.errors import StoreError
 
 
@@ -27,7 +27,7 @@ async def serve(settings: Settings) -> None:
 
 async def _mended_lines() -> AsyncIterator[str]:
     async for line in anyio.wrap_file(sys.stdin.buffer):
-        yield str(wire.mended(line), errors="replace")
+        yield str(parsing.mended(line), errors="replace")
 
 
 async def _wake(client: Client) -> None:

@@ -10,10 +10,10 @@ from mcp.types import ContentBlock, ImageContent, TextContent
 
 from service.errors import NotFound
 from service.links import IMAGE_ID, parse_pasted
-from service.shapes.images import ModelRendition
-from service.shapes.picks import PickArguments, PickRequest, PickView
-from service.shapes.shows import ShowArguments, ShowRequest, ShowView
-from service.shapes.tools import ReadArguments, WaitArguments
+from service.schemas.images import ModelRendition
+from service.schemas.picks import PickArguments, PickRequest, PickView
+from service.schemas.shows import ShowArguments, ShowRequest, ShowView
+from service.schemas.tools import ReadArguments, WaitArguments
 
 # Many clients end a call at 60 s.
 WAIT_SECONDS = 45

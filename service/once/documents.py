@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from storage.images import digest
+from storage.tables.images import digest
 
 Json = dict[str, Any]
 

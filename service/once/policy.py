@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from enum import StrEnum
 
-from service.shapes.once import Keep, Rule
-from storage.once import Count
+from service.schemas.once import Keep, Rule
+from storage.tables.once import Count
 
 _FAMILY = "claude|opus|sonnet|haiku|fable|mythos"
 _VERSION = re.compile(rf"(?:{_FAMILY})[-_. ]?v?([0-9]{{1,2}})(?:[-_.]([0-9]{{1,2}}))?(?![0-9])")

@@ -11,12 +11,12 @@ from service.links import SECRET_ID, new_secret_id
 from service.once import blocks, documents, policy, rules
 from service.once.blocks import ImageBlock
 from service.once.policy import Verdict
-from service.shapes import wire
-from service.shapes.once import Config, Inlined, Keep, Offloaded, Projection, ProjectRequest, Rule
-from storage import images, occurrences, once
+from service.schemas import parsing
+from service.schemas.once import Config, Inlined, Keep, Offloaded, Projection, ProjectRequest, Rule
 from storage.ledger import Transaction
-from storage.occurrences import Claim, Seen
 from storage.store import Store
+from storage.tables import images, occurrences, once
+from storage.tables.occurrences import Claim, Seen
 
 # Far longer than any reply takes.
 _TICKET_TTL = timedelta(hours=24)
@@ -44,9 +44,9 @@ class Projector:
         return await asyncio.to_thread(self._ledger.write, rules.write, config)
 
     def _project_json(self, body: bytes | bytearray) -> bytes:
-        request = wire.decode(body, ProjectRequest)
+        request = parsing.decode(body, ProjectRequest)
         try:
-            if wire.may_need_mending(body):  # messages come back exactly as they were
+            if parsing.may_need_mending(body):  # messages come back exactly as they were
                 request = msgspec.structs.replace(
                     request, messages=documents.load(body)["messages"]
                 )

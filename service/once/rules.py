@@ -2,9 +2,9 @@
 
 import msgspec
 
-from service.shapes.once import Config, Rule
-from storage import once
+from service.schemas.once import Config, Rule
 from storage.ledger import Transaction
+from storage.tables import once
 
 
 def read(tx: Transaction) -> Config:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from service.errors import InvalidRequest, quoted
 from service.picks.records import Asked
-from service.shapes.picks import Answer, GivenAnswer, require_distinct
-from storage.picks import Place
+from service.schemas.picks import Answer, GivenAnswer, require_distinct
+from storage.tables.picks import Place
 
 
 def check(questions: Sequence[Asked], given: Sequence[GivenAnswer]) -> list[Answer]:

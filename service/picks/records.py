@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from service.links import Links, new_secret_id
-from service.shapes.picks import (
+from service.schemas.picks import (
     Answer,
     Chosen,
     OptionImage,
@@ -21,8 +21,8 @@ from service.shapes.picks import (
 )
 from service.shows import markdown
 from storage import clock
-from storage.images import Image
-from storage.picks import Pick, Place
+from storage.tables.images import Image
+from storage.tables.picks import Pick, Place
 
 _MARKERS = re.compile(r"\A(?:\s*<!--dsh-pick:v1:[\w-]*-->)+")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from service.links import SECRET_ID
-from storage import picks
 from storage.store import Store
+from storage.tables import picks
 
 
 class Waiters:

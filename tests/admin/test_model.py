@@ -15,9 +15,10 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from storage import prune, shows
+from storage.admin import prune
 from storage.files import image_id_in
-from storage.images import digest
+from storage.tables import shows
+from storage.tables.images import digest
 from tests.support.pictures import png
 from tests.support.service import Home
 

@@ -5,8 +5,10 @@ import time
 
 import pytest
 
-from storage import adding, images, prune, removal
+from storage.admin import prune
 from storage.errors import ImageVanished
+from storage.lifecycle import adding, removal
+from storage.tables import images
 from tests.support import bulk
 from tests.support.load import pruning, repeating
 from tests.support.pictures import png

@@ -10,7 +10,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from service import instance
+from service.config import instance
 from tests.support.dsh import tool_result
 from tests.support.pages import expect_loaded
 from tests.support.processes import wait_until

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps, TiffImagePlugin
 
 from service.errors import CorruptImage, TooLarge, UnsupportedImage
-from service.images import normalise as normalising
-from service.images import renditions
+from service.images.codecs import normalise as normalising
+from service.images.codecs import renditions
 from service.images.sniff import sniff
 from tests.support.outside import program
 from tests.support.pictures import chunk, distance, encoded, noise, opened, png, quadrants

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from service.once.policy import binds_reasoning
-from storage import occurrences
+from storage.tables import occurrences
 from tests.support.pictures import png
 from tests.support.service import expect, problem
 

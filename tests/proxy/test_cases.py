@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from storage import upstreams
+from storage.tables import upstreams
 from tests.support.pictures import opened, png
 from tests.support.sdks import ERRORS, SDKS, ToolResult, User
 from tests.support.wire_replies import Reply

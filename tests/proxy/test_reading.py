@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.once.events import AnswerReader, EventReader
-from service.once.formats import responses, route_for
-from service.once.looking import can_look_again
+from service.proxy.events import AnswerReader, EventReader
+from service.proxy.formats import responses, route_for
+from service.proxy.read_image import can_look_again
 from tests.support.wire_replies import BY_ROUTE, Reply
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from service.once.formats import route_for
-from service.once.rewriting import witness
-from storage.images import digest
+from service.proxy.formats import route_for
+from service.proxy.rewriting import witness
+from storage.tables.images import digest
 from tests.support.service import expect
 
 RELEASE = Path(__file__).with_name("0004")

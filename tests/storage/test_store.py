@@ -10,8 +10,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 import migrations
-from storage import adding, schema
+from storage import schema
 from storage.errors import StorageFull
+from storage.lifecycle import adding
 from tests.support.pictures import png
 from tests.support.service import problem
 

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from sqlalchemy import insert
 
 from service.links import new_secret_id
-from storage import clock, images, schema
+from storage import clock, schema
 from storage.files import image_name
+from storage.tables import images
 
 
 def fill(home, count, session_of=lambda index: "bulk"):

@@ -8,7 +8,7 @@ import zlib
 
 from PIL import Image, ImageChops, ImageStat
 
-import service.images.decode  # noqa: F401  (registers the HEIF decoder)
+import service.images.codecs.decode  # noqa: F401  (registers the HEIF decoder)
 
 
 def encoded(image, format_name="PNG", **options):

@@ -14,10 +14,11 @@ import httpx
 from obstore.store import S3Store
 from sqlalchemy import true, update
 
-from service import settings, stores
 from service.client import launch
-from storage import schema, upstreams
+from service.config import settings, stores
+from storage import schema
 from storage.files import image_id_in, image_name
+from storage.tables import upstreams
 from tests.support.pictures import data_uri
 from tests.support.processes import end, wait_until
 

@@ -8,7 +8,7 @@ from yarl import URL
 
 from service.errors import InvalidRequest
 from service.http import asgi
-from storage.upstreams import Upstream
+from storage.tables.upstreams import Upstream
 
 _HOP_BY_HOP = {
     *(b"connection", b"keep-alive", b"proxy-authenticate", b"proxy-authorization"),

@@ -1,0 +1,1 @@
+"""Admin operations, shared by the CLI and the HTTP API."""

@@ -1,0 +1,67 @@
+"""Backing up and restoring a whole home: its store, its token and its config."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from service.config import config_file, home, instance, stores, units
+from service.config.settings import Settings
+from service.errors import Failure
+from storage import durable
+from storage.admin import backup, restore
+from storage.admin.backup import Outcome
+from storage.admin.progress import Progress
+from storage.admin.verify import Damage, verify
+from storage.errors import disk_errors
+
+# These say where the backed-up store was. The restored one is somewhere else.
+_PLACES = ("database_url", "images_url")
+
+
+def back_up(settings: Settings, folder: Path, progress: Progress) -> Outcome:
+    with stores.existing(settings) as store:
+        there, images = folder.resolve(), Path(store.files.name).resolve()
+        if instance.last_port(folder):
+            raise Failure(f"{folder} has been served as a home; a backup would overwrite it")
+        if there.is_relative_to(images) or images.is_relative_to(there / backup.IMAGES_FOLDER):
+            raise Failure(f"{folder} overlaps the store's own image folder")
+        extras = {
+            home.token_path(folder).name: f"{home.token(settings)}\n".encode(),
+            config_file.path(folder).name: config_file.parse(settings.home).as_string().encode(),
+        }
+        return backup.back_up(store, folder, extras, progress)
+
+
+def bring_back(
+    settings: Settings, folder: Path, progress: Progress, *, despite_damage: bool
+) -> tuple[int, list[Damage]]:
+    """Check a backup, then restore it. Returns the number of images, and the damaged ones."""
+    home.require_own(settings.home)
+    with restore.opened(folder) as source:
+        damage = verify(source, progress).damage
+        if damage and not despite_damage:
+            raise Failure(
+                f"the backup has {units.count(len(damage), 'missing or corrupt image')}, such as "
+                f"{damage[0].image.id}; --despite-damage restores all the rest"
+            )
+        home.create(settings.home)
+        with stores.locate(settings) as store:
+            restore.clear_the_way(store)
+            _bring_settings(folder, settings.home)  # before the rows, after which no run repeats
+            lost = {one.image.id for one in damage}
+            return restore.restore(source, store, lost, progress), damage
+
+
+def repair(settings: Settings, folder: Path, progress: Progress) -> tuple[int, list[Damage]]:
+    home.require_own(settings.home)
+    with stores.locate(settings) as store:
+        return restore.repair(store, folder, progress)
+
+
+def _bring_settings(folder: Path, own_home: Path) -> None:
+    if not config_file.path(own_home).exists():
+        config = config_file.parse(folder)
+        for name in _PLACES:
+            config.pop(name, None)
+        config_file.write(own_home, config)
+    with disk_errors("restore the token"), suppress(FileNotFoundError):  # it may be kept apart
+        durable.replace(home.token_path(own_home), home.token_path(folder).read_bytes())

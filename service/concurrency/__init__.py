@@ -1,0 +1,1 @@
+"""Helpers for work on the event loop."""

@@ -1,0 +1,86 @@
+"""Whether a home's server is running, and where.
+
+The server holds `server.lock` for as long as it lives. `server.json` is only believed while that
+lock is held, so a record that a crash left behind never names an innocent process. Both are
+touched under `home.locked`, so that one observer cannot mistake another for a server.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from service.config.home import locked
+from service.errors import Failure
+from storage import durable
+from storage.errors import disk_errors
+
+
+class Record(msgspec.Struct, frozen=True):
+    pid: int
+    port: int | None = None
+    """Where the server listens, or listened last."""
+    url: str | None = None
+    """None until it accepts connections."""
+
+
+class AlreadyRunning(Failure):
+    def __init__(self, home: Path, record: Record | None) -> None:
+        where = f" (pid {record.pid}, {record.url or 'starting'})" if record else ""
+        super().__init__(f"a server is already running for the home {home}{where}")
+
+
+def running(home: Path) -> Record | None:
+    """The record of the server that holds this home now, if one does."""
+    if not _record_path(home).exists():
+        return None
+    with locked(home):
+        try:
+            with _server_lock(home).acquire(blocking=False):
+                return None
+        except Timeout:
+            return _read(home)
+
+
+def last_port(home: Path) -> int | None:
+    """The port that this home's links were last made with."""
+    record = _read(home)
+    return record.port if record else None
+
+
+@contextmanager
+def claim(home: Path, pid: int) -> Iterator[None]:
+    """Be this home's server. Raises `AlreadyRunning`."""
+    lock = _server_lock(home)
+    with locked(home):
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise AlreadyRunning(home, _read(home)) from None
+        publish(home, Record(pid, last_port(home)))
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def publish(home: Path, record: Record) -> None:
+    with disk_errors(f"write to the home {home}"):
+        durable.replace(_record_path(home), msgspec.json.encode(record))
+
+
+def _read(home: Path) -> Record | None:
+    try:
+        return msgspec.json.decode(_record_path(home).read_bytes(), type=Record)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def _record_path(home: Path) -> Path:
+    return home / "server.json"
+
+
+def _server_lock(home: Path) -> FileLock:
+    return FileLock(home / "server.lock", mode=0o600)

@@ -1,0 +1,54 @@
+"""The store that the settings name."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from service.config import home
+from service.config.settings import Settings
+from service.errors import Failure
+from storage.files import Files
+from storage.files.folder import Folder
+from storage.ledger import Ledger
+from storage.ledger.sqlite import LEDGER_FILE, SqliteLedger
+from storage.store import Store
+
+
+def locate(settings: Settings) -> Store:
+    """Touches nothing: follow with `prepare` or `check`."""
+    return Store(_ledger(settings), _files(settings))
+
+
+@contextmanager
+def existing(settings: Settings) -> Iterator[Store]:
+    """For admin work: the store as it stands, if it is this user's and of today's schema."""
+    home.require_own(settings.home)
+    with locate(settings) as store:
+        store.ledger.tend_reserve()
+        store.check()
+        yield store
+        store.ledger.tend_reserve()
+
+
+def _ledger(settings: Settings) -> Ledger:
+    if settings.database_url is None:
+        return SqliteLedger(settings.home / LEDGER_FILE)
+    with _extra("postgres", "database_url"):
+        from storage.ledger.postgres import PostgresLedger
+    return PostgresLedger(settings.database_url)
+
+
+def _files(settings: Settings) -> Files:
+    if not (settings.images_url or "").startswith("s3://"):
+        return Folder(Path(settings.images_url or settings.home / "images"))
+    with _extra("s3", "this images_url"):
+        from storage.files.bucket import Bucket
+    return Bucket(str(settings.images_url))
+
+
+@contextmanager
+def _extra(name: str, needed_by: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise Failure(f"{needed_by} needs picledger installed with its `{name}` extra") from error

@@ -1,0 +1,1 @@
+"""The route handlers. A handler's docstring is its OpenAPI description."""

@@ -1,0 +1,114 @@
+"""Opening images with Pillow, within the limits and with our errors."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import pillow_heif
+from PIL import Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
+
+from service import limits
+from service.errors import CorruptImage, Problem, TooLarge
+from service.images.codecs import colour
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+# Pillow refuses at twice this, before it allocates, also where a later frame grows the canvas.
+Image.MAX_IMAGE_PIXELS = limits.FRAME_PIXELS // 2
+PngImagePlugin.MAX_TEXT_CHUNK = limits.IMAGE_BYTES  # it caps colour profiles too
+TiffImagePlugin.READ_LIBTIFF = True  # Pillow's own reader garbles deep planar files
+# What Pillow finds odd in an uploaded file is no news for the server's log.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+# Decodes above this size run one at a time; the workers' count bounds the smaller ones.
+_LARGE_PIXELS = 25_000_000
+_large_turn = threading.Lock()
+
+_SUBFILE_TYPE, _MOST_PREVIEWS = 254, 16
+_MEGAPIXELS = limits.FRAME_PIXELS // 10**6
+
+
+@contextmanager
+def opened(data: bytes, format_name: str) -> Iterator[Image.Image]:
+    """Open `data` with the decoder of this one format.
+
+    Whatever Pillow raises inside the block becomes `TooLarge` or `CorruptImage`.
+    """
+    try:
+        with closing(Image.open(io.BytesIO(data), formats=[format_name])) as image:
+            # libjpeg cannot pause for more input inside an arithmetic-coded scan.
+            image.decodermaxblock = max(len(data), image.decodermaxblock)
+            if format_name == "TIFF":
+                _skip_previews(image)
+            if format_name in ("PNG", "HEIF", "AVIF") and not image.info.get("icc_profile"):
+                image.info["icc_profile"] = colour.named_profile(data)
+            if format_name == "PNG":
+                _rescale_clear_colour(image, bit_depth=data[24])
+            _require_within_limits(image, frame_count(image))
+            if image.width * image.height > _LARGE_PIXELS:
+                with _large_turn:
+                    yield image
+            else:
+                yield image
+    except Problem:
+        raise
+    except Image.DecompressionBombError as error:
+        raise TooLarge(f"the image is over the limit of {_MEGAPIXELS} megapixels") from error
+    except UnidentifiedImageError as error:
+        raise CorruptImage(
+            f"this {format_name} is damaged, or of a variant that cannot be decoded"
+        ) from error
+    except Exception as error:  # decoders raise a dozen kinds on bad input
+        raise CorruptImage(f"this {format_name} cannot be decoded: {error}".strip()) from error
+
+
+def frame_count(image: Image.Image) -> int:
+    """How many frames it has to decode. Other formats hold stills, of which one is kept."""
+    return getattr(image, "n_frames", 1) if image.format in ("PNG", "GIF", "WEBP", "AVIF") else 1
+
+
+def animation(image: Image.Image) -> range:
+    """The frames that a person sees. An APNG may start with a poster that is not among them."""
+    count = frame_count(image)
+    return range(1 if count > 1 and image.info.get("default_image") else 0, count)
+
+
+def decode_fully(image: Image.Image) -> None:
+    """Run the decoder over all the data, to prove that it is whole."""
+    image.draft(None, (1, 1))  # a JPEG is still read to its end, into 1/64 of the memory
+    count = frame_count(image)
+    for index in range(count):
+        image.seek(index)
+        _require_within_limits(image, count)
+        image.load()
+
+
+def _skip_previews(tiff: Any) -> None:
+    """A scanner may put a small copy before the page itself."""
+    with suppress(EOFError):
+        while tiff.tag_v2.get(_SUBFILE_TYPE, 0) & 1 and tiff.tell() < _MOST_PREVIEWS:
+            tiff.seek(tiff.tell() + 1)
+
+
+def _rescale_clear_colour(png: Image.Image, bit_depth: int) -> None:
+    """Pillow scales a PNG's samples to 8 bits, but not the one colour that means transparent."""
+    clear = png.info.get("transparency")
+    if png.mode == "L" and isinstance(clear, int):
+        png.info["transparency"] = clear * 255 // (2**bit_depth - 1)
+    elif png.mode == "RGB" and isinstance(clear, tuple):
+        png.info["transparency"] = tuple(sample >> (bit_depth - 8) for sample in clear)
+
+
+def _require_within_limits(image: Image.Image, frames: int) -> None:
+    pixels = image.width * image.height
+    if pixels > limits.FRAME_PIXELS:
+        raise Image.DecompressionBombError
+    if frames > limits.FRAMES:
+        raise TooLarge(f"the animation has {frames:,} frames; the limit is {limits.FRAMES:,}")
+    if pixels * frames > limits.ANIMATION_PIXELS:
+        raise TooLarge(
+            f"the animation has {frames:,} frames of {image.width}x{image.height}; the limit is "
+            f"{limits.ANIMATION_PIXELS // 10**6:,} megapixels over all frames"
+        )

@@ -1,0 +1,140 @@
+"""Smaller copies of a stored image: a thumbnail for people, and a copy for models."""
+
+import re
+from typing import NamedTuple, Self
+
+from PIL import Image
+
+from service.errors import InvalidRequest, quoted
+from service.images.codecs import colour, decode, encode, exif
+from service.images.sniff import sniff
+from service.schemas.images import ModelRendition
+
+# A card 320 CSS pixels wide is sharp on a screen of twice the density.
+THUMBNAIL_SIDE = 640
+# An animation with more pixels than this would take seconds to shrink: its thumbnail is a still.
+_THUMBNAIL_ANIMATION_PIXELS = 60_000_000
+# Lossy coding smears the colours of an icon or of pixel art, to save next to nothing.
+_ICON_PIXELS = 256 * 256
+
+# What every vendor's API takes. One rejected image fails each later turn of a chat.
+MODEL_SIDE = 2000
+MODEL_BYTES = 5_000_000 // 4 * 3  # 5 MB once it is base64
+
+
+class Region(NamedTuple):
+    """A rectangle in the pixels of the upright, full-size image."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        parts = [part.strip() for part in text.split(",")]
+        if len(parts) != 4 or not all(re.fullmatch(r"[0-9]{1,9}", part) for part in parts):
+            raise InvalidRequest(f"region: {quoted(text)} is not x,y,w,h in whole pixels")
+        return cls(*map(int, parts))
+
+    def within(self, width: int, height: int) -> "Region":
+        """The part that lies on an image of this size. Raises `InvalidRequest` if none does."""
+        part = Region(
+            self.x, self.y, min(self.width, width - self.x), min(self.height, height - self.y)
+        )
+        if part.width <= 0 or part.height <= 0:
+            raise InvalidRequest(f"region: {self} covers nothing of this {width}x{height} image")
+        return part
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self))
+
+
+def thumbnail(data: bytes) -> bytes:
+    """An upright sRGB WebP that keeps transparency and, unless it is huge, animation."""
+    with decode.opened(data, sniff(data)) as image:
+        orientation = exif.orientation(image.info.get("exif", b""))
+
+        def prepare(frame: Image.Image) -> Image.Image:
+            return encode.upright(_shrunk_to_srgb(frame, THUMBNAIL_SIDE), orientation)
+
+        frames = decode.animation(image)
+        if (
+            len(frames) > 1
+            and len(frames) * image.width * image.height <= _THUMBNAIL_ANIMATION_PIXELS
+        ):
+            return encode.animated_webp(image, prepare, quality=80)
+        image.draft(None, _fit(image.size, THUMBNAIL_SIDE * 2))
+        image.seek(frames[0])
+        is_icon = image.width * image.height <= _ICON_PIXELS
+        return encode.still(prepare(image), "WEBP", quality=85, lossless=is_icon)
+
+
+def for_model(data: bytes, region: Region | None = None) -> ModelRendition:
+    """A still, upright, opaque, 8-bit sRGB PNG or JPEG within every vendor's limits."""
+    with decode.opened(data, sniff(data)) as image:
+        orientation = exif.orientation(image.info.get("exif", b""))
+        width, height = encode.upright_size(image.size, orientation)
+        frames = decode.animation(image)
+        notes = [f"The image is {width}x{height} pixels."]
+        if len(frames) > 1:
+            notes.append(
+                f"It is an animation of {len(frames)} frames; this is a still of the first."
+            )
+        if region is None:
+            image.draft(None, _fit(image.size, MODEL_SIDE))
+        else:
+            region = region.within(width, height)
+            notes.append(f"This is the region {region} (x,y,w,h).")
+        image.seek(frames[0])
+        picture = encode.upright(image, orientation)
+        if region:
+            picture = picture.crop(
+                (region.x, region.y, region.x + region.width, region.y + region.height)
+            )
+        picture = _shrunk_to_srgb(picture, MODEL_SIDE)
+        if picture.mode == "RGBA":
+            picture, backdrop = _flatten(picture)
+            notes.append(f"Its transparent parts are shown as {backdrop}.")
+        if picture.size != ((region.width, region.height) if region else (width, height)):
+            notes.append(
+                f"It was scaled down to {picture.width}x{picture.height}; to see detail, "
+                "ask for a region x,y,w,h in the image's own pixels."
+            )
+        return ModelRendition(
+            *_within_model_bytes(picture, image.format == "JPEG"), " ".join(notes)
+        )
+
+
+def _fit(size: tuple[int, int], side: int) -> tuple[int, int]:
+    scale = min(1, side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _shrunk_to_srgb(frame: Image.Image, side: int) -> Image.Image:
+    """Shrinking comes first where the mode allows, since each colour step copies the frame."""
+    size = _fit(frame.size, side)
+    if frame.mode not in ("RGB", "RGBA", "L", "LA") or "transparency" in frame.info:
+        frame = colour.to_rgb(frame)
+    return colour.to_rgb(frame.resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
+
+
+def _flatten(image: Image.Image) -> tuple[Image.Image, str]:
+    """Composite on white, or on dark grey if most of what is drawn would vanish on white."""
+    alpha = image.getchannel("A")
+    shades = image.convert("L").histogram(alpha.point(lambda value: 255 if value > 127 else 0))
+    name, fill = (
+        ("dark grey", "#303030") if sum(shades[224:]) > sum(shades[:224]) else ("white", "white")
+    )
+    canvas = Image.new("RGB", image.size, fill)
+    canvas.paste(image, mask=alpha)
+    return canvas, name
+
+
+def _within_model_bytes(picture: Image.Image, is_photo: bool) -> tuple[bytes, str]:
+    if not is_photo and len(data := encode.still(picture, "PNG", compress_level=3)) <= MODEL_BYTES:
+        return data, "image/png"
+    for quality in (90, 75, 50):  # at 50 even noise of the largest size fits
+        if len(data := encode.still(picture, "JPEG", quality=quality)) <= MODEL_BYTES:
+            break
+    return data, "image/jpeg"

@@ -1,0 +1,81 @@
+"""JPEG: a run of marker segments, with entropy-coded data after each start of scan."""
+
+import re
+
+from service.errors import UnsupportedImage
+from service.images.codecs import exif
+from service.images.codecs.strip.parts import Reader, Stripped
+
+_SOI, _EOI, _SOS = 0xD8, 0xD9, 0xDA
+_JFIF, _EXIF, _ICC, _ADOBE = 0xE0, 0xE1, 0xE2, 0xEE
+_BARE = {0x01, _SOI, *range(0xD0, 0xD8)}  # markers without a length
+_TABLES = {0xC4, 0xCC, 0xDB, 0xDC, 0xDD}
+_FRAMES = set(range(0xC0, 0xD0)) - _TABLES - {0xC8}
+_HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2}
+
+_MARKER = re.compile(rb"\xff[^\x00\xff]")
+_END_OF_SCAN = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
+
+
+def strip(data: bytes) -> Stripped:
+    """Keeps tables, scans, the colour profile and the orientation.
+
+    It stops at the first image's end, which drops the gain map or depth map of a phone photo.
+    """
+    reader = Reader(data, "JPEG")
+    kept: list[bytes | memoryview] = [reader.take(2)]
+    orientation: int | None = None
+    portable = True
+    while True:
+        start = reader.at
+        marker = _seek(reader, _MARKER)
+        # Padding before a marker is part of a clean file. Anything else there is junk.
+        if data[start : reader.at].strip(b"\xff"):
+            start = reader.at
+        reader.take(2)
+        if marker == _EOI:
+            kept.append(reader.since(start))
+            return Stripped(b"".join(kept), orientation or 1, portable, lossy=True)
+        if marker in _BARE:
+            continue
+        length = int.from_bytes(reader.take(2))
+        if length < 2:
+            raise reader.broken("a segment has an impossible length")
+        body = bytes(reader.take(length - 2))
+        if marker == _SOS:
+            _seek(reader, _END_OF_SCAN)
+        elif marker in _FRAMES:
+            portable = _is_portable(marker, body)
+        if marker in _FRAMES or marker in _TABLES or marker == _SOS or _is_profile(marker, body):
+            kept.append(reader.since(start))
+        elif marker == _JFIF and body.startswith(b"JFIF\0") and len(body) >= 14:
+            kept.append(_segment(marker, body[:12] + b"\0\0"))  # without its preview
+        elif marker == _ADOBE and body.startswith(b"Adobe"):
+            kept.append(_segment(marker, body[:12]))  # says how the colours are coded
+        elif marker == _EXIF and body.startswith(exif.HEADER) and orientation is None:
+            orientation = exif.orientation(body)
+            if orientation != 1:
+                kept.append(_segment(marker, exif.only_orientation(orientation)))
+
+
+def _seek(reader: Reader, pattern: re.Pattern[bytes]) -> int:
+    """Move to the next marker, and return its code."""
+    found = pattern.search(reader.data, reader.at)
+    if found is None:
+        raise reader.cut_short()
+    reader.at = found.start()
+    return found[0][1]
+
+
+def _is_portable(marker: int, frame: bytes) -> bool:
+    if frame and frame[0] != 8:
+        raise UnsupportedImage(f"this is a {frame[0]}-bit JPEG; only 8-bit JPEG is accepted")
+    return marker in _HUFFMAN_FRAMES and frame[5:6] != b"\4"  # four components are CMYK
+
+
+def _is_profile(marker: int, body: bytes) -> bool:
+    return marker == _ICC and body.startswith(b"ICC_PROFILE\0")
+
+
+def _segment(marker: int, body: bytes) -> bytes:
+    return bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2) + body

@@ -1,0 +1,45 @@
+"""WebP: RIFF chunks, with one more level of them inside each animation frame."""
+
+from collections.abc import Iterator
+
+from service.images.codecs import exif
+from service.images.codecs.strip.parts import Reader, Stripped
+
+_PIXELS = {b"VP8 ", b"VP8L", b"ALPH"}
+_LOOK = {b"ICCP", b"ANIM"}
+_EXIF_AND_XMP_FLAGS = 0x0C
+_FRAME_HEADER_BYTES = 16
+
+
+def strip(data: bytes) -> Stripped:
+    file = Reader(data, "WebP")
+    content = file.take(int.from_bytes(file.take(8)[4:], "little"))
+    kept = [b"WEBP"]
+    orientation = 1
+    lossy = False
+    for kind, body in _chunks(content[4:]):
+        lossy = lossy or kind == b"VP8 "
+        if kind in _PIXELS or kind in _LOOK:
+            kept.append(_chunk(kind, body))
+        elif kind == b"VP8X" and body:
+            kept.append(_chunk(kind, bytes([body[0] & ~_EXIF_AND_XMP_FLAGS]) + body[1:10]))
+        elif kind == b"ANMF":
+            header, rest = bytes(body[:_FRAME_HEADER_BYTES]), body[_FRAME_HEADER_BYTES:]
+            pixels = (_chunk(*inner) for inner in _chunks(rest) if inner[0] in _PIXELS)
+            kept.append(_chunk(kind, header + b"".join(pixels)))
+        elif kind == b"EXIF":
+            orientation = exif.orientation(bytes(body))
+    return Stripped(_chunk(b"RIFF", b"".join(kept)), orientation, orientation == 1, lossy)
+
+
+def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    reader = Reader(data, "WebP")
+    while not reader.at_end():
+        kind = bytes(reader.take(4))
+        length = int.from_bytes(reader.take(4), "little")
+        yield kind, reader.take(length)
+        reader.at += length % 2
+
+
+def _chunk(kind: bytes, body: bytes | memoryview) -> bytes:
+    return b"".join([kind, len(body).to_bytes(4, "little"), body, bytes(len(body) % 2)])

@@ -1,0 +1,1 @@
+"""The LLM proxy: image-once for requests in the providers' own wire formats."""

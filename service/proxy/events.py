@@ -1,0 +1,72 @@
+"""Reading a copy of an upstream's answer, piece by piece, to learn how the reply ended."""
+
+import re
+import zlib
+
+from service import limits
+from service.once import documents
+from service.proxy.conversation import Reply
+from service.proxy.formats import Format
+
+# Past this much held at once, the answer is still relayed but no longer read.
+_MOST_BYTES = 64 * limits.MIB
+_LINE_END = re.compile(rb"\r\n|\n|\r")
+_ANY_ZLIB_HEADER = 32 + zlib.MAX_WBITS
+
+
+class EventReader:
+    """Server-sent events, however they are cut into pieces. Only their data matters here."""
+
+    def __init__(self) -> None:
+        self._line = bytearray()
+        self._data = bytearray()
+        self._after_return = False
+
+    def feed(self, piece: bytes) -> list[bytes]:
+        """The data of each event that `piece` completes. Raises `ValueError` for an endless one."""
+        if not piece:
+            return []
+        text = piece.removeprefix(b"\n") if self._after_return else piece
+        self._after_return = piece.endswith(b"\r")
+        *endings, unfinished = _LINE_END.split(text)
+        events = []
+        for ending in endings:
+            line, self._line = bytes(self._line + ending), bytearray()
+            if line.startswith(b"data:"):
+                self._data += line[5:].removeprefix(b" ") + b"\n"
+            elif not line and self._data:
+                events.append(bytes(self._data[:-1]))
+                self._data.clear()
+        self._line += unfinished
+        _require_bounded(len(self._line) + len(self._data))
+        return events
+
+
+class AnswerReader:
+    """Raises whatever it may on an answer that is not of its format."""
+
+    def __init__(self, form: Format, *, streamed: bool, compressed: bool) -> None:
+        self._format = form
+        self._events = EventReader() if streamed else None
+        self._listener = form.Listener()
+        self._inflater = zlib.decompressobj(_ANY_ZLIB_HEADER) if compressed else None
+        self._body = bytearray()
+
+    def feed(self, piece: bytes, *, is_last: bool) -> list[Reply] | None:
+        """Once this piece ends the answer, returns the replies that ended well."""
+        if self._inflater:
+            piece = self._inflater.decompress(piece, _MOST_BYTES + 1)
+            _require_bounded(len(piece))
+        if self._events is None:
+            self._body += piece
+            _require_bounded(len(self._body))
+            return self._format.read_reply(documents.load(self._body)) if is_last else None
+        for data in filter(bytes.strip, self._events.feed(piece + b"\n\n" if is_last else piece)):
+            if (replies := self._listener.hear(data)) is not None:
+                return replies
+        return None
+
+
+def _require_bounded(size: int) -> None:
+    if size > _MOST_BYTES:
+        raise ValueError("the answer is too large to follow")

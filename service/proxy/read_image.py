@@ -1,0 +1,52 @@
+"""Whether a request shows that its model can call our `read_image`."""
+
+import re
+from collections.abc import Iterator
+
+from service.once.documents import Json
+from service.proxy.conversation import Conversation
+
+# A client that defers MCP tools names only the tool, or only its server, in one of these ways.
+# The bare word is not enough: a folder or a project's notes may hold it.
+_TOOL = re.compile(r"picledger\w{1,3}read_image\b")
+_LISTING = r"\b(?:MCP|(?i:deferred tools?|tool namespaces?))\b[^\n]{0,200}"
+_ENTRY = r"[ \t]*[-*] `?picledger`?(?::|$)"
+_SERVER = re.compile(
+    r"\bmcp_+picledger\b"
+    rf"|{_LISTING}(?<![\w/\\.-])picledger(?![\w/\\-])"  # on the line that announces them
+    rf"|{_LISTING}(?:\n[ \t]*[-*][^\n]*){{0,100}}?\n{_ENTRY}",  # or in a list below it
+    re.MULTILINE,
+)
+_IN_DESCRIPTION = re.compile(f"^{_ENTRY}", re.MULTILINE)  # of a tool that searches for tools
+_SERVER_NAME = re.compile(r"(?:mcp_+)?picledger_*")
+
+
+def can_look_again(conversation: Conversation) -> bool:
+    tools = list(_tools_in(conversation.tools))
+    if any(map(_is_ours, tools)):
+        return True
+    descriptions = [text for tool in tools if isinstance(text := tool.get("description"), str)]
+    listings = [text for text in conversation.instructions + descriptions if "picledger" in text]
+    return (
+        any(map(_IN_DESCRIPTION.search, descriptions))
+        or any(map(_SERVER.search, listings))
+        or any(map(_TOOL.search, listings + conversation.user_texts))
+    )
+
+
+def _tools_in(value: object) -> Iterator[Json]:
+    """Tools lie in lists, in namespaces, and in Chat Completions under `function`."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _tools_in(item)
+    elif isinstance(value, dict):
+        yield value
+        yield from _tools_in([value.get("function"), value.get("tools")])
+
+
+def _is_ours(tool: Json) -> bool:
+    name = str(tool.get("name"))
+    schema = tool.get("parameters") or tool.get("input_schema") or {}
+    if name.endswith("read_image"):
+        return "id" in (schema.get("properties") or {})
+    return bool(_SERVER_NAME.fullmatch(name)) and not tool.get("tools")  # its tools are deferred

@@ -1,0 +1,93 @@
+"""The tools as a model is told of them, over MCP and inside dsh."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from service.schemas.parsing import Shape
+from service.schemas.picks import PickArguments
+from service.schemas.shows import ShowArguments
+
+
+class WaitArguments(Shape, frozen=True):
+    id: Annotated[str, Meta(description="The id that ask_user_choice returned.")]
+
+
+class ReadArguments(Shape, frozen=True):
+    id: Annotated[str, Meta(description="The image's id: 64 hex digits.")]
+    region: (
+        Annotated[
+            str, Meta(description="x,y,w,h in the image's own pixels, to see a part in detail.")
+        ]
+        | list[int]
+        | None
+    ) = None
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    arguments: type[Shape]
+    description: str
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """In the subset of JSON Schema that every model's API takes: no references or unions."""
+        (root,), definitions = msgspec.json.schema_components(
+            [self.arguments], ref_template="{name}"
+        )
+        return _plain(root, definitions)
+
+
+SHOW_IMAGES = Tool(
+    "show_images",
+    ShowArguments,
+    "Show the person 1 to 9 images in your reply: files, URLs or data. It returns a markdown "
+    "snippet for each. Paste the snippets into your reply unchanged; until you do, the person "
+    "sees nothing. The links keep working. It does not show the images to you.",
+)
+ASK_USER_CHOICE = Tool(
+    "ask_user_choice",
+    PickArguments,
+    "Ask the person to choose, when the options are images: designs, drafts, screenshots. They "
+    "see the options side by side and can zoom in. Text options may stand among them. Each "
+    "answer gives the chosen labels in `selected`, empty if they skipped, and any typed text in "
+    "`custom`.",
+)
+WAIT_FOR_CHOICE = Tool(
+    "wait_for_choice",
+    WaitArguments,
+    "Wait up to 45 seconds for the answer to a pending ask_user_choice. Show the person its link "
+    "first. The answer is kept however late it comes, so this can be called again at any time.",
+)
+READ_IMAGE = Tool(
+    "read_image",
+    ReadArguments,
+    "Look at an image by its id: one that a placeholder in this conversation says was shown "
+    "earlier, or one that show_images or ask_user_choice returned. A large image is scaled down; "
+    "give a region to read small detail.",
+)
+
+
+def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    if "$ref" in schema:
+        return _plain(definitions[schema["$ref"]], definitions)
+    if "anyOf" in schema:  # the first is the spelling to teach; the others are only tolerated
+        return _plain(
+            next(one for one in schema["anyOf"] if one.get("type") != "null"), definitions
+        )
+    plain = {
+        key: value
+        for key, value in schema.items()
+        if key not in ("title", "default") and value != []
+    }
+    if "items" in plain:
+        plain["items"] = _plain(plain["items"], definitions)
+    if "properties" in plain:
+        fields = {name: _plain(field, definitions) for name, field in plain["properties"].items()}
+        plain["properties"] = {
+            name: field for name, field in fields.items() if "x-unlisted" not in field
+        }
+    return plain

@@ -1,0 +1,1 @@
+"""Jobs on a whole store: prune, verify, back up, restore and report."""

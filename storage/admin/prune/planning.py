@@ -1,0 +1,183 @@
+"""Deciding what a prune removes. Everything here reads one snapshot and changes nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, and_, select
+
+from storage import clock
+from storage.admin.prune.plans import Plan, Step
+from storage.files import image_id_in
+from storage.ledger import Transaction, batches
+from storage.lifecycle import leases, removal
+from storage.lifecycle.removal import File
+from storage.schema import images
+from storage.store import Store
+from storage.tables import occurrences, references
+from storage.tables.images import live_keys, stored_bytes
+from storage.tables.references import Holder
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    """With none, only what is dead goes. Several combine with AND."""
+
+    older_than: timedelta | None = None
+    max_size: int | None = None
+    session_id: str | None = None
+    ids: Sequence[str] | None = None
+    """These very shows and picks, even if pinned or pending."""
+
+    def __bool__(self) -> bool:
+        return self != Filters()
+
+
+def plan(store: Store, filters: Filters, *, untracked: bool = False) -> Plan:
+    """Raises `StoreError` unless the ledger and the files belong together."""
+    store.check()
+    keys = list(store.files.keys()) if untracked else []  # before the snapshot that judges them
+    with store.ledger.reading() as tx:
+        planner = _Planner(tx, store, filters)
+        if not filters or filters.max_size is not None:
+            planner.take_the_dead()
+        if filters.max_size is not None:
+            planner.shrink_to(filters.max_size)
+        elif filters:
+            planner.take_the_matching()
+        return planner.finish(keys)
+
+
+class _Planner:
+    def __init__(self, tx: Transaction, store: Store, filters: Filters) -> None:
+        self._tx, self._store, self._filters = tx, store, filters
+        self._now = clock.now()
+        deadline = images.c.promised_until if filters else images.c.grace_until
+        self._plan = Plan(image_condition=deadline <= self._now)
+        self._references: dict[str, int] = {}  # of each image met so far, those that would remain
+        self._sizes: Counter[str] = Counter()  # of those that may go
+
+    def take_the_dead(self) -> None:
+        for image_id in self._orphans(images.c.grace_until <= self._now):
+            self._free(image_id)
+        for holder in references.ALL:
+            self._take(holder, holder.is_dead(self._now))
+        # An expired pick stays readable for a while, but its options are of no more use.
+        picks = references.PICKS
+        has_images = picks.table.c.id.in_(select(picks.link))
+        lapsed = and_(has_images, ~picks.is_spared(self._now), ~picks.is_dead(self._now))
+        self._take(picks, lapsed, keeps_rows=True)
+        self._plan.tickets = occurrences.expired_tickets(self._tx)
+        self._plan.temporaries = self._store.files.stale_temporaries()
+
+    def take_the_matching(self) -> None:
+        ids = self._filters.ids
+        for holder in references.ALL:
+            self._take(holder, self._matches(holder) if ids is None else holder.table.c.id.in_(ids))
+
+    def shrink_to(self, size: int) -> None:
+        """Take the least recently used, but none whose images would all stay anyway."""
+        excess = stored_bytes(self._tx) - size
+        if self._filters == Filters(max_size=size):  # these belong to no session, and have no age
+            for image_id in self._orphans(images.c.grace_until > self._now):
+                if self._plan.stored_bytes < excess:
+                    self._free(image_id)
+        taken = []
+        for holder in (references.OCCURRENCES, references.SHOWS):  # the first cost only a resend
+            condition = and_(self._matches(holder), ~holder.is_dead(self._now))
+            held = {}
+            for row_id, image_ids in self._rows(holder, condition):
+                if self._plan.stored_bytes >= excess:
+                    break
+                self._release(image_ids)
+                held[row_id] = image_ids
+            taken.append((holder, held, condition))
+        for holder, held, condition in taken:
+            useful = [row for row, ids in held.items() if not self._plan.images.isdisjoint(ids)]
+            self._add_step(Step(holder, useful, condition))
+
+    def finish(self, keys: Sequence[str]) -> Plan:
+        plan, files = self._plan, self._store.files
+        plan.leftovers = removal.all_doomed(self._tx)
+        already_doomed = {file.key for file in plan.leftovers}
+        for batch in batches(keys):
+            owners = {key: image_id_in(key) or "" for key in batch if key not in already_doomed}
+            for key in sorted(owners.keys() - live_keys(self._tx, owners.values())):
+                plan.untracked.append(File(key, owners[key], files.size(key) or 0))
+        plan.deferred = leases.any_runs(self._tx)
+        plan.tally.images = len(plan.images)
+        plan.tally.bytes = sum(files.size(key) or 0 for key in plan.temporaries)
+        if not plan.deferred:
+            plan.tally.bytes += sum(files.weigh(file.key, file.bytes) for file in self._files())
+        return plan
+
+    def _files(self) -> Iterator[File]:
+        yield from self._plan.leftovers + self._plan.untracked
+        for batch in batches(sorted(self._plan.images)):
+            yield from removal.files_of(self._tx, batch)
+
+    def _orphans(self, condition: ColumnElement[bool]) -> Iterator[str]:
+        query = select(images.c.id).where(
+            ~references.is_held(), self._plan.image_condition, condition
+        )
+        for batch in batches(self._tx.scalars(query.order_by(images.c.grace_until)).all()):
+            self._meet(batch)
+            yield from batch
+
+    def _matches(self, holder: Holder) -> ColumnElement[bool]:
+        filters, conditions = self._filters, [~holder.is_spared(self._now)]
+        if filters.session_id is not None:
+            conditions.append(holder.table.c.session_id == filters.session_id)
+        if filters.older_than is not None or filters.max_size is not None:
+            # Whatever is used after this moment no longer meets the condition, and stays.
+            cutoff = self._now - (filters.older_than or timedelta()) // timedelta(milliseconds=1)
+            conditions.append(holder.last_used <= cutoff)
+        return and_(*conditions)
+
+    def _take(
+        self, holder: Holder, condition: ColumnElement[bool], keeps_rows: bool = False
+    ) -> None:
+        ids = []
+        for row_id, image_ids in self._rows(holder, condition):
+            self._release(image_ids)
+            ids.append(row_id)
+        self._add_step(Step(holder, ids, condition, keeps_rows))
+
+    def _add_step(self, step: Step) -> None:
+        self._plan.steps.append(step)
+        self._plan.tally.count(step.holder, 0 if step.keeps_rows else len(step.ids))
+
+    def _rows(
+        self, holder: Holder, condition: ColumnElement[bool]
+    ) -> Iterator[tuple[str, list[str]]]:
+        """Each matching row with its images, least recently used first."""
+        query = (
+            select(holder.table.c.id).where(condition).order_by(holder.last_used, holder.table.c.id)
+        )
+        for batch in batches(self._tx.scalars(query).all()):
+            held = defaultdict(list)
+            for row_id, image_id in holder.references(self._tx, batch):
+                held[row_id].append(image_id)
+            self._meet([image_id for ids in held.values() for image_id in ids])
+            yield from ((row_id, held[row_id]) for row_id in batch)
+
+    def _meet(self, image_ids: Sequence[str]) -> None:
+        for new in batches(
+            [*{image_id for image_id in image_ids if image_id not in self._references}]
+        ):
+            counts = references.count_references(self._tx, new)
+            self._references |= {image_id: counts[image_id] for image_id in new}
+            may_go = select(images.c.id).where(images.c.id.in_(new), self._plan.image_condition)
+            for file in removal.files_of(self._tx, self._tx.scalars(may_go).all()):
+                self._sizes[file.image_id] += file.bytes
+
+    def _release(self, image_ids: Sequence[str]) -> None:
+        for image_id in image_ids:
+            self._references[image_id] -= 1
+            if not self._references[image_id] and image_id in self._sizes:
+                self._free(image_id)
+
+    def _free(self, image_id: str) -> None:
+        self._plan.images.add(image_id)
+        self._plan.stored_bytes += self._sizes.pop(image_id)

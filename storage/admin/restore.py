@@ -1,0 +1,106 @@
+"""Bringing a backup back: whole, or only the files that a store has lost."""
+
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from sqlalchemy import update
+
+from storage import schema
+from storage.admin import snapshots
+from storage.admin.backup import IMAGES_FOLDER
+from storage.admin.progress import Progress, unreported
+from storage.admin.verify import Damage, all_images, verify
+from storage.errors import StoreError, disk_errors
+from storage.files import image_name
+from storage.files.folder import Folder
+from storage.ledger import Transaction, lock_topic
+from storage.ledger.sqlite import LEDGER_FILE, SqliteLedger
+from storage.lifecycle import adding, leases
+from storage.lifecycle.adding import Terms
+from storage.store import Store, read_identity
+from storage.tables.images import sound_copy
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[Store]:
+    """A backup as a store of today's schema. The folder itself is only read."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with disk_errors(f"read the backup {folder}"):
+            _require_backup(folder)
+            copy = Path(shutil.copyfile(folder / LEDGER_FILE, Path(scratch, LEDGER_FILE)))
+        ledger = SqliteLedger(copy)
+        ledger.name = str(folder / LEDGER_FILE)
+        with Store(ledger, Folder(folder / IMAGES_FOLDER)) as backup:
+            backup.upgrade_copy()
+            yield backup
+
+
+def clear_the_way(store: Store) -> None:
+    """Create the store if need be. Raises `StoreError` if it has rows."""
+    store.prepare()
+    store.ledger.read(_require_blank, store)
+
+
+def restore(
+    backup: Store, store: Store, lost: Collection[str], progress: Progress = unreported
+) -> int:
+    """Fill a store that has no rows. Returns the number of images, of which only `lost` may fail.
+
+    Files come first and all rows in one transaction, so a run that was cut short can be repeated.
+    """
+    with leases.held(store.ledger) as confirm_lease:  # without rows, the files look like strays
+        keys = {}
+        for image in progress(backup.ledger.read(all_images), "Copying images"):
+            keys[image.id] = image.key
+            if data := sound_copy(backup.files, image.key, image.id):
+                staged = store.files.stage(image.key, data)
+                store.files.place([staged])
+                keys[image.id] = staged.key
+            elif image.id not in lost:
+                raise StoreError("the backup changed while it was being read; restore it again")
+        with backup.ledger.reading() as source, store.ledger.writing() as target:
+            lock_topic(target, "schema")
+            confirm_lease(target)
+            _require_blank(target, store)
+            snapshots.copy_rows(source, target, lambda row: keys[row["id"]])
+            target.execute(update(schema.identity).values(secret=read_identity(source).secret))
+    return len(keys)
+
+
+def repair(store: Store, folder: Path, progress: Progress = unreported) -> tuple[int, list[Damage]]:
+    """Replace missing and corrupt files. Returns how many, and the damage that remains."""
+    _require_backup(folder)
+    identity = store.check_ledger()
+    if store.files.marker() is None:
+        store.files.mark(identity.id)
+    store.check()
+    copies = Folder(folder / IMAGES_FOLDER)
+    found, remaining = verify(store, progress).damage, []
+    for damage in progress(found, "Repairing images"):
+        image = damage.image
+        if data := sound_copy(copies, image_name(image.id, image.media_type), image.id):
+            size = (image.width, image.height)
+            arrival = adding.stage(store, data, image.media_type, size, image.frames)
+            adding.add(store, [replace(arrival, original=image.id)], Terms(0), lambda _: None)
+        else:
+            remaining.append(damage)
+    return len(found) - len(remaining), remaining
+
+
+def _require_backup(folder: Path) -> None:
+    if not (folder / LEDGER_FILE).is_file():
+        raise StoreError(f"{folder} holds no finished backup")
+    if (folder / f"{LEDGER_FILE}-wal").exists():
+        raise StoreError(f"{folder} is a store in use, not a backup; run `picledger backup` on it")
+
+
+def _require_blank(tx: Transaction, store: Store) -> None:
+    if not snapshots.is_blank(tx):
+        raise StoreError(
+            f"the store at {store.ledger.name} already has rows; restore into a new home, "
+            "or use --repair to replace damaged files"
+        )

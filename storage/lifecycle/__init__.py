@@ -1,0 +1,1 @@
+"""Adding and removing image files, by the protocol in `docs/storage.md`."""

@@ -1,0 +1,79 @@
+"""Removing images, in the two transactions that `docs/storage.md` describes."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, delete, select
+
+from storage.ledger import Transaction, batches, lock, upsert
+from storage.lifecycle import leases
+from storage.schema import doomed, images, thumbnails
+from storage.store import Store
+from storage.tables import references
+from storage.tables.images import live_keys
+
+
+class File(NamedTuple):
+    key: str
+    image_id: str
+    bytes: int
+
+
+def files_of(tx: Transaction, image_ids: Collection[str]) -> list[File]:
+    """The images' own files and their thumbnails."""
+    own = select(images.c.key, images.c.id, images.c.bytes).where(images.c.id.in_(image_ids))
+    small = select(thumbnails.c.key, thumbnails.c.image_id, thumbnails.c.bytes)
+    return [
+        File(*row)
+        for row in tx.execute(own.union_all(small.where(thumbnails.c.image_id.in_(image_ids))))
+    ]
+
+
+def retire(
+    tx: Transaction, image_ids: Collection[str], *conditions: ColumnElement[bool]
+) -> list[File]:
+    """First step: delete those images that nothing refers to, and doom their files."""
+    lock(tx, image_ids)
+    unheld = select(images.c.id).where(
+        images.c.id.in_(image_ids), ~references.is_held(), *conditions
+    )
+    ids = tx.scalars(unheld).all()
+    files = files_of(tx, ids)
+    doom(tx, files)
+    tx.execute(delete(thumbnails).where(thumbnails.c.image_id.in_(ids)))
+    tx.execute(delete(images).where(images.c.id.in_(ids)))
+    return files
+
+
+def doom(tx: Transaction, files: Sequence[File]) -> None:
+    if files:
+        tx.execute(upsert(tx, doomed).on_conflict_do_nothing(), [file._asdict() for file in files])
+
+
+def reprieve(tx: Transaction, keys: Sequence[str]) -> None:
+    if keys:
+        tx.execute(delete(doomed).where(doomed.c.key.in_(keys)))
+
+
+def all_doomed(tx: Transaction) -> list[File]:
+    return [File(*row) for row in tx.execute(select(doomed))]
+
+
+def unlink(store: Store, files: Sequence[File]) -> int:
+    """Second step: unlink doomed files that still have no row. Returns the bytes freed.
+
+    While a lease runs they stay doomed, for a later prune.
+    """
+    return sum(store.ledger.write_politely(_unlink, store, batch) for batch in batches(files))
+
+
+def _unlink(tx: Transaction, store: Store, files: Sequence[File]) -> int:
+    image_ids = {file.image_id for file in files}
+    lock(tx, image_ids)
+    if leases.any_runs(tx):
+        return 0
+    taken = delete(doomed).where(doomed.c.key.in_([file.key for file in files]))
+    keys = set(tx.scalars(taken.returning(doomed.c.key))) - live_keys(tx, image_ids)
+    freed = sum(store.files.weigh(file.key, file.bytes) for file in files if file.key in keys)
+    store.files.unlink(sorted(keys))
+    return freed

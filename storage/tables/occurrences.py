@@ -1,0 +1,112 @@
+"""Occurrences, the receipts that say who has seen them, and the tickets that become receipts."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+import msgspec
+from sqlalchemy import delete, func, insert, select, update
+
+from storage import clock
+from storage.ledger import Transaction, batches, lock, upsert
+from storage.schema import occurrences, receipts, tickets
+from storage.tables import images
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    image_id: str | None
+    used_at: int
+    witnesses: set[str] = field(default_factory=set)
+
+
+class Claim(msgspec.Struct, frozen=True):
+    """That these witnesses have seen these occurrences. Tickets store it, as JSON."""
+
+    witnesses: Sequence[str]
+    occurrences: Mapping[str, str | None]
+    """Each one's id, and the image that it is to keep alive."""
+    session_id: str | None = None
+
+
+def find(tx: Transaction, ids: Sequence[str]) -> dict[str, Seen]:
+    """Those of the occurrences that have a receipt and have not expired."""
+    columns = (occurrences.c.id, occurrences.c.image_id, occurrences.c.used_at, receipts.c.witness)
+    live = (
+        select(*columns)
+        .join_from(occurrences, receipts)
+        .where(occurrences.c.expires_at > clock.now())
+    )
+    found: dict[str, Seen] = {}
+    for batch in batches(ids):
+        for own_id, image_id, used_at, witness in tx.execute(
+            live.where(occurrences.c.id.in_(batch))
+        ):
+            found.setdefault(own_id, Seen(image_id, used_at)).witnesses.add(witness)
+    return found
+
+
+def record(tx: Transaction, claim: Claim, ttl: timedelta) -> None:
+    """Write the receipts. An image that is no longer stored is left out of its occurrence."""
+    wanted = [image_id for image_id in claim.occurrences.values() if image_id]
+    lock(tx, wanted)
+    stored = images.find_all(tx, wanted)
+    times = _used_now(ttl)
+    statement = upsert(tx, occurrences)
+    kept_image = func.coalesce(statement.excluded.image_id, occurrences.c.image_id)
+    tx.execute(
+        statement.on_conflict_do_update(
+            index_elements=["id"], set_={**times, "image_id": kept_image}
+        ),
+        [
+            {
+                "id": own_id,
+                "session_id": claim.session_id,
+                "image_id": image_id if image_id in stored else None,
+                **times,
+            }
+            for own_id, image_id in sorted(claim.occurrences.items())
+        ],
+    )
+    tx.execute(
+        upsert(tx, receipts).on_conflict_do_nothing(),
+        [{"occurrence_id": i, "witness": w} for i in claim.occurrences for w in claim.witnesses],
+    )
+
+
+def renew(tx: Transaction, used: Mapping[str, Seen], ttl: timedelta) -> None:
+    """Restart their TTL. Those that were renewed a moment ago are not written again."""
+    lately = clock.after(-min(ttl / 100, timedelta(minutes=1)))
+    for batch in batches(sorted(own_id for own_id, seen in used.items() if seen.used_at < lately)):
+        tx.execute(update(occurrences).where(occurrences.c.id.in_(batch)).values(_used_now(ttl)))
+
+
+def issue_ticket(tx: Transaction, ticket: str, claim: Claim, ttl: timedelta) -> None:
+    row = {
+        "id": ticket,
+        "claim": msgspec.json.encode(claim).decode(),
+        "expires_at": clock.after(ttl),
+    }
+    tx.execute(insert(tickets), row)
+
+
+def redeem_ticket(tx: Transaction, ticket: str, ttl: timedelta) -> bool:
+    """Record a ticket's claim. False if it is unknown or expired. It stays valid."""
+    valid = select(tickets.c.claim).where(
+        tickets.c.id == ticket, tickets.c.expires_at > clock.now()
+    )
+    if claim := tx.scalar(valid):
+        record(tx, msgspec.json.decode(claim, type=Claim), ttl)
+    return claim is not None
+
+
+def expired_tickets(tx: Transaction) -> list[str]:
+    return list(tx.scalars(select(tickets.c.id).where(tickets.c.expires_at <= clock.now())))
+
+
+def delete_tickets(tx: Transaction, ids: Collection[str]) -> None:
+    tx.execute(delete(tickets).where(tickets.c.id.in_(ids)))
+
+
+def _used_now(ttl: timedelta) -> dict[str, int]:
+    return {"used_at": clock.now(), "expires_at": clock.after(ttl)}

@@ -1,0 +1,126 @@
+"""Picks in the ledger. Their questions and outcomes are JSON that only the service reads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from typing import Literal
+
+from sqlalchemy import (
+    ColumnElement,
+    and_,
+    bindparam,
+    case,
+    delete,
+    insert,
+    literal_column,
+    select,
+    update,
+)
+
+from storage import clock
+from storage.ledger import Transaction, batches, lock
+from storage.schema import images, pick_images, picks
+from storage.store import Store
+from storage.tables.images import COLUMNS, Image
+from storage.tables.shows import Linked
+
+Status = Literal["pending", "answered", "cancelled", "expired"]
+Place = tuple[str, int]
+"""An album's id, and an option's index in its question."""
+
+# How long a closed pick stays readable.
+_KEPT = timedelta(days=30) // timedelta(milliseconds=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    id: str
+    session_id: str | None
+    questions: str
+    expires_at: int
+    status: Status = "pending"
+    outcome: str | None = None
+
+
+def is_pending(now: int | ColumnElement[int]) -> ColumnElement[bool]:
+    return and_(picks.c.status == literal_column("'pending'"), picks.c.expires_at > now)
+
+
+def status_at(now: int) -> ColumnElement[Status]:
+    has_lapsed = and_(picks.c.status == "pending", picks.c.expires_at <= now)
+    return case((has_lapsed, "expired"), else_=picks.c.status)
+
+
+def create(tx: Transaction, pick: Pick, held: Mapping[Place, Image]) -> Pick:
+    times = {"created_at": clock.now(), "kept_until": pick.expires_at + _KEPT}
+    tx.execute(insert(picks), asdict(pick) | times)
+    if held:
+        rows = [
+            {"album_id": album_id, "position": position, "pick_id": pick.id, "image_id": image.id}
+            for (album_id, position), image in held.items()
+        ]
+        tx.execute(insert(pick_images), rows)
+    return pick
+
+
+def find(tx: Transaction, pick_id: str) -> Pick | None:
+    now = clock.now()
+    columns = (
+        picks.c.session_id,
+        picks.c.questions,
+        picks.c.expires_at,
+        status_at(now),
+        picks.c.outcome,
+    )
+    row = tx.execute(
+        select(*columns).where(picks.c.id == pick_id, picks.c.kept_until > now)
+    ).first()
+    return Pick(pick_id, *row) if row else None
+
+
+def still_pending(tx: Transaction, ids: Sequence[str]) -> set[str]:
+    pending = select(picks.c.id).where(is_pending(clock.now()))
+    return {
+        found for some in batches(ids) for found in tx.scalars(pending.where(picks.c.id.in_(some)))
+    }
+
+
+def close(tx: Transaction, pick_id: str, status: Status) -> dict[Place, Image] | None:
+    """Close a pending pick and release its images, which it returns. None if it was not pending.
+
+    The images cannot be removed before `tx` ends, so the caller may refer to them anew.
+    """
+    own = pick_images.c.pick_id == pick_id
+    lock(tx, tx.scalars(select(pick_images.c.image_id).where(own)))
+    now = clock.now()
+    closing = update(picks).where(picks.c.id == pick_id, is_pending(now))
+    if not tx.execute(closing.values(status=status, kept_until=now + _KEPT)).rowcount:
+        return None
+    rows = tx.execute(
+        select(pick_images.c.album_id, pick_images.c.position, *COLUMNS)
+        .join_from(pick_images, images)
+        .where(own)
+    )
+    held = {(album_id, position): Image(*image) for album_id, position, *image in rows}
+    tx.execute(delete(pick_images).where(own))
+    return held
+
+
+def record_outcome(tx: Transaction, pick_id: str, outcome: str) -> None:
+    tx.execute(update(picks).where(picks.c.id == pick_id).values(outcome=outcome))
+
+
+_LINKED = (
+    select(picks.c.expires_at, *COLUMNS)
+    .select_from(picks.join(pick_images).join(images))
+    .where(
+        pick_images.c.album_id == bindparam("id"),
+        pick_images.c.position == bindparam("position"),
+        is_pending(bindparam("now")),
+    )
+)
+
+
+async def follow(store: Store, album_id: str, position: int) -> Linked | None:
+    row = await store.ledger.glance(_LINKED, id=album_id, position=position, now=clock.now())
+    return Linked(Image(*row[1:]), expires_at=row[0]) if row else None
