@@ -52,7 +52,7 @@ def is_public(address: Address) -> bool:
 
 
 @dataclass(frozen=True)
-class Allowance:
+class AllowRule:
     """A network or a host name, on one port or on all."""
 
     where: IPv4Network | IPv6Network | str

@@ -119,7 +119,7 @@ def explain(error: Failure | StoreError) -> str:
 
 
 @contextmanager
-def about(field: str) -> Iterator[None]:
+def error_field(field: str) -> Iterator[None]:
     """Name the field of the request in any problem raised inside."""
     try:
         yield

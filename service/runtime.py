@@ -5,12 +5,12 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
-from service.admin.sweeper import Upkeep
+from service.admin.sweeper import Sweeper
 from service.config.settings import Settings
 from service.images.delivery import Delivery
 from service.images.intake import Intake
 from service.images.sources import Loader
-from service.images.sources.paths import Confinement
+from service.images.sources.paths import ReadableRoots
 from service.once.projection import Projector
 from service.picks import Picks
 from service.proxy.pipeline import Proxy
@@ -21,7 +21,7 @@ from storage.store import Store
 
 log = logging.getLogger("picledger")
 
-Chore = Callable[[], Awaitable[None]]
+PeriodicTask = Callable[[], Awaitable[None]]
 
 _CHECK_SECONDS = 8
 _UPSTREAMS_SECONDS = 10
@@ -29,10 +29,10 @@ _VIEWS_SECONDS = 1.0
 _WAITERS_SECONDS = 0.3
 
 
-class Core:
+class Runtime:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings, self.store = settings, store
-        loader = Loader(settings.fetch_allow, Confinement(settings.roots, settings.home))
+        loader = Loader(settings.fetch_allow, ReadableRoots(settings.roots, settings.home))
         self.intake = Intake(store, settings, loader)
         self.delivery = Delivery(store, settings.max_storage)
         self.shows = Shows(store, self.intake, settings.show_ttl)
@@ -40,7 +40,7 @@ class Core:
         self.projector = Projector(store, settings.occurrence_ttl)
         self.upstreams = Upstreams(store, settings)
         self.proxy = Proxy(store, settings)
-        self.upkeep = Upkeep(store)
+        self.sweeper = Sweeper(store)
 
     async def check(self) -> None:
         """Raise `StoreError` unless the store can be used."""
@@ -53,21 +53,21 @@ class Core:
         except TimeoutError:
             raise StoreUnavailable(f"{part} gave no answer in {_CHECK_SECONDS} s") from None
 
-    def wind_down(self) -> None:
+    def begin_shutdown(self) -> None:
         """End the waits and long jobs that would hold a stop up."""
-        self.picks.waiters.dismiss()
-        self.upkeep.stop()
+        self.picks.waiters.release_all()
+        self.sweeper.stop()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await _attempt(self.upstreams.refresh)
-        chores = [
+        periodic = [
             (self.shows.record_views, _VIEWS_SECONDS),
             (self.picks.waiters.look_for_closed_picks, _WAITERS_SECONDS),
             (self.upstreams.refresh, _UPSTREAMS_SECONDS),
-            (self.upkeep.sweep, self.settings.sweep_interval.total_seconds()),
+            (self.sweeper.sweep, self.settings.sweep_interval.total_seconds()),
         ]
-        tasks = [asyncio.create_task(_repeat(chore, seconds)) for chore, seconds in chores]
+        tasks = [asyncio.create_task(_repeat(task, seconds)) for task, seconds in periodic]
         try:
             yield
         finally:
@@ -77,21 +77,21 @@ class Core:
             await _attempt(self.shows.record_views)
 
 
-async def _repeat(chore: Chore, seconds: float) -> None:
+async def _repeat(task: PeriodicTask, seconds: float) -> None:
     failure = None
     while True:
         await asyncio.sleep(seconds)
-        failure = await _attempt(chore, failure)
+        failure = await _attempt(task, failure)
 
 
-async def _attempt(chore: Chore, last_failure: str | None = None) -> str | None:
+async def _attempt(task: PeriodicTask, last_failure: str | None = None) -> str | None:
     """Run a chore, and return why it failed. An outage is logged once, not on every try."""
     try:
-        await chore()
+        await task()
     except StoreError as error:
         if str(error) != last_failure:
-            log.warning("%s will be tried again: %s", chore.__name__, error)
+            log.warning("%s will be tried again: %s", task.__name__, error)
         return str(error)
     except Exception:
-        log.exception("%s failed", chore.__name__)
+        log.exception("%s failed", task.__name__)
     return None

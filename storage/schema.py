@@ -74,7 +74,7 @@ thumbnails = Table(
 )
 
 # Files whose rows are gone and that wait to be unlinked.
-doomed = Table(
+unlink_queue = Table(
     "doomed",
     metadata,
     Column("key", Text, primary_key=True),
@@ -148,7 +148,7 @@ occurrences = Table(
     Column("expires_at", BigInteger, nullable=False, index=True),
 )
 
-# Proof that a model finished a reply to an occurrence. `witness` is a hash of who, and for the
+# Proof that a model finished a reply to an occurrence. `reply_hash` is a hash of who, and for the
 # proxy also of the reply.
 receipts = Table(
     "receipts",

@@ -38,12 +38,12 @@ class Store:
         """
         if not self.ledger.exists():
             self._require_no_files()
-        self.ledger.provide()
+        self.ledger.create()
         identity = self.ledger.write(self._migrate)
         if not identity.ready:
             self.files.mark(identity.id)
             self.ledger.write(lambda tx: tx.execute(update(schema.identity).values(ready=True)))
-        self.ledger.tend_reserve()
+        self.ledger.update_disk_reserve()
 
     def check(self) -> None:
         """Raise `StoreError` unless the store can be used as it stands. Changes nothing."""

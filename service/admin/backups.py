@@ -31,7 +31,7 @@ def back_up(settings: Settings, folder: Path, progress: Progress) -> Outcome:
         return backup.back_up(store, folder, extras, progress)
 
 
-def bring_back(
+def restore_home(
     settings: Settings, folder: Path, progress: Progress, *, despite_damage: bool
 ) -> tuple[int, list[Damage]]:
     """Check a backup, then restore it. Returns the number of images, and the damaged ones."""
@@ -45,8 +45,8 @@ def bring_back(
             )
         home.create(settings.home)
         with stores.locate(settings) as store:
-            restore.clear_the_way(store)
-            _bring_settings(folder, settings.home)  # before the rows, after which no run repeats
+            restore.prepare_empty(store)
+            _restore_settings(folder, settings.home)  # before the rows, after which no run repeats
             lost = {one.image.id for one in damage}
             return restore.restore(source, store, lost, progress), damage
 
@@ -57,7 +57,7 @@ def repair(settings: Settings, folder: Path, progress: Progress) -> tuple[int, l
         return restore.repair(store, folder, progress)
 
 
-def _bring_settings(folder: Path, own_home: Path) -> None:
+def _restore_settings(folder: Path, own_home: Path) -> None:
     if not config_file.path(own_home).exists():
         config = config_file.parse(folder)
         for name in _PLACES:

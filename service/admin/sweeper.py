@@ -8,7 +8,7 @@ from typing import TypeVar
 from service.config import units
 from service.errors import Unavailable
 from storage.admin import prune, reports
-from storage.admin.prune import Filters, Tally
+from storage.admin.prune import Counts, Filters
 from storage.store import Store
 from storage.tables import once
 
@@ -17,21 +17,21 @@ log = logging.getLogger("picledger")
 T = TypeVar("T")
 
 
-class Upkeep:
+class Sweeper:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._stopping = False
 
     async def sweep(self) -> None:
         """Remove what is dead."""
-        tally = await asyncio.to_thread(self._prune, Filters())
-        if tally != Tally():
-            log.info("swept %s", describe(tally))
+        counts = await asyncio.to_thread(self._prune, Filters())
+        if counts != Counts():
+            log.info("swept %s", describe(counts))
 
-    async def prune_session(self, session_id: str) -> Tally:
+    async def prune_session(self, session_id: str) -> Counts:
         return await asyncio.to_thread(self._prune, Filters(session_id=session_id))
 
-    async def totals(self) -> Tally:
+    async def totals(self) -> Counts:
         return await asyncio.to_thread(self._store.ledger.read, reports.totals)
 
     async def once_counts(self) -> list[once.Count]:
@@ -41,8 +41,8 @@ class Upkeep:
         """End a prune that is under way at its next batch. The next one finishes the job."""
         self._stopping = True
 
-    def _prune(self, filters: Filters) -> Tally:
-        return prune.carry_out(self._store, prune.plan(self._store, filters), self._until_stopped)
+    def _prune(self, filters: Filters) -> Counts:
+        return prune.execute(self._store, prune.plan(self._store, filters), self._until_stopped)
 
     def _until_stopped(self, items: Sequence[T], _: str, /) -> Iterator[T]:
         for item in items:
@@ -51,10 +51,10 @@ class Upkeep:
             yield item
 
 
-def describe(tally: Tally) -> str:
+def describe(counts: Counts) -> str:
     """Such as `2 shows, 1 image (4.2 MB)`."""
-    kinds = {"show": tally.shows, "pick": tally.picks, "occurrence": tally.occurrences}
+    kinds = {"show": counts.shows, "pick": counts.picks, "occurrence": counts.occurrences}
     rows = [units.count(number, kind) for kind, number in kinds.items() if number]
     return ", ".join(
-        [*rows, f"{units.count(tally.images, 'image')} ({units.format_size(tally.bytes)})"]
+        [*rows, f"{units.count(counts.images, 'image')} ({units.format_size(counts.bytes)})"]
     )

@@ -96,7 +96,7 @@ def stats(as_json: bool) -> None:
     """Report what is stored, and what fills the disk."""
     settings = options.settings()
     with stores.existing(settings) as store:
-        prunable = prune.plan(store, prune.Filters()).tally
+        prunable = prune.plan(store, prune.Filters()).counts
         with store.ledger.reading() as tx:
             totals, saved = reports.totals(tx), reports.bytes_saved(tx)
             sessions, ages = reports.largest_sessions(tx, _SESSIONS), reports.by_age(tx)

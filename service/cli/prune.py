@@ -57,19 +57,23 @@ def prune(
     with stores.existing(settings) as store:
         terminal.name_home(settings.home, aside=as_json)
         plan = pruning.plan(store, filters, untracked=untracked)
-        strays = f", with {units.count(len(plan.untracked), 'untracked file')}" if untracked else ""
+        untracked_files = (
+            f", with {units.count(len(plan.untracked), 'untracked file')}" if untracked else ""
+        )
         if must_ask:
-            terminal.say(f"This removes {describe(plan.tally)}{strays}.", aside=as_json)
+            terminal.say(f"This removes {describe(plan.counts)}{untracked_files}.", aside=as_json)
             if not terminal.can_ask():
                 raise click.UsageError("Without a terminal, confirm with --yes.")
-            if plan.tally != pruning.Tally() or plan.untracked:
+            if plan.counts != pruning.Counts() or plan.untracked:
                 terminal.confirm("What goes cannot be brought back. Go on?")
-        tally = plan.tally if dry_run else pruning.carry_out(store, plan, terminal.progress)
+        counts = plan.counts if dry_run else pruning.execute(store, plan, terminal.progress)
         left = store.ledger.read(stored_bytes) - (plan.stored_bytes if dry_run else 0)
     if as_json:
-        print_json(asdict(tally) | ({"untracked": len(plan.untracked)} if untracked else {}))
+        print_json(asdict(counts) | ({"untracked": len(plan.untracked)} if untracked else {}))
     else:
-        terminal.say(f"{'Would remove' if dry_run else 'Removed'} {describe(tally)}{strays}.")
+        terminal.say(
+            f"{'Would remove' if dry_run else 'Removed'} {describe(counts)}{untracked_files}."
+        )
     if plan.deferred:
         terminal.say(DEFERRED, aside=True)
     if max_size is not None and left > max_size:

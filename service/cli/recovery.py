@@ -65,7 +65,7 @@ def restore(src: Path, repair: bool, despite_damage: bool, as_json: bool) -> Non
     if repair:
         images, damage = backups.repair(settings, folder, terminal.progress)
     else:
-        images, damage = backups.bring_back(
+        images, damage = backups.restore_home(
             settings, folder, terminal.progress, despite_damage=despite_damage
         )
     summary = f"{'Repaired' if repair else 'Restored'} {units.count(images, 'image')} from {src}."

@@ -13,7 +13,7 @@ from service.config import stores
 from service.errors import Failure
 from service.links import IMAGE_ID, Target
 from storage.admin import prune, purge
-from storage.admin.prune import Filters, Tally
+from storage.admin.prune import Counts, Filters
 from storage.ledger import Transaction
 from storage.lifecycle import leases
 from storage.store import Store
@@ -76,13 +76,13 @@ def rm(arguments: tuple[str, ...], everywhere: bool, yes: bool, as_json: bool) -
     settings = options.settings()
     with stores.existing(settings) as store:
         terminal.name_home(settings.home, aside=as_json)
-        tally = _purge(store, arguments[0], yes) if everywhere else _remove(store, arguments)
-        deferred = store.ledger.read(leases.any_runs)
+        counts = _purge(store, arguments[0], yes) if everywhere else _remove(store, arguments)
+        deferred = store.ledger.read(leases.any_active)
     if as_json:
-        print_json(asdict(tally))
+        print_json(asdict(counts))
     else:
         terminal.say(
-            f"{'Gone everywhere; it touched' if everywhere else 'Removed'} {describe(tally)}."
+            f"{'Gone everywhere; it touched' if everywhere else 'Removed'} {describe(counts)}."
         )
     if everywhere:
         reach = "Out of reach: backups made earlier, and browser caches for up to a day."
@@ -91,7 +91,7 @@ def rm(arguments: tuple[str, ...], everywhere: bool, yes: bool, as_json: bool) -
         terminal.say(DEFERRED, aside=True)
 
 
-def _remove(store: Store, arguments: Sequence[str]) -> Tally:
+def _remove(store: Store, arguments: Sequence[str]) -> Counts:
     if any(IMAGE_ID.fullmatch(argument) for argument in arguments):
         raise click.UsageError("An image id needs --everywhere.")
     ids = []
@@ -99,18 +99,18 @@ def _remove(store: Store, arguments: Sequence[str]) -> Tally:
         if (owner := store.ledger.read(references.owner_of, target.id)) is None:
             raise Failure(f"there is no show or pick {target.id}; nothing was removed")
         ids.append(owner)
-    return prune.carry_out(store, prune.plan(store, Filters(ids=ids)))
+    return prune.execute(store, prune.plan(store, Filters(ids=ids)))
 
 
-def _purge(store: Store, argument: str, yes: bool) -> Tally:
+def _purge(store: Store, argument: str, yes: bool) -> Counts:
     image_ids = [argument.strip().lower()]
     if not IMAGE_ID.fullmatch(image_ids[0]):
         target = options.LINK(argument)
-        image_ids = [*store.ledger.read(references.images_behind, *target)]
+        image_ids = [*store.ledger.read(references.images_at_link, *target)]
     if len(image_ids) > 1:
         raise click.UsageError("That holds several images; give the link of one.")
     if image_ids and terminal.can_ask() and not yes:
         terminal.confirm(f"Remove the image {image_ids[0][:12]} from all that holds it?")
-    if not image_ids or (tally := purge.purge(store, image_ids[0])) is None:
+    if not image_ids or (counts := purge.purge(store, image_ids[0])) is None:
         raise Failure("there is no such image; nothing was removed")
-    return tally
+    return counts

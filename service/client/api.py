@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from service.client import desktop, launch
 from service.config import home, instance
 from service.config.settings import ENV_PREFIX, Settings
-from service.errors import Failure, Problem, about
+from service.errors import Failure, Problem, error_field
 from service.images.sources import Loader, data_uri
 from service.schemas.images import ModelRendition, Source
 from service.schemas.picks import PickRequest, PickView
@@ -102,7 +102,7 @@ class Client:
     async def cancel(self, pick_id: str) -> PickView:
         return await self._json("DELETE", f"/api/picks/{pick_id}", PickView, may_start=False)
 
-    async def look(self, image_id: str, region: str | None) -> ModelRendition:
+    async def read_image(self, image_id: str, region: str | None) -> ModelRendition:
         query = urlencode({"for": "model"} | ({"region": region} if region else {}))
         headers, body = await self._request(
             "GET", f"/api/images/{quote(image_id, safe='')}?{query}"
@@ -116,7 +116,7 @@ class Client:
         """Paths and URLs mean something here, not on the server: turn them into data."""
         loaded = []
         for field, source in sources.items():
-            with about(field):
+            with error_field(field):
                 if source.chosen()[0] in ("path", "url"):
                     data = data_uri.encode(await self._loader.load(source, cwd))
                     source = Source(data=data, media_type=source.media_type)

@@ -6,7 +6,7 @@ import sys
 
 # In a process of its own, a browser can neither block us nor write to our standard output.
 _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
-_PATIENCE_SECONDS = 3
+_TIMEOUT_SECONDS = 3
 
 
 def open_page(url: str) -> bool:
@@ -27,6 +27,6 @@ def open_page(url: str) -> bool:
         start_new_session=True,
     )
     try:
-        return opener.wait(_PATIENCE_SECONDS) == 0
+        return opener.wait(_TIMEOUT_SECONDS) == 0
     except subprocess.TimeoutExpired:
         return True  # a browser that had not been running stays in the foreground

@@ -23,7 +23,7 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
-from service.addresses import Allowance
+from service.addresses import AllowRule
 from service.config import config_file, units
 from service.errors import Failure, quoted
 from service.links import parse_base
@@ -85,7 +85,7 @@ Size = Annotated[int, _text(units.parse_size), PlainSerializer(units.spell_size)
 Folder = Annotated[Path, _text(_path)]
 BaseUrl = Annotated[str, _text(parse_base)]
 Network = Annotated[IPv4Network | IPv6Network, _text(lambda text: ip_network(text, strict=False))]
-Allowed = Annotated[Allowance, _text(Allowance.parse), PlainSerializer(str)]
+Allowed = Annotated[AllowRule, _text(AllowRule.parse), PlainSerializer(str)]
 Listed = BeforeValidator(_items)
 
 

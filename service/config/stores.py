@@ -24,10 +24,10 @@ def existing(settings: Settings) -> Iterator[Store]:
     """For admin work: the store as it stands, if it is this user's and of today's schema."""
     home.require_own(settings.home)
     with locate(settings) as store:
-        store.ledger.tend_reserve()
+        store.ledger.update_disk_reserve()
         store.check()
         yield store
-        store.ledger.tend_reserve()
+        store.ledger.update_disk_reserve()
 
 
 def _ledger(settings: Settings) -> Ledger:

@@ -13,10 +13,10 @@ from service.config import logs
 from service.http import asgi, openapi, problems, relay
 from service.http.bodies import Bodies
 from service.http.relay.outbound import Outbound
-from service.http.request import Call, token_guard
+from service.http.request import AppRequest, token_guard
 from service.http.routes import health, images, metrics, once, pages, picks, shows
 from service.http.routes.mcp import McpRoute
-from service.runtime import Core
+from service.runtime import Runtime
 
 log = logging.getLogger("picledger")
 
@@ -28,15 +28,15 @@ _QUIET_WHEN_WELL = ("/healthz", "/metrics", "/static/")
 
 
 class App:
-    def __init__(self, core: Core) -> None:
-        self._core = core
-        self._prefix = urlsplit(core.settings.public_url or "").path
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._prefix = urlsplit(runtime.settings.public_url or "").path
         bodies = Bodies()
-        self._mcp = McpRoute(core, bodies)
+        self._mcp = McpRoute(runtime, bodies)
         outbound = Outbound()
-        self._relay = relay.Relay(core, outbound)
-        parts = [core.running, self._mcp.running, outbound.running]
-        self._litestar: asgi.App = _litestar(core, bodies, parts)  # type: ignore[assignment]
+        self._relay = relay.Relay(runtime, outbound)
+        parts = [runtime.running, self._mcp.running, outbound.running]
+        self._litestar: asgi.App = _litestar(runtime, bodies, parts)  # type: ignore[assignment]
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         if scope["type"] != "http":
@@ -54,9 +54,9 @@ class App:
         try:
             if route := images.PUBLIC.fullmatch(path):
                 quiet = True
-                await images.public_image(self._core, route, scope, receive, watched)
+                await images.public_image(self._runtime, route, scope, receive, watched)
             elif route := images.PRIVATE.fullmatch(path):
-                await images.private_image(self._core, route, scope, receive, watched)
+                await images.private_image(self._runtime, route, scope, receive, watched)
             elif route := relay.ROUTE.fullmatch(path):
                 await self._relay(route, scope, receive, watched)
             elif path.rstrip("/") == "/mcp":
@@ -68,7 +68,7 @@ class App:
         except Exception as error:
             if not status:
                 await problems.send(watched, error)
-            elif not isinstance(error, asgi.HungUp):
+            elif not isinstance(error, asgi.ClientDisconnected):
                 raise  # too late for an answer; the server drops the connection
         seconds = time.perf_counter() - began
         metrics.observe(top if (top := _top_of(path)) in _TOP_ROUTES else "other", status, seconds)
@@ -97,7 +97,9 @@ def _top_of(path: str) -> str:
 
 
 def _litestar(
-    core: Core, bodies: Bodies, parts: Sequence[Callable[[], AbstractAsyncContextManager[None]]]
+    runtime: Runtime,
+    bodies: Bodies,
+    parts: Sequence[Callable[[], AbstractAsyncContextManager[None]]],
 ) -> Litestar:
     guarded = Router(
         "/api",
@@ -107,8 +109,8 @@ def _litestar(
     )
     return Litestar(
         [guarded, health.health, metrics.metrics, *picks.PUBLIC_ROUTES, *pages.ROUTES],
-        request_class=Call,
-        state=State({"core": core, "bodies": bodies}),
+        request_class=AppRequest,
+        state=State({"runtime": runtime, "bodies": bodies}),
         lifespan=[part() for part in parts],
         exception_handlers={Exception: problems.handle},
         openapi_config=openapi.config(),

@@ -33,27 +33,27 @@ async def respond(send: Send, status: int, headers: Headers, body: bytes = b"") 
     await send({"type": "http.response.body", "body": body})
 
 
-class HungUp(Problem):
+class ClientDisconnected(Problem):
     """Nobody reads this answer. The status is for the log, where nginx uses the same."""
 
     status, code = 499, "hung_up"
 
 
 async def while_connected(receive: Receive, work: Awaitable[T]) -> T:
-    """Await `work`, but cancel it and raise `HungUp` if the client goes."""
-    task, gone = asyncio.ensure_future(work), asyncio.ensure_future(hung_up(receive))
+    """Await `work`, but cancel it and raise `ClientDisconnected` if the client goes."""
+    task, gone = asyncio.ensure_future(work), asyncio.ensure_future(wait_for_disconnect(receive))
     try:
         await asyncio.wait([task, gone], return_when=asyncio.FIRST_COMPLETED)
         if task.done():
             return task.result()
-        raise HungUp("the client left")
+        raise ClientDisconnected("the client left")
     finally:
         gone.cancel()
         task.cancel()
         await asyncio.wait([task])
 
 
-async def hung_up(receive: Receive) -> None:
+async def wait_for_disconnect(receive: Receive) -> None:
     """Return when the client has gone. Call it only once the body is read, or of no use."""
     while (await receive())["type"] != "http.disconnect":
         pass

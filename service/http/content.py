@@ -11,7 +11,7 @@ from storage import clock
 _DAY_SECONDS = 86_400
 _RANGE = re.compile(rb"bytes=([0-9]{0,18})-([0-9]{0,18})")
 
-INERT = [
+SECURITY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"content-security-policy", b"default-src 'none'; style-src 'unsafe-inline'; sandbox"),
     (b"content-disposition", b"inline"),
@@ -35,7 +35,7 @@ async def send_content(
         (b"etag", etag),
         (b"cache-control", b"private, max-age=%d" % min(life, _DAY_SECONDS)),
         (b"accept-ranges", b"bytes"),
-        *INERT,
+        *SECURITY_HEADERS,
     ]
     if (held := asked.get(b"if-none-match")) and (etag in held or held == b"*"):
         return await asgi.respond(send, 304, headers)

@@ -17,7 +17,7 @@ from litestar.routes import HTTPRoute
 from service import __version__
 from service.http import problems
 from service.http.problems import ProblemDetails
-from service.http.request import Call
+from service.http.request import AppRequest
 from service.http.routes import pages
 
 Json = dict[str, Any]
@@ -41,7 +41,7 @@ def config() -> OpenAPIConfig:
 
 class _Document(JsonRenderPlugin):
     def render(self, request: Request[Any, Any, Any], openapi_schema: Json) -> bytes:
-        servers = [{"url": cast(Call, request).links.base}]
+        servers = [{"url": cast(AppRequest, request).links.base}]
         return msgspec.json.encode(_document(request.app) | {"servers": servers})
 
 

@@ -11,7 +11,7 @@ from litestar.exceptions import HTTPException
 from service import errors
 from service.errors import Problem
 from service.http import asgi
-from service.schemas.parsing import Shape
+from service.schemas.parsing import ApiModel
 from storage.errors import StoreError
 
 log = logging.getLogger("picledger")
@@ -19,7 +19,7 @@ log = logging.getLogger("picledger")
 MEDIA_TYPE = "application/problem+json"
 
 
-class ProblemDetails(Shape, frozen=True):
+class ProblemDetails(ApiModel, frozen=True):
     """Programs act on code; people and models read detail."""
 
     status: int

@@ -16,20 +16,20 @@ from service.errors import Unauthorized
 from service.http import asgi, forwarded
 from service.http.bodies import Bodies
 from service.links import Links
-from service.runtime import Core
+from service.runtime import Runtime
 from service.schemas import parsing
 
 T = TypeVar("T")
 
 
-class Call(Request[Any, Any, Any]):
+class AppRequest(Request[Any, Any, Any]):
     @property
-    def core(self) -> Core:
-        return cast(Core, self.app.state.core)
+    def runtime(self) -> Runtime:
+        return cast(Runtime, self.app.state.runtime)
 
     @property
     def links(self) -> Links:
-        return forwarded.links_for(cast(asgi.Scope, self.scope), self.core.settings)
+        return forwarded.links_for(cast(asgi.Scope, self.scope), self.runtime.settings)
 
     async def while_connected(self, work: Awaitable[T]) -> T:
         return await asgi.while_connected(cast(asgi.Receive, self.receive), work)
@@ -48,7 +48,7 @@ class Call(Request[Any, Any, Any]):
 
 
 async def token_guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
-    require_token(cast(asgi.Scope, connection.scope), connection.app.state.core.settings)
+    require_token(cast(asgi.Scope, connection.scope), connection.app.state.runtime.settings)
 
 
 def require_token(scope: asgi.Scope, settings: Settings) -> None:

@@ -19,7 +19,7 @@ from service.config.settings import Settings
 from service.errors import Failure
 from service.http.app import App
 from service.links import format_base
-from service.runtime import Core
+from service.runtime import Runtime
 
 log = logging.getLogger("picledger")
 
@@ -57,7 +57,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
             log.info("picledger %s started; home: %s; roots: %s", __version__, settings.home, roots)
             announce(url)
 
-        _Server(Core(settings, store), ready).run([listener])
+        _Server(Runtime(settings, store), ready).run([listener])
         log.info("stopped")
 
 
@@ -77,9 +77,9 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, core: Core, ready: Callable[[], None]) -> None:
+    def __init__(self, runtime: Runtime, ready: Callable[[], None]) -> None:
         config = uvicorn.Config(
-            App(core),
+            App(runtime),
             interface="asgi3",
             lifespan="on",
             ws="none",
@@ -91,7 +91,7 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         super().__init__(config)
-        self._core, self._ready = core, ready
+        self._runtime, self._ready = runtime, ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
@@ -100,7 +100,7 @@ class _Server(uvicorn.Server):
             self._ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._core.wind_down()
+        self._runtime.begin_shutdown()
         # A thread that is stuck on a frozen store cannot be ended, and the store survives a crash.
         last_resort = threading.Timer(2 * _GRACE_SECONDS, os._exit, [1])
         last_resort.daemon = True

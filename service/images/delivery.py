@@ -61,7 +61,9 @@ class Delivery:
             with suppress(Damaged):
                 data = await self._cached(known.key, known.digest, known.bytes)
                 return Content(known.digest, "image/webp", len(data), data)
-        data = await self._once(f"thumbnail {image.id}", lambda: self._make_thumbnail(image))
+        data = await self._single_flight(
+            f"thumbnail {image.id}", lambda: self._make_thumbnail(image)
+        )
         return Content(images.digest(data), "image/webp", len(data), data)
 
     async def for_model(self, image: Image, region: Region | None) -> ModelRendition:
@@ -81,7 +83,7 @@ class Delivery:
         if (data := self._cache.get(digest)) is not None:
             self._cache.move_to_end(digest)
             return data
-        return await self._once(digest, lambda: self._fill(key, digest, size))
+        return await self._single_flight(digest, lambda: self._fill(key, digest, size))
 
     async def _fill(self, key: str, digest: str, size: int) -> bytes:
         data = b"".join([piece async for piece in self.stream(key, 0, size)])
@@ -93,7 +95,7 @@ class Delivery:
             self._cached_bytes -= len(self._cache.popitem(last=False)[1])
         return data
 
-    async def _once(self, name: str, work: Callable[[], Awaitable[bytes]]) -> bytes:
+    async def _single_flight(self, name: str, work: Callable[[], Awaitable[bytes]]) -> bytes:
         """Let all who want the same bytes at the same time share one effort."""
         if name not in self._under_way:
             self._under_way[name] = asyncio.ensure_future(work())
@@ -109,6 +111,6 @@ class Delivery:
         return data
 
     def _read(self, image: Image) -> bytes:
-        if data := images.sound_copy(self._store.files, image.key, image.id):
+        if data := images.read_verified(self._store.files, image.key, image.id):
             return data
         raise Damaged

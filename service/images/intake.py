@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from service.config.settings import Settings
-from service.errors import NotFound, about, quoted
+from service.errors import NotFound, error_field, quoted
 from service.images import workers
 from service.images.codecs.normalise import normalise
 from service.images.sniff import format_named, require_declared, sniff
@@ -17,7 +17,7 @@ from storage import clock
 from storage.errors import ImageVanished
 from storage.ledger import Transaction
 from storage.lifecycle import adding
-from storage.lifecycle.adding import Arrival, Terms
+from storage.lifecycle.adding import PendingImage, UploadPolicy
 from storage.store import Store
 from storage.tables import images
 from storage.tables.images import Image
@@ -56,7 +56,7 @@ class Intake:
         """
         for field, source in sources.items():
             if isinstance(source, Source):
-                with about(field):
+                with error_field(field):
                     source.chosen()
         try:
             return await self._attempt(sources, refer, cwd, promised_until, reuse=True)
@@ -84,44 +84,46 @@ class Intake:
         promised_until: int,
         reuse: bool,
     ) -> T:
-        arrivals: list[Arrival] = []
+        pending_images: list[PendingImage] = []
         try:
             for field, source in sources.items():
-                with about(field):
-                    arrivals.append(await self._receive(source, cwd, reuse))
+                with error_field(field):
+                    pending_images.append(await self._receive(source, cwd, reuse))
         except BaseException:
-            await asyncio.to_thread(adding.abandon, self._store, arrivals)
+            await asyncio.to_thread(adding.abandon, self._store, pending_images)
             raise
-        kept = {field: arrival.image for field, arrival in zip(sources, arrivals, strict=True)}
-        terms = Terms(self._deadline(), promised_until, self._settings.max_storage)
+        kept = {
+            field: pending.image for field, pending in zip(sources, pending_images, strict=True)
+        }
+        policy = UploadPolicy(self._deadline(), promised_until, self._settings.max_storage)
         return await asyncio.to_thread(
-            adding.add, self._store, arrivals, terms, lambda tx: refer(tx, kept)
+            adding.add, self._store, pending_images, policy, lambda tx: refer(tx, kept)
         )
 
     def _deadline(self) -> int:
         return clock.after(self._settings.upload_grace)
 
-    async def _receive(self, source: Source | bytes, cwd: str | None, reuse: bool) -> Arrival:
+    async def _receive(self, source: Source | bytes, cwd: str | None, reuse: bool) -> PendingImage:
         if isinstance(source, bytes):
             return await workers.run(self._prepare, source, None, reuse)
         kind, value = source.chosen()
         if kind == "id":
             image = await self.find(value)
             require_declared(source.media_type, format_named(image.media_type) or "")
-            return Arrival(image)
+            return PendingImage(image)
         async with self._fetching if kind == "url" else self._loading:
             data = await self._loader.load(source, cwd)
             return await workers.run(self._prepare, data, source.media_type, reuse)
 
-    def _prepare(self, data: bytes, declared: str | None, reuse: bool) -> Arrival:
+    def _prepare(self, data: bytes, declared: str | None, reuse: bool) -> PendingImage:
         format_name = sniff(data)
         require_declared(declared, format_name)
         original = images.digest(data)
         known = self._store.ledger.read(images.find_by_original, original) if reuse else None
         if known and images.is_intact(self._store, known):
-            return Arrival(known, original=original)
+            return PendingImage(known, original=original)
         result = normalise(data, format_name)
-        arrival = adding.stage(
+        pending = adding.stage(
             self._store, result.data, result.media_type, result.size, result.frames
         )
-        return replace(arrival, original=original)
+        return replace(pending, original=original)

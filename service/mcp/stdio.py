@@ -20,14 +20,14 @@ async def serve(settings: Settings) -> None:
     client = Client(settings)
     waking = asyncio.create_task(_wake(client))
     tools = server.build(lambda _: client)
-    async with stdio_server(cast(Any, _mended_lines())) as (requests, answers):
+    async with stdio_server(cast(Any, _fixed_lines())) as (requests, answers):
         await tools.run(requests, answers, tools.create_initialization_options())
     await waking
 
 
-async def _mended_lines() -> AsyncIterator[str]:
+async def _fixed_lines() -> AsyncIterator[str]:
     async for line in anyio.wrap_file(sys.stdin.buffer):
-        yield str(parsing.mended(line), errors="replace")
+        yield str(parsing.fix_surrogates(line), errors="replace")
 
 
 async def _wake(client: Client) -> None:

@@ -37,7 +37,7 @@ class Service(Protocol):
     async def wait(self, pick_id: str, seconds: float) -> PickView:
         """Returns a pending pick early only if the server is stopping."""
 
-    async def look(self, image_id: str, region: str | None) -> ModelRendition: ...
+    async def read_image(self, image_id: str, region: str | None) -> ModelRendition: ...
 
     async def present(self, url: str) -> bool:
         """Open a page before the person's eyes, if that can be done from here."""
@@ -83,7 +83,7 @@ class Tools:
         if image_id is None:
             raise NotFound("id: give an image's id, which is 64 hex digits, not a path or a link")
         spelled = ",".join(map(str, region)) if isinstance(region, list) else region
-        rendition = await self._service.look(image_id[0], spelled or None)
+        rendition = await self._service.read_image(image_id[0], spelled or None)
         data = pybase64.b64encode_as_string(rendition.data)
         return [
             TextContent(text=rendition.note),

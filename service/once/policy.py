@@ -72,7 +72,7 @@ def binds_reasoning(model: str) -> bool:
     return not versions or max(versions) > _LAST_UNBOUND
 
 
-def tally(provider: str, verdicts: Iterable[tuple[Verdict, int]]) -> list[Count]:
+def count_verdicts(provider: str, verdicts: Iterable[tuple[Verdict, int]]) -> list[Count]:
     """The counts for a request, from each image's verdict and size."""
     sizes = defaultdict(list)
     for verdict, size in verdicts:

@@ -16,7 +16,7 @@ from service.schemas.once import Config, Inlined, Keep, Offloaded, Projection, P
 from storage.ledger import Transaction
 from storage.store import Store
 from storage.tables import images, occurrences, once
-from storage.tables.occurrences import Claim, Seen
+from storage.tables.occurrences import ReceiptSet, SeenOccurrence
 
 # Far longer than any reply takes.
 _TICKET_TTL = timedelta(hours=24)
@@ -46,7 +46,7 @@ class Projector:
     def _project_json(self, body: bytes | bytearray) -> bytes:
         request = parsing.decode(body, ProjectRequest)
         try:
-            if parsing.may_need_mending(body):  # messages come back exactly as they were
+            if parsing.may_have_surrogates(body):  # messages come back exactly as they were
                 request = msgspec.structs.replace(
                     request, messages=documents.load(body)["messages"]
                 )
@@ -71,9 +71,9 @@ class _Draft:
         self, tx: Transaction, request: ProjectRequest, found: Sequence[ImageBlock]
     ) -> None:
         self._request = request
-        self._witness = documents.fingerprint(request.provider, request.model)
+        self._model_hash = documents.fingerprint(request.provider, request.model)
         self._verdicts: list[tuple[Verdict, int]] = []
-        self._seen: dict[str, Seen] = {}
+        self._seen: dict[str, SeenOccurrence] = {}
         self._sent: dict[str, str | None] = {}
         self._newly_stored: dict[str, str | None] = {}
         self.inlined: list[Inlined] = []
@@ -99,7 +99,7 @@ class _Draft:
             occurrences.issue_ticket(
                 tx, self.ticket, self._claim(self._sent), min(ttl, _TICKET_TTL)
             )
-        once.add_counts(tx, policy.tally(self._request.provider, self._verdicts))
+        once.add_counts(tx, policy.count_verdicts(self._request.provider, self._verdicts))
 
     def _judge(self, tx: Transaction, found: Sequence[ImageBlock], keep: Keep) -> None:
         session_id = self._request.session_id
@@ -113,7 +113,7 @@ class _Draft:
             seen = self._seen.get(own_id)
             verdict = policy.judge(
                 keep,
-                seen=seen is not None and self._witness in seen.witnesses,
+                seen=seen is not None and self._model_hash in seen.reply_hashes,
                 replied=image.message_index < replied,
                 turn_ended=image.message_index < ended,
             )
@@ -129,5 +129,5 @@ class _Draft:
                 self.inlined.append(Inlined(*place))
                 self._sent[own_id] = image.image_id
 
-    def _claim(self, held: Mapping[str, str | None]) -> Claim:
-        return Claim([self._witness], held, self._request.session_id)
+    def _claim(self, held: Mapping[str, str | None]) -> ReceiptSet:
+        return ReceiptSet([self._model_hash], held, self._request.session_id)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from service.errors import InvalidRequest, quoted
-from service.picks.records import Asked
+from service.picks.records import StoredQuestion
 from service.schemas.picks import Answer, GivenAnswer, require_distinct
 from storage.tables.picks import Place
 
 
-def check(questions: Sequence[Asked], given: Sequence[GivenAnswer]) -> list[Answer]:
+def check(questions: Sequence[StoredQuestion], given: Sequence[GivenAnswer]) -> list[Answer]:
     """One answer for each question, in their order. Raises `InvalidRequest`."""
     require_distinct((f"answers[{at}].id", answer.id) for at, answer in enumerate(given))
     asked = {question.id: question for question in questions}
@@ -29,7 +29,7 @@ def same(one: Sequence[Answer], other: Sequence[Answer]) -> bool:
 
 
 def chosen_places(
-    questions: Sequence[Asked], answers: Sequence[Answer]
+    questions: Sequence[StoredQuestion], answers: Sequence[Answer]
 ) -> Iterator[tuple[str, str, Place]]:
     """The question's id, the label and the place of each selected option."""
     for question, answer in zip(questions, answers, strict=True):
@@ -38,7 +38,7 @@ def chosen_places(
             yield question.id, label, (question.album_id, labels.index(label))
 
 
-def _check_labels(field: str, question: Asked, selected: Sequence[str]) -> None:
+def _check_labels(field: str, question: StoredQuestion, selected: Sequence[str]) -> None:
     require_distinct((f"{field}[{at}]", label) for at, label in enumerate(selected))
     if len(selected) > 1 and not question.multiple:
         raise InvalidRequest(f"{field}: this question takes one label, not {len(selected)}")

@@ -10,7 +10,7 @@ from service.errors import AlreadyClosed, NotFound
 from service.images.intake import Intake
 from service.links import SECRET_ID, Links, new_secret_id
 from service.picks import answers, records
-from service.picks.records import Kept, Outcome
+from service.picks.records import ChosenImage, Outcome
 from service.picks.waiting import Waiters
 from service.schemas.picks import Answer, AnswerRequest, PickRequest, PickView
 from storage import clock
@@ -19,7 +19,7 @@ from storage.store import Store
 from storage.tables import picks, shows
 from storage.tables.images import Image
 from storage.tables.picks import Pick
-from storage.tables.shows import Linked, Show, Slide
+from storage.tables.shows import LinkTarget, Show, ShowImage
 
 
 class Picks:
@@ -68,7 +68,7 @@ class Picks:
             raise _closed(pick)
         return records.view(pick, links)
 
-    async def follow(self, album_id: str, position: int) -> Linked | None:
+    async def follow(self, album_id: str, position: int) -> LinkTarget | None:
         """Where an option's link leads, while its pick is pending."""
         return await picks.follow(self._store, album_id, position)
 
@@ -101,10 +101,10 @@ class Picks:
                     new_secret_id(),
                     "en",
                     clock.after(ttl) if ttl else None,
-                    {0: Slide(image, label)},
+                    {0: ShowImage(image, label)},
                 )
                 shows.create(tx, show, pick.session_id)
-                kept.append(Kept(question_id, label, image.id, show.id))
+                kept.append(ChosenImage(question_id, label, image.id, show.id))
         outcome = records.write_outcome(Outcome(given, kept))
         picks.record_outcome(tx, pick.id, outcome)
         return replace(pick, status=status, outcome=outcome)

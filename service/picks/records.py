@@ -27,29 +27,29 @@ from storage.tables.picks import Pick, Place
 _MARKERS = re.compile(r"\A(?:\s*<!--dsh-pick:v1:[\w-]*-->)+")
 
 
-class Picture(msgspec.Struct, frozen=True):
+class StoredImage(msgspec.Struct, frozen=True):
     id: str
     width: int
     height: int
 
 
-class Offer(msgspec.Struct, frozen=True):
+class StoredOption(msgspec.Struct, frozen=True):
     label: str
     description: str | None
-    picture: Picture | None
+    picture: StoredImage | None
 
 
-class Asked(msgspec.Struct, frozen=True):
+class StoredQuestion(msgspec.Struct, frozen=True):
     id: str
     question: str
     header: str | None
     detail: str | None
     multiple: bool
-    offers: list[Offer]
+    offers: list[StoredOption]
     album_id: str
 
 
-class Kept(msgspec.Struct, frozen=True):
+class ChosenImage(msgspec.Struct, frozen=True):
     """A chosen image, and the show that it lives on in."""
 
     question: str
@@ -60,7 +60,7 @@ class Kept(msgspec.Struct, frozen=True):
 
 class Outcome(msgspec.Struct, frozen=True):
     answers: list[Answer]
-    kept: list[Kept]
+    kept: list[ChosenImage]
 
 
 def write_questions(
@@ -74,21 +74,21 @@ def write_questions(
             picture = None
             if option.image:
                 image = held[album_id, position] = next(unplaced)
-                picture = Picture(image.id, image.width, image.height)
-            offers.append(Offer(option.label, option.description or None, picture))
+                picture = StoredImage(image.id, image.width, image.height)
+            offers.append(StoredOption(option.label, option.description or None, picture))
         detail = _MARKERS.sub("", question.detail or "")  # a model may copy one from earlier
         multiple = bool(question.multi_select or question.multi_select_too)
         header = question.header or None
         record.append(
-            Asked(
+            StoredQuestion(
                 question.id, question.question, header, detail or None, multiple, offers, album_id
             )
         )
     return msgspec.json.encode(record).decode(), held
 
 
-def read_questions(record: str) -> list[Asked]:
-    return msgspec.json.decode(record, type=list[Asked])
+def read_questions(record: str) -> list[StoredQuestion]:
+    return msgspec.json.decode(record, type=list[StoredQuestion])
 
 
 def write_outcome(outcome: Outcome) -> str:
@@ -112,7 +112,7 @@ def view(pick: Pick, links: Links) -> PickView:
     )
 
 
-def _question_view(asked: Asked, links: Links) -> QuestionView:
+def _question_view(asked: StoredQuestion, links: Links) -> QuestionView:
     images = [
         OptionImage(
             at, picture.id, links.option_image(asked.album_id, at), picture.width, picture.height
@@ -140,7 +140,7 @@ def _marker(album_id: str, positions: list[int]) -> str:
     return f"<!--dsh-pick:v1:{payload.decode().rstrip('=')}-->"
 
 
-def _chosen(kept: Kept, links: Links) -> Chosen:
+def _chosen(kept: ChosenImage, links: Links) -> Chosen:
     url = links.shown_image(kept.show_id, 0)
     return Chosen(
         kept.question, kept.label, kept.image_id, kept.show_id, url, markdown(kept.label, url)

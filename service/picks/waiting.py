@@ -16,14 +16,14 @@ class Waiters:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._waiting: defaultdict[str, set[asyncio.Future[None]]] = defaultdict(set)
-        self._dismissed = False
+        self._released = False
 
     @contextmanager
     def watching(self, pick_id: str) -> Iterator[asyncio.Future[None]]:
         """Enter before reading the pick, so that a close in between is not missed."""
         woken = asyncio.get_running_loop().create_future()
         self._waiting[pick_id].add(woken)
-        if self._dismissed:
+        if self._released:
             self.wake(pick_id)
         try:
             yield woken
@@ -44,8 +44,8 @@ class Waiters:
             for pick_id in set(ids) - pending:
                 self.wake(pick_id)
 
-    def dismiss(self) -> None:
+    def release_all(self) -> None:
         """End every wait, now and from now on, so that the server can stop."""
-        self._dismissed = True
+        self._released = True
         for pick_id in self._waiting:
             self.wake(pick_id)

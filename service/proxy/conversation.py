@@ -46,14 +46,14 @@ class Reply:
 
 
 @dataclass
-class Slot:
+class InlineImage:
     """An inline image, where it lies in the request."""
 
     blocks: list[Any]
     index: int
     data_uri: str
     replies_before: int
-    place: str = ""
+    prefix_hash: str = ""
     """A hash of its position and of the conversation up to and including its message."""
 
     def replace(self, text_type: str, text: str) -> None:
@@ -66,13 +66,13 @@ ImageFinder = Callable[[Json], tuple[str, object] | None]
 
 
 class Conversation:
-    """A format builds it by calling `hear`, `reply` and `instruct`, in the request's order."""
+    """A format builds it with `add_input`, `reply` and `add_system`, in the request's order."""
 
     def __init__(self, image_in: ImageFinder, tools: object) -> None:
         self._image_in = image_in
         self._chain = ""
         self._open_reply: Reply | None = None
-        self.slots: list[Slot] = []
+        self.images: list[InlineImage] = []
         self.replies: list[Reply] = []
         self.tools = [tools]
         self.instructions: list[str] = []
@@ -86,21 +86,21 @@ class Conversation:
             self.replies.append(self._open_reply)
         return self._open_reply
 
-    def instruct(self, content: Any) -> None:
+    def add_system(self, content: Any) -> None:
         """A system or developer message, which is no part of an occurrence's identity."""
         self.instructions += texts_in(content)
 
-    def hear(self, kind: str, content: Any) -> None:
+    def add_input(self, kind: str, content: Any) -> None:
         """Anything else that the model is told: a user's message, or a tool's result."""
         if self._open_reply is not None:
             self._chain = fingerprint(self._chain, self._open_reply.fingerprint)
             self._open_reply = None
         if kind == "user":
             self.user_texts += texts_in(content)
-        first = len(self.slots)
+        first = len(self.images)
         self._chain = fingerprint(self._chain, kind, self._normal(content))
-        for position, slot in enumerate(self.slots[first:]):
-            slot.place = fingerprint(self._chain, position)
+        for position, inline in enumerate(self.images[first:]):
+            inline.prefix_hash = fingerprint(self._chain, position)
 
     def _normal(self, content: Any) -> list[object]:
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
@@ -109,7 +109,7 @@ class Conversation:
             if block.get("type") in _TEXT_TYPES:
                 normal += filter(None, [block["text"].strip()])
             elif image := self._image_in(block):
-                self.slots.append(Slot(blocks, index, image[0], len(self.replies)))
+                self.images.append(InlineImage(blocks, index, image[0], len(self.replies)))
                 normal.append([digest(image[0].encode()), image[1]])
             elif block.get("type") == "tool_result":
                 normal.append([self._normal(block.get("content")), bool(block.get("is_error"))])

@@ -48,7 +48,7 @@ class AnswerReader:
     def __init__(self, form: Format, *, streamed: bool, compressed: bool) -> None:
         self._format = form
         self._events = EventReader() if streamed else None
-        self._listener = form.Listener()
+        self._stream = form.StreamReader()
         self._inflater = zlib.decompressobj(_ANY_ZLIB_HEADER) if compressed else None
         self._body = bytearray()
 
@@ -62,7 +62,7 @@ class AnswerReader:
             _require_bounded(len(self._body))
             return self._format.read_reply(documents.load(self._body)) if is_last else None
         for data in filter(bytes.strip, self._events.feed(piece + b"\n\n" if is_last else piece)):
-            if (replies := self._listener.hear(data)) is not None:
+            if (replies := self._stream.feed(data)) is not None:
                 return replies
         return None
 

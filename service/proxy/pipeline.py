@@ -18,14 +18,14 @@ from service.once import policy
 from service.once.policy import Verdict
 from service.proxy.events import AnswerReader
 from service.proxy.formats import Format, Route
-from service.proxy.rewriting import Request, witness
+from service.proxy.rewriting import Request, reply_hash
 from service.proxy.upstreams import LEDGER_SECONDS
 from service.schemas.images import Source
 from storage.errors import StorageFull, StoreError
 from storage.ledger import Transaction
 from storage.store import Store
 from storage.tables import occurrences, once
-from storage.tables.occurrences import Claim
+from storage.tables.occurrences import ReceiptSet
 from storage.tables.upstreams import Upstream
 
 log = logging.getLogger("picledger")
@@ -43,7 +43,7 @@ class Receipt:
         self, proxy: "Proxy", form: Format, request: Request, images: Awaitable[dict[str, str]]
     ) -> None:
         self._proxy, self._format, self._images = proxy, form, images
-        self._answerer, self._is_streamed = request.answerer, request.is_streamed
+        self._model_key, self._is_streamed = request.model_key, request.is_streamed
         self._replies_before = len(request.conversation.replies)
         self._reader: AnswerReader | None = None
 
@@ -55,19 +55,19 @@ class Receipt:
             compressed = encoding in ("gzip", "deflate")
             self._reader = AnswerReader(self._format, streamed=streamed, compressed=compressed)
 
-    async def hear(self, piece: bytes, *, is_last: bool) -> None:
+    async def feed(self, piece: bytes, *, is_last: bool) -> None:
         """Call it before relaying a piece, so that the client's next request finds the receipt."""
         reader, self._reader = self._reader, None
-        with _shielded("a reply was not recorded"):
+        with _log_and_ignore("a reply was not recorded"):
             replies = reader.feed(piece, is_last=is_last) if reader else []
             if replies is None:
                 self._reader = reader
-            elif witnesses := [
-                witness(self._answerer, self._replies_before, r) for r in replies if r
+            elif reply_hashes := [
+                reply_hash(self._model_key, self._replies_before, r) for r in replies if r
             ]:
                 async with asyncio.timeout(_RECEIPT_SECONDS):
                     if held := await asyncio.shield(self._images):
-                        await self._proxy.record(Claim(witnesses, held))
+                        await self._proxy.record(ReceiptSet(reply_hashes, held))
 
 
 @dataclass(frozen=True)
@@ -100,18 +100,18 @@ class Proxy:
             request = await asyncio.to_thread(Request, upstream, credential, route, body)
         except Exception:  # not ours to judge: the upstream will say what is wrong with it
             return Outcome()
-        if request.conversation.slots:
-            with _shielded("a request goes on unchanged"):
+        if request.conversation.images:
+            with _log_and_ignore("a request goes on unchanged"):
                 return await self._prepare(upstream, route, request)
-        return Outcome([Verdict.LEDGER_ERROR] * len(request.conversation.slots))
+        return Outcome([Verdict.LEDGER_ERROR] * len(request.conversation.images))
 
-    async def record(self, claim: Claim) -> None:
+    async def record(self, claim: ReceiptSet) -> None:
         await asyncio.to_thread(self._store.ledger.write, occurrences.record, claim, self._ttl)
 
     async def _prepare(self, upstream: Upstream, route: Route, request: Request) -> Outcome:
         def account(tx: Transaction) -> None:
             occurrences.renew(tx, decision.seen, self._ttl)
-            once.add_counts(tx, policy.tally(upstream.name, decision.verdicts))
+            once.add_counts(tx, policy.count_verdicts(upstream.name, decision.verdicts))
 
         async with asyncio.timeout(LEDGER_SECONDS):
             decision = await asyncio.to_thread(self._store.ledger.read, request.decide, self._store)
@@ -131,7 +131,7 @@ class Proxy:
         self, stored: dict[str, str], unstored: dict[str, str]
     ) -> dict[str, str]:
         """Each occurrence's stored image. One that cannot be stored will always be sent."""
-        with _shielded("images were not stored, and will be sent again"):
+        with _log_and_ignore("images were not stored, and will be sent again"):
             is_tight = await asyncio.to_thread(self._store.files.is_nearly_full)
             if unstored and is_tight:
                 raise StorageFull("the disk is nearly full")
@@ -146,7 +146,7 @@ class Proxy:
 
 
 @contextmanager
-def _shielded(consequence: str) -> Iterator[None]:
+def _log_and_ignore(consequence: str) -> Iterator[None]:
     try:
         yield
     except StoreError as error:

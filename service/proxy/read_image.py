@@ -21,7 +21,7 @@ _IN_DESCRIPTION = re.compile(f"^{_ENTRY}", re.MULTILINE)  # of a tool that searc
 _SERVER_NAME = re.compile(r"(?:mcp_+)?picledger_*")
 
 
-def can_look_again(conversation: Conversation) -> bool:
+def has_read_image(conversation: Conversation) -> bool:
     tools = list(_tools_in(conversation.tools))
     if any(map(_is_ours, tools)):
         return True

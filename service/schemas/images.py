@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from service.errors import InvalidRequest
-from service.schemas.parsing import Shape
+from service.schemas.parsing import ApiModel
 
 Kind = Literal["id", "data", "url", "path"]
 _PRECEDENCE: tuple[Kind, ...] = ("id", "data", "url", "path")
 
 
-class Source(Shape, frozen=True):
+class Source(ApiModel, frozen=True):
     """Where an image comes from. Give one of path, url, data and id."""
 
     path: (
@@ -39,7 +39,7 @@ class Source(Shape, frozen=True):
         raise InvalidRequest("has no source; give one of path, url, data or id")
 
 
-class ImageFacts(Shape, frozen=True):
+class ImageFacts(ApiModel, frozen=True):
     id: str
     media_type: str
     bytes: int

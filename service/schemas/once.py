@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from service import limits
-from service.schemas.parsing import SessionId, Shape
+from service.schemas.parsing import ApiModel, SessionId
 
 Keep = Literal["turn", "request"]
 Provider = Annotated[str, Meta(max_length=limits.NAME_CHARACTERS, pattern=r"^[^\x00]+$")]
 
 
-class Rule(Shape, frozen=True, omit_defaults=False):
+class Rule(ApiModel, frozen=True, omit_defaults=False):
     enabled: bool = True
     models: Annotated[list[str], Meta(description="Only these models. Empty means all.")] = []
     force: Annotated[
@@ -23,13 +23,13 @@ class Rule(Shape, frozen=True, omit_defaults=False):
     ) = None
 
 
-class Config(Shape, frozen=True):
+class Config(ApiModel, frozen=True):
     """A provider that is not listed is active."""
 
     providers: dict[Provider, Rule]
 
 
-class ProjectRequest(Shape, frozen=True):
+class ProjectRequest(ApiModel, frozen=True):
     session_id: Annotated[SessionId, Meta(min_length=1)]
     provider: Provider
     model: str
@@ -46,7 +46,7 @@ class ProjectRequest(Shape, frozen=True):
     ) = None
 
 
-class Inlined(Shape, frozen=True):
+class Inlined(ApiModel, frozen=True):
     message_id: str | int
     path: str
     attachment_id: str
@@ -56,18 +56,18 @@ class Offloaded(Inlined, frozen=True):
     placeholder: str
 
 
-class Projection(Shape, frozen=True):
+class Projection(ApiModel, frozen=True):
     messages: list[dict[str, Any]]
     ticket: str | None
     inlined: list[Inlined]
     offloaded: list[Offloaded]
 
 
-class CommitRequest(Shape, frozen=True):
+class CommitRequest(ApiModel, frozen=True):
     ticket: str
 
 
-class UpstreamView(Shape, frozen=True):
+class UpstreamView(ApiModel, frozen=True):
     name: str
     base_url: Annotated[str, Meta(description="Give this to the client, in place of url.")]
     url: str

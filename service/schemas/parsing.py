@@ -12,7 +12,7 @@ from service.errors import InvalidRequest
 T = TypeVar("T")
 
 
-class Shape(msgspec.Struct, rename="camel", frozen=True, kw_only=True, omit_defaults=True):
+class ApiModel(msgspec.Struct, rename="camel", frozen=True, kw_only=True, omit_defaults=True):
     """A request or an answer. A field left at its default is left out of the JSON."""
 
 
@@ -29,7 +29,7 @@ TtlSeconds = Annotated[
 ]
 Cwd = Annotated[str, msgspec.Meta(description="The folder that relative paths start from.")]
 # A field that is not part of the API, but is written so often that ignoring it would do harm.
-Mistake = Annotated[Any, msgspec.Meta(extra_json_schema={"x-unlisted": True})]
+RejectedField = Annotated[Any, msgspec.Meta(extra_json_schema={"x-unlisted": True})]
 
 # JavaScript cuts strings in the middle of an emoji and then escapes the half that is left.
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
@@ -41,20 +41,20 @@ _COMPLAINT = re.compile(r"(?P<what>.*?)(?: - at `(?:key` in `)?\$\.?(?P<where>.*
 _MISSING = re.compile(r"Object missing required field `(.*)`")
 
 
-def may_need_mending(body: bytes | bytearray) -> bool:
+def may_have_surrogates(body: bytes | bytearray) -> bool:
     return _SURROGATE.search(body) is not None
 
 
-def mended(body: bytes | bytearray) -> bytes | memoryview:
+def fix_surrogates(body: bytes | bytearray) -> bytes | memoryview:
     """JSON without a byte order mark, and with U+FFFD for any half of a surrogate pair."""
     text = memoryview(body)[len(codecs.BOM_UTF8) if body.startswith(codecs.BOM_UTF8) else 0 :]
-    return _ESCAPE.sub(_mend, text) if may_need_mending(body) else text
+    return _ESCAPE.sub(_replace_lone, text) if may_have_surrogates(body) else text
 
 
 def decode(body: bytes | bytearray, shape: type[T]) -> T:
-    """Parse `mended` JSON. Raises `InvalidRequest`."""
+    """Parse `fix_surrogates` JSON. Raises `InvalidRequest`."""
     try:
-        return msgspec.json.decode(mended(body), type=shape)
+        return msgspec.json.decode(fix_surrogates(body), type=shape)
     except msgspec.ValidationError as error:
         raise _explain(error) from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -69,7 +69,7 @@ def convert(value: object, shape: type[T]) -> T:
         raise _explain(error) from error
 
 
-def _mend(escape: re.Match[bytes]) -> bytes:
+def _replace_lone(escape: re.Match[bytes]) -> bytes:
     return rb"\ufffd" if escape["lone"] else escape[0]
 
 

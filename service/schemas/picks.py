@@ -9,13 +9,13 @@ from msgspec import Meta, field
 from service import limits
 from service.errors import InvalidRequest, quoted
 from service.schemas.images import Source
-from service.schemas.parsing import Cwd, Mistake, SessionId, Shape, TtlSeconds
+from service.schemas.parsing import ApiModel, Cwd, RejectedField, SessionId, TtlSeconds
 
 # For the schema alone: `sources` checks it, and names the field in plainer words.
 _NOT_EMPTY = {"minLength": 1}
 
 
-class Option(Shape, frozen=True):
+class Option(ApiModel, frozen=True):
     label: Annotated[
         str,
         Meta(
@@ -28,16 +28,16 @@ class Option(Shape, frozen=True):
         Annotated[str, Meta(description="A sentence on what choosing it means.")] | None
     ) = None
     image: Source | None = None
-    path: Mistake = None
-    url: Mistake = None
-    data: Mistake = None
+    path: RejectedField = None
+    url: RejectedField = None
+    data: RejectedField = None
 
     def __post_init__(self) -> None:
         if not self.image and (self.path or self.url or self.data):
             raise ValueError('A source goes inside image, as in {"image": {"path": ...}}')
 
 
-class Question(Shape, frozen=True):
+class Question(ApiModel, frozen=True):
     id: Annotated[
         str,
         Meta(
@@ -75,7 +75,7 @@ class Question(Shape, frozen=True):
     ) = None
 
 
-class PickArguments(Shape, frozen=True):
+class PickArguments(ApiModel, frozen=True):
     """What a model gives."""
 
     questions: Annotated[
@@ -105,13 +105,13 @@ class PickRequest(PickArguments, frozen=True):
     ttl_seconds: TtlSeconds | None = None
 
 
-class Answer(Shape, frozen=True):
+class Answer(ApiModel, frozen=True):
     id: str
     selected: list[str]
     custom: str | None = None
 
 
-class GivenAnswer(Shape, frozen=True):
+class GivenAnswer(ApiModel, frozen=True):
     id: str
     selected: Annotated[list[str], Meta(description="Labels of the question's options.")] | None = (
         None
@@ -119,16 +119,16 @@ class GivenAnswer(Shape, frozen=True):
     custom: Annotated[str, Meta(description="What the person typed.")] | None = None
 
 
-class AnswerRequest(Shape, frozen=True):
+class AnswerRequest(ApiModel, frozen=True):
     answers: list[GivenAnswer]
 
 
-class OptionView(Shape, frozen=True):
+class OptionView(ApiModel, frozen=True):
     label: str
     description: str | None = None
 
 
-class OptionImage(Shape, frozen=True):
+class OptionImage(ApiModel, frozen=True):
     option: int
     id: str
     url: str
@@ -136,7 +136,7 @@ class OptionImage(Shape, frozen=True):
     height: int
 
 
-class QuestionView(Shape, frozen=True, kw_only=True):
+class QuestionView(ApiModel, frozen=True, kw_only=True):
     """Ready for a host's own question channel. With images, detail starts with the marker."""
 
     id: str
@@ -149,7 +149,7 @@ class QuestionView(Shape, frozen=True, kw_only=True):
     images: list[OptionImage] | None = None
 
 
-class Chosen(Shape, frozen=True):
+class Chosen(ApiModel, frozen=True):
     """A chosen image, which lives on as a show."""
 
     question: str
@@ -160,7 +160,7 @@ class Chosen(Shape, frozen=True):
     markdown: str
 
 
-class PickView(Shape, frozen=True):
+class PickView(ApiModel, frozen=True):
     id: str
     status: Literal["pending", "answered", "cancelled", "expired"]
     url: str

@@ -8,17 +8,17 @@ from msgspec import Meta, field
 from service import limits
 from service.errors import InvalidRequest
 from service.schemas.images import ImageFacts, Source
-from service.schemas.parsing import Cwd, Mistake, SessionId, Shape, TtlSeconds
+from service.schemas.parsing import ApiModel, Cwd, RejectedField, SessionId, TtlSeconds
 
 
-class ShowItem(Shape, frozen=True):
+class ShowItem(ApiModel, frozen=True):
     image: Source
     caption: (
         Annotated[str, Meta(description="A short description, shown with the image.")] | None
     ) = None
 
 
-class ShowArguments(Shape, frozen=True):
+class ShowArguments(ApiModel, frozen=True):
     """What a model gives."""
 
     images: Annotated[
@@ -46,7 +46,7 @@ class ShowRequest(ShowArguments, frozen=True):
         Annotated[str, Meta(description="en or zh: the language of note and of a missing caption.")]
         | None
     ) = None
-    misspelt_ttl: Mistake = field(default=None, name="ttl_seconds")
+    misspelt_ttl: RejectedField = field(default=None, name="ttl_seconds")
 
     def __post_init__(self) -> None:
         if self.misspelt_ttl is not None:  # or a show that was meant to expire would be permanent
@@ -58,7 +58,7 @@ class ShownImage(ImageFacts, frozen=True):
     caption: str
 
 
-class ShowView(Shape, frozen=True):
+class ShowView(ApiModel, frozen=True):
     id: str
     markdown: list[str]
     note: str

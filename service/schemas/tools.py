@@ -6,16 +6,16 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from service.schemas.parsing import Shape
+from service.schemas.parsing import ApiModel
 from service.schemas.picks import PickArguments
 from service.schemas.shows import ShowArguments
 
 
-class WaitArguments(Shape, frozen=True):
+class WaitArguments(ApiModel, frozen=True):
     id: Annotated[str, Meta(description="The id that ask_user_choice returned.")]
 
 
-class ReadArguments(Shape, frozen=True):
+class ReadArguments(ApiModel, frozen=True):
     id: Annotated[str, Meta(description="The image's id: 64 hex digits.")]
     region: (
         Annotated[
@@ -29,7 +29,7 @@ class ReadArguments(Shape, frozen=True):
 @dataclass(frozen=True)
 class Tool:
     name: str
-    arguments: type[Shape]
+    arguments: type[ApiModel]
     description: str
 
     @property

@@ -15,7 +15,7 @@ from storage.ledger import Transaction
 from storage.store import Store
 from storage.tables import shows
 from storage.tables.images import Image
-from storage.tables.shows import Linked, Show, Slide
+from storage.tables.shows import LinkTarget, Show, ShowImage
 
 _ALT_CHARACTERS = 200
 # What could end the alt text, open markup inside it, or steer a terminal that prints it.
@@ -41,10 +41,10 @@ class Shows:
 
         def record(tx: Transaction, kept: Mapping[str, Image]) -> Show:
             pairs = zip(kept.values(), request.images, strict=True)
-            slides = {
-                at: Slide(image, item.caption or "") for at, (image, item) in enumerate(pairs)
+            images = {
+                at: ShowImage(image, item.caption or "") for at, (image, item) in enumerate(pairs)
             }
-            show = Show(new_secret_id(), locale, clock.after(ttl) if ttl else None, slides)
+            show = Show(new_secret_id(), locale, clock.after(ttl) if ttl else None, images)
             return shows.create(tx, show, request.session_id or None)
 
         return _view(await self._intake.keep(request.sources(), record, cwd=request.cwd), links)
@@ -64,7 +64,7 @@ class Shows:
         ):
             raise _no_such_show()
 
-    async def follow(self, show_id: str, position: int) -> Linked | None:
+    async def follow(self, show_id: str, position: int) -> LinkTarget | None:
         """Where a link leads. Following it counts as a view."""
         if linked := await shows.follow(self._store, show_id, position):
             self.note_view(show_id)
@@ -90,7 +90,7 @@ def _view(show: Show, links: Links) -> ShowView:
         ShownImage(
             **facts_of(slide.image), url=links.shown_image(show.id, at), caption=slide.caption
         )
-        for at, slide in show.slides.items()
+        for at, slide in show.images.items()
     ]
     return ShowView(
         id=show.id,

@@ -21,7 +21,7 @@ from storage.ledger.sqlite import LEDGER_FILE, SqliteLedger
 from storage.lifecycle import leases
 from storage.store import Store, read_identity
 from storage.tables import images
-from storage.tables.images import Image, sound_copy
+from storage.tables.images import Image, read_verified
 
 IMAGES_FOLDER = "images"
 
@@ -99,9 +99,9 @@ def _snapshot(source: Transaction, path: Path) -> list[Image]:
 
 def _copy(image: Image, store: Store, copies: Folder, outcome: Outcome) -> None:
     name = image_name(image.id, image.media_type)
-    if sound_copy(copies, name, image.id):
+    if read_verified(copies, name, image.id):
         return
-    if data := sound_copy(store.files, image.key, image.id):
+    if data := read_verified(store.files, image.key, image.id):
         copies.place([copies.stage(name, data)])
         outcome.copied += 1
         outcome.copied_bytes += len(data)

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Select, cast, func, select, union
 
 from storage import clock
-from storage.admin.prune import Tally
+from storage.admin.prune import Counts
 from storage.ledger import Transaction
 from storage.schema import images, pick_images, picks, show_images, shows
 from storage.tables import references
@@ -51,28 +51,28 @@ class ListedPick:
     questions: str
 
 
-def totals(tx: Transaction) -> Tally:
-    tally = Tally(images=_number(tx, func.count(images.c.id)), bytes=stored_bytes(tx))
-    for holder in references.ALL:
-        tally.count(holder, _number(tx, func.count(holder.table.c.id)))
-    return tally
+def totals(tx: Transaction) -> Counts:
+    counts = Counts(images=_number(tx, func.count(images.c.id)), bytes=stored_bytes(tx))
+    for kind in references.ALL:
+        counts.count(kind, _number(tx, func.count(kind.table.c.id)))
+    return counts
 
 
 def bytes_saved(tx: Transaction) -> int:
     """What a file for every reference would take beyond what is stored."""
     size = func.sum(images.c.bytes)
-    naive = sum(_number(tx, size, holder.image_id == images.c.id) for holder in references.ALL)
-    return naive - _number(tx, size, references.is_held())
+    naive = sum(_number(tx, size, kind.image_id == images.c.id) for kind in references.ALL)
+    return naive - _number(tx, size, references.is_referenced())
 
 
 def largest_sessions(tx: Transaction, count: int) -> list[Share]:
     """An image that sessions share counts for each."""
     held = union(
         *(
-            select(holder.table.c.session_id, holder.image_id)
-            .where(holder.link == holder.table.c.id, holder.table.c.session_id.is_not(None))
+            select(kind.table.c.session_id, kind.image_id)
+            .where(kind.link == kind.table.c.id, kind.table.c.session_id.is_not(None))
             .distinct()
-            for holder in references.ALL
+            for kind in references.ALL
         )
     ).subquery()
     size = func.sum(images.c.bytes)

@@ -20,9 +20,9 @@ from storage.files.folder import Folder
 from storage.ledger import Transaction, lock_topic
 from storage.ledger.sqlite import LEDGER_FILE, SqliteLedger
 from storage.lifecycle import adding, leases
-from storage.lifecycle.adding import Terms
+from storage.lifecycle.adding import UploadPolicy
 from storage.store import Store, read_identity
-from storage.tables.images import sound_copy
+from storage.tables.images import read_verified
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def opened(folder: Path) -> Iterator[Store]:
             yield backup
 
 
-def clear_the_way(store: Store) -> None:
+def prepare_empty(store: Store) -> None:
     """Create the store if need be. Raises `StoreError` if it has rows."""
     store.prepare()
     store.ledger.read(_require_blank, store)
@@ -56,7 +56,7 @@ def restore(
         keys = {}
         for image in progress(backup.ledger.read(all_images), "Copying images"):
             keys[image.id] = image.key
-            if data := sound_copy(backup.files, image.key, image.id):
+            if data := read_verified(backup.files, image.key, image.id):
                 staged = store.files.stage(image.key, data)
                 store.files.place([staged])
                 keys[image.id] = staged.key
@@ -82,10 +82,12 @@ def repair(store: Store, folder: Path, progress: Progress = unreported) -> tuple
     found, remaining = verify(store, progress).damage, []
     for damage in progress(found, "Repairing images"):
         image = damage.image
-        if data := sound_copy(copies, image_name(image.id, image.media_type), image.id):
+        if data := read_verified(copies, image_name(image.id, image.media_type), image.id):
             size = (image.width, image.height)
-            arrival = adding.stage(store, data, image.media_type, size, image.frames)
-            adding.add(store, [replace(arrival, original=image.id)], Terms(0), lambda _: None)
+            pending = adding.stage(store, data, image.media_type, size, image.frames)
+            adding.add(
+                store, [replace(pending, original=image.id)], UploadPolicy(0), lambda _: None
+            )
         else:
             remaining.append(damage)
     return len(found) - len(remaining), remaining

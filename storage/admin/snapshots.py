@@ -8,7 +8,7 @@ from storage import schema
 from storage.ledger import Transaction
 
 # The identity is the caller's to settle. The others describe files and jobs of one place.
-_LOCAL = (schema.identity, schema.thumbnails, schema.doomed, schema.leases)
+_LOCAL = (schema.identity, schema.thumbnails, schema.unlink_queue, schema.leases)
 TABLES = [table for table in schema.metadata.sorted_tables if table not in _LOCAL]
 
 

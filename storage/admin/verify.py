@@ -36,7 +36,7 @@ def verify(store: Store, progress: Progress = unreported) -> Findings:
     store.ledger.check_integrity()
     stored = store.ledger.read(all_images)
     suspects = [i for i in progress(stored, "Checking images") if not images.is_intact(store, i)]
-    confirmed = (store.ledger.write_politely(_confirm, store, image.id) for image in suspects)
+    confirmed = (store.ledger.write_batch(_confirm, store, image.id) for image in suspects)
     return Findings(len(stored), [damage for damage in confirmed if damage])
 
 
@@ -49,5 +49,5 @@ def _confirm(tx: Transaction, store: Store, image_id: str) -> Damage | None:
     return Damage(
         image,
         "missing" if store.files.size(image.key) is None else "corrupt",
-        {holder.name: references.holding(tx, holder, image_id) for holder in references.ALL},
+        {kind.name: references.referring_ids(tx, kind, image_id) for kind in references.ALL},
     )

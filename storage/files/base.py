@@ -69,7 +69,7 @@ class Files(ABC):
     def size(self, key: str) -> int | None:
         """The size of a file, or None if it is absent."""
 
-    def weigh(self, key: str, recorded: int) -> int:
+    def size_of(self, key: str, recorded: int) -> int:
         """What unlinking a file frees. Where asking is costly, the recorded size will do."""
         return self.size(key) or 0
 

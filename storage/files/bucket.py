@@ -64,7 +64,7 @@ class Bucket(Files):
             return self._objects.head(key)["size"]
         return None
 
-    def weigh(self, key: str, recorded: int) -> int:
+    def size_of(self, key: str, recorded: int) -> int:
         return recorded
 
     def unlink(self, keys: Sequence[str]) -> None:

@@ -49,7 +49,7 @@ class Ledger(ABC):
         with self.writing() as tx:
             return work(tx, *args, **kwargs)
 
-    def write_politely(
+    def write_batch(
         self, work: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """As `write`, for one batch of a long job: it then pauses, to let other writers in."""
@@ -64,7 +64,7 @@ class Ledger(ABC):
     def writing(self) -> AbstractContextManager[Transaction]: ...
 
     @abstractmethod
-    async def glance(
+    async def fetch_one(
         self, query: Select[*tuple[Any, ...]], **params: str | int
     ) -> Sequence[Any] | None:
         """The first row of an indexed lookup, by the quickest way that suits the event loop.
@@ -77,11 +77,11 @@ class Ledger(ABC):
         """Whether there is a database to connect to, with or without tables."""
 
     @abstractmethod
-    def provide(self) -> None:
+    def create(self) -> None:
         """Make the database exist and be fit for use."""
 
     @abstractmethod
-    def tend_reserve(self) -> None:
+    def update_disk_reserve(self) -> None:
         """Free the room that was kept for a full disk if the disk is full, or else keep some."""
 
     @abstractmethod

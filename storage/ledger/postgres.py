@@ -30,13 +30,13 @@ _CONNECTING = {
 class _Connection(psycopg.Connection[Any]):
     """Gives up on a server that is frozen, which no keepalive or server-side timeout notices."""
 
-    patience: float = _STATEMENT_SECONDS
+    timeout: float = _STATEMENT_SECONDS
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
         return super().wait(self._bounded(gen), *args, **kwargs)
 
     def _bounded(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        deadline, ready = time.monotonic() + self.patience, None
+        deadline, ready = time.monotonic() + self.timeout, None
         while time.monotonic() < deadline:  # psycopg resumes a wait several times a second
             try:
                 wanted = steps.send(ready)
@@ -44,7 +44,7 @@ class _Connection(psycopg.Connection[Any]):
                 return done.value
             ready = yield wanted
         self.close()
-        raise psycopg.OperationalError(f"no answer in {self.patience:.0f} s")
+        raise psycopg.OperationalError(f"no answer in {self.timeout:.0f} s")
 
 
 def _connect(dialect: object, record: object, args: Any, options: Any) -> _Connection:
@@ -54,9 +54,9 @@ def _connect(dialect: object, record: object, args: Any, options: Any) -> _Conne
 def _ping(connection: _Connection, record: object, proxy: object) -> None:
     """Before each use, so that a replica recovers by itself: the pool replaces one that fails."""
     try:
-        connection.patience, connection.autocommit = _PING_SECONDS, True
+        connection.timeout, connection.autocommit = _PING_SECONDS, True
         connection.execute("SELECT 1")
-        connection.patience, connection.autocommit = _STATEMENT_SECONDS, False
+        connection.timeout, connection.autocommit = _STATEMENT_SECONDS, False
     except psycopg.Error as error:
         raise DisconnectionError from error
 
@@ -91,22 +91,22 @@ class PostgresLedger(Ledger):
             )
             yield tx
 
-    async def glance(
+    async def fetch_one(
         self, query: Select[*tuple[Any, ...]], **params: str | int
     ) -> Sequence[Any] | None:
-        def look() -> Sequence[Any] | None:
+        def read_image() -> Sequence[Any] | None:
             with self._errors(), self._single_statements.connect() as connection:
                 return connection.execute(query, params).first()
 
-        return await asyncio.to_thread(look)
+        return await asyncio.to_thread(read_image)
 
     def exists(self) -> bool:
         return True
 
-    def provide(self) -> None:
+    def create(self) -> None:
         """The admin creates the database."""
 
-    def tend_reserve(self) -> None:
+    def update_disk_reserve(self) -> None:
         """The database's disk is the admin's."""
 
     def keep_copy(self, revision: str) -> None:

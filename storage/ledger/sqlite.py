@@ -18,7 +18,7 @@ from storage.ledger import Ledger, Transaction, reserve
 
 LEDGER_FILE = "ledger.sqlite3"
 
-_PATIENCE_SECONDS = 30.0
+_TIMEOUT_SECONDS = 30.0
 # SQLite's own busy handler backs off to 100 ms between tries, and would sleep through the
 # pauses that a long job leaves. Writers poll for the lock at this pace instead.
 _POLL_MS = 3
@@ -30,10 +30,10 @@ class SqliteLedger(Ledger):
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self._path = path
-        self._readers = self._engine(busy_ms=int(_PATIENCE_SECONDS * 1000), size=4)
+        self._readers = self._engine(busy_ms=int(_TIMEOUT_SECONDS * 1000), size=4)
         self._writers = self._engine(busy_ms=_POLL_MS, size=1)
-        self._writer_turn = threading.Lock()
-        self._glancing: sqlite3.Connection | None = None
+        self._write_lock = threading.Lock()
+        self._lookups: sqlite3.Connection | None = None
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
@@ -43,35 +43,35 @@ class SqliteLedger(Ledger):
 
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        with self._writer_turn, self._errors(), self._writers.begin() as tx:
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        with self._write_lock, self._errors(), self._writers.begin() as tx:
             while not _try_begin(tx):
                 if time.monotonic() > deadline:
                     raise StoreUnavailable(f"another process does not let go of {self.name}")
             yield tx
 
-    async def glance(
+    async def fetch_one(
         self, query: Select[*tuple[Any, ...]], **params: str | int
     ) -> Sequence[Any] | None:
         # A WAL reader never waits for a writer, and a thread hop costs more than the lookup.
         with self._errors():
-            if self._glancing is None:
-                self._glancing = self._connect(busy_ms=1000)
-            rows = self._glancing.execute(_sql(query), params).fetchall()
+            if self._lookups is None:
+                self._lookups = self._connect(busy_ms=1000)
+            rows = self._lookups.execute(_sql(query), params).fetchall()
         return rows[0] if rows else None
 
     def exists(self) -> bool:
         with disk_errors(f"look for {self.name}"):
             return self._path.exists()
 
-    def provide(self) -> None:
+    def create(self) -> None:
         if not self.exists():
             with disk_errors(f"create {self.name}"):
                 self._path.touch(mode=0o600)
         with self._errors(), self._readers.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
-    def tend_reserve(self) -> None:
+    def update_disk_reserve(self) -> None:
         reserve.tend(self._path)
 
     def keep_copy(self, revision: str) -> None:
@@ -93,9 +93,9 @@ class SqliteLedger(Ledger):
             raise StoreUnavailable(f"the ledger {self.name} is damaged: {verdict}")
 
     def close(self) -> None:
-        if self._glancing is not None:
-            self._glancing.close()
-            self._glancing = None
+        if self._lookups is not None:
+            self._lookups.close()
+            self._lookups = None
         self._readers.dispose()
         self._writers.dispose()
 
@@ -111,9 +111,9 @@ class SqliteLedger(Ledger):
 
     def _connect(self, busy_ms: int) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            f"{self._path.absolute().as_uri()}?mode=rw",  # only `provide` may create a ledger
+            f"{self._path.absolute().as_uri()}?mode=rw",  # only `create` may create a ledger
             uri=True,
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
         )

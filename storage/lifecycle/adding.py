@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Arrival:
+class PendingImage:
     """An image on its way in. Without `staged` it counts on a file that is already stored."""
 
     image: Image
@@ -40,7 +40,7 @@ class Arrival:
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class UploadPolicy:
     """The deadlines that uploads get (see `schema.images`) and the cap that they must fit."""
 
     grace_until: int
@@ -50,42 +50,45 @@ class Terms:
 
 def stage(
     store: Store, data: bytes, media_type: str, size: tuple[int, int], frames: int
-) -> Arrival:
+) -> PendingImage:
     """Write a normalised image, unlocked. Pass the result to `add`, or else to `abandon`."""
     image_id = digest(data)
     staged = store.files.stage(image_name(image_id, media_type), data)
-    return Arrival(Image(image_id, staged.key, media_type, len(data), *size, frames), staged)
+    return PendingImage(Image(image_id, staged.key, media_type, len(data), *size, frames), staged)
 
 
-def abandon(store: Store, arrivals: Iterable[Arrival]) -> None:
-    for arrival in arrivals:
-        if arrival.staged:
-            store.files.discard(arrival.staged)
+def abandon(store: Store, pending_images: Iterable[PendingImage]) -> None:
+    for pending in pending_images:
+        if pending.staged:
+            store.files.discard(pending.staged)
 
 
 def add(
-    store: Store, arrivals: Sequence[Arrival], terms: Terms, refer: Callable[[Transaction], T]
+    store: Store,
+    pending_images: Sequence[PendingImage],
+    policy: UploadPolicy,
+    refer: Callable[[Transaction], T],
 ) -> T:
     """Store images and, through `refer`, the rows that refer to them: all of it or nothing.
 
     Raises `ImageVanished` if an arrival without a file has lost its row, and `StorageFull`.
     """
-    ids = [arrival.image.id for arrival in arrivals]
-    with _placing(store, ids, {a.staged: a.image.id for a in arrivals if a.staged}) as tx:
+    ids = [pending.image.id for pending in pending_images]
+    with _placing(store, ids, {a.staged: a.image.id for a in pending_images if a.staged}) as tx:
         known = find_all(tx, ids)
-        new = [arrival for arrival in arrivals if arrival.image.id not in known]
-        if any(arrival.staged is None for arrival in new):
+        new = [pending for pending in pending_images if pending.image.id not in known]
+        if any(pending.staged is None for pending in new):
             raise ImageVanished("an image was removed while it was being used")
-        _require_room(tx, sum({a.image.id: a.image.bytes for a in new}.values()), terms.max_bytes)
+        _require_room(tx, sum({a.image.id: a.image.bytes for a in new}.values()), policy.max_bytes)
         spares: list[File] = []
-        for arrival in arrivals:
-            if arrival.original:
-                spares += _record(tx, store, arrival, terms)
-                _remember_original(tx, arrival.original, arrival.image.id)
-        removal.doom(tx, spares)
+        for pending in pending_images:
+            if pending.original:
+                spares += _record(tx, store, pending, policy)
+                _remember_original(tx, pending.original, pending.image.id)
+        removal.queue_unlink(tx, spares)
         result = refer(tx)
     with suppress(StoreError):  # or else the next prune takes them
-        removal.unlink(store, spares)
+        removal.unlink_queued(store, spares)
     return result
 
 
@@ -99,7 +102,7 @@ def add_thumbnail(store: Store, image_id: str, data: bytes, max_bytes: int | Non
         replaced = select(thumbnails.c.key, thumbnails.c.image_id, thumbnails.c.bytes).where(
             thumbnails.c.image_id == image_id, thumbnails.c.key != staged.key
         )
-        removal.doom(tx, [File(*row) for row in tx.execute(replaced)])
+        removal.queue_unlink(tx, [File(*row) for row in tx.execute(replaced)])
         values = asdict(Thumbnail(staged.key, digest(data), len(data)))
         statement = upsert(tx, thumbnails).on_conflict_do_update(
             index_elements=["image_id"], set_=values
@@ -125,7 +128,7 @@ def _placing(
                 if file.key not in brought and store.files.size(file.key) is None:
                     brought[file.key] = owner
             store.files.place(list(staged))
-            removal.reprieve(tx, [file.key for file in staged])
+            removal.cancel_unlink(tx, [file.key for file in staged])
             yield tx
     except Exception:
         for file in staged:
@@ -146,10 +149,12 @@ def _require_room(tx: Transaction, wanted: int, max_bytes: int | None) -> None:
             raise StorageFull(f"the store has reached max_storage ({max_bytes:,} bytes)")
 
 
-def _record(tx: Transaction, store: Store, arrival: Arrival, terms: Terms) -> list[File]:
+def _record(
+    tx: Transaction, store: Store, pending: PendingImage, policy: UploadPolicy
+) -> list[File]:
     """Write an upload's row. Returns the file that this leaves over, if any."""
-    image, known = arrival.image, find(tx, arrival.image.id)
-    deadlines = {"grace_until": terms.grace_until, "promised_until": terms.promised_until}
+    image, known = pending.image, find(tx, pending.image.id)
+    deadlines = {"grace_until": policy.grace_until, "promised_until": policy.promised_until}
     if known is None:
         tx.execute(insert(images), asdict(image) | deadlines | {"created_at": clock.now()})
         return []
@@ -159,7 +164,7 @@ def _record(tx: Transaction, store: Store, arrival: Arrival, terms: Terms) -> li
         for name, at in deadlines.items()
     }
     tx.execute(own_row.values(later))
-    if arrival.staged and known.key != image.key:
+    if pending.staged and known.key != image.key:
         # A bucket now has two files for it. Readers may be at the old one, so that stays if it can.
         kept, spare = (known, image) if is_intact(store, known) else (image, known)
         tx.execute(own_row.values(key=kept.key))

@@ -18,7 +18,7 @@ _TERM = timedelta(seconds=30)
 _RENEW_SECONDS = 5
 
 
-def any_runs(tx: Transaction) -> bool:
+def any_active(tx: Transaction) -> bool:
     return tx.scalar(select(leases.c.id).where(leases.c.expires_at > clock.now())) is not None
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, delete, select
 
 from storage.ledger import Transaction, batches, lock, upsert
 from storage.lifecycle import leases
-from storage.schema import doomed, images, thumbnails
+from storage.schema import images, thumbnails, unlink_queue
 from storage.store import Store
 from storage.tables import references
 from storage.tables.images import live_keys
@@ -29,51 +29,53 @@ def files_of(tx: Transaction, image_ids: Collection[str]) -> list[File]:
     ]
 
 
-def retire(
+def delete_unreferenced(
     tx: Transaction, image_ids: Collection[str], *conditions: ColumnElement[bool]
 ) -> list[File]:
     """First step: delete those images that nothing refers to, and doom their files."""
     lock(tx, image_ids)
     unheld = select(images.c.id).where(
-        images.c.id.in_(image_ids), ~references.is_held(), *conditions
+        images.c.id.in_(image_ids), ~references.is_referenced(), *conditions
     )
     ids = tx.scalars(unheld).all()
     files = files_of(tx, ids)
-    doom(tx, files)
+    queue_unlink(tx, files)
     tx.execute(delete(thumbnails).where(thumbnails.c.image_id.in_(ids)))
     tx.execute(delete(images).where(images.c.id.in_(ids)))
     return files
 
 
-def doom(tx: Transaction, files: Sequence[File]) -> None:
+def queue_unlink(tx: Transaction, files: Sequence[File]) -> None:
     if files:
-        tx.execute(upsert(tx, doomed).on_conflict_do_nothing(), [file._asdict() for file in files])
+        tx.execute(
+            upsert(tx, unlink_queue).on_conflict_do_nothing(), [file._asdict() for file in files]
+        )
 
 
-def reprieve(tx: Transaction, keys: Sequence[str]) -> None:
+def cancel_unlink(tx: Transaction, keys: Sequence[str]) -> None:
     if keys:
-        tx.execute(delete(doomed).where(doomed.c.key.in_(keys)))
+        tx.execute(delete(unlink_queue).where(unlink_queue.c.key.in_(keys)))
 
 
-def all_doomed(tx: Transaction) -> list[File]:
-    return [File(*row) for row in tx.execute(select(doomed))]
+def queued_files(tx: Transaction) -> list[File]:
+    return [File(*row) for row in tx.execute(select(unlink_queue))]
 
 
-def unlink(store: Store, files: Sequence[File]) -> int:
+def unlink_queued(store: Store, files: Sequence[File]) -> int:
     """Second step: unlink doomed files that still have no row. Returns the bytes freed.
 
     While a lease runs they stay doomed, for a later prune.
     """
-    return sum(store.ledger.write_politely(_unlink, store, batch) for batch in batches(files))
+    return sum(store.ledger.write_batch(_unlink, store, batch) for batch in batches(files))
 
 
 def _unlink(tx: Transaction, store: Store, files: Sequence[File]) -> int:
     image_ids = {file.image_id for file in files}
     lock(tx, image_ids)
-    if leases.any_runs(tx):
+    if leases.any_active(tx):
         return 0
-    taken = delete(doomed).where(doomed.c.key.in_([file.key for file in files]))
-    keys = set(tx.scalars(taken.returning(doomed.c.key))) - live_keys(tx, image_ids)
-    freed = sum(store.files.weigh(file.key, file.bytes) for file in files if file.key in keys)
+    taken = delete(unlink_queue).where(unlink_queue.c.key.in_([file.key for file in files]))
+    keys = set(tx.scalars(taken.returning(unlink_queue.c.key))) - live_keys(tx, image_ids)
+    freed = sum(store.files.size_of(file.key, file.bytes) for file in files if file.key in keys)
     store.files.unlink(sorted(keys))
     return freed

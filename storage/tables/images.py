@@ -56,7 +56,7 @@ def find_by_original(tx: Transaction, original: str) -> Image | None:
     return find(tx, became or original)
 
 
-def sound_copy(files: Files, key: str, image_id: str) -> bytes | None:
+def read_verified(files: Files, key: str, image_id: str) -> bytes | None:
     """The file at `key`, if it is there and is the image."""
     with suppress(FileMissing):
         if digest(data := files.read(key)) == image_id:
@@ -65,7 +65,7 @@ def sound_copy(files: Files, key: str, image_id: str) -> bytes | None:
 
 
 def is_intact(store: Store, image: Image) -> bool:
-    return sound_copy(store.files, image.key, image.id) is not None
+    return read_verified(store.files, image.key, image.id) is not None
 
 
 def stored_bytes(tx: Transaction) -> int:
@@ -87,5 +87,5 @@ _THUMBNAIL = select(thumbnails.c.key, thumbnails.c.digest, thumbnails.c.bytes).w
 
 
 async def find_thumbnail(store: Store, image_id: str) -> Thumbnail | None:
-    row = await store.ledger.glance(_THUMBNAIL, id=image_id)
+    row = await store.ledger.fetch_one(_THUMBNAIL, id=image_id)
     return Thumbnail(*row) if row else None

@@ -14,39 +14,44 @@ from storage.tables import images
 
 
 @dataclass(frozen=True, slots=True)
-class Seen:
+class SeenOccurrence:
     image_id: str | None
     used_at: int
-    witnesses: set[str] = field(default_factory=set)
+    reply_hashes: set[str] = field(default_factory=set)
 
 
-class Claim(msgspec.Struct, frozen=True):
+class ReceiptSet(msgspec.Struct, frozen=True):
     """That these witnesses have seen these occurrences. Tickets store it, as JSON."""
 
-    witnesses: Sequence[str]
+    reply_hashes: Sequence[str] = msgspec.field(name="witnesses")
     occurrences: Mapping[str, str | None]
     """Each one's id, and the image that it is to keep alive."""
     session_id: str | None = None
 
 
-def find(tx: Transaction, ids: Sequence[str]) -> dict[str, Seen]:
+def find(tx: Transaction, ids: Sequence[str]) -> dict[str, SeenOccurrence]:
     """Those of the occurrences that have a receipt and have not expired."""
-    columns = (occurrences.c.id, occurrences.c.image_id, occurrences.c.used_at, receipts.c.witness)
+    columns = (
+        occurrences.c.id,
+        occurrences.c.image_id,
+        occurrences.c.used_at,
+        receipts.c.witness,
+    )
     live = (
         select(*columns)
         .join_from(occurrences, receipts)
         .where(occurrences.c.expires_at > clock.now())
     )
-    found: dict[str, Seen] = {}
+    found: dict[str, SeenOccurrence] = {}
     for batch in batches(ids):
-        for own_id, image_id, used_at, witness in tx.execute(
+        for own_id, image_id, used_at, reply_hash in tx.execute(
             live.where(occurrences.c.id.in_(batch))
         ):
-            found.setdefault(own_id, Seen(image_id, used_at)).witnesses.add(witness)
+            found.setdefault(own_id, SeenOccurrence(image_id, used_at)).reply_hashes.add(reply_hash)
     return found
 
 
-def record(tx: Transaction, claim: Claim, ttl: timedelta) -> None:
+def record(tx: Transaction, claim: ReceiptSet, ttl: timedelta) -> None:
     """Write the receipts. An image that is no longer stored is left out of its occurrence."""
     wanted = [image_id for image_id in claim.occurrences.values() if image_id]
     lock(tx, wanted)
@@ -70,18 +75,18 @@ def record(tx: Transaction, claim: Claim, ttl: timedelta) -> None:
     )
     tx.execute(
         upsert(tx, receipts).on_conflict_do_nothing(),
-        [{"occurrence_id": i, "witness": w} for i in claim.occurrences for w in claim.witnesses],
+        [{"occurrence_id": i, "witness": w} for i in claim.occurrences for w in claim.reply_hashes],
     )
 
 
-def renew(tx: Transaction, used: Mapping[str, Seen], ttl: timedelta) -> None:
+def renew(tx: Transaction, used: Mapping[str, SeenOccurrence], ttl: timedelta) -> None:
     """Restart their TTL. Those that were renewed a moment ago are not written again."""
     lately = clock.after(-min(ttl / 100, timedelta(minutes=1)))
     for batch in batches(sorted(own_id for own_id, seen in used.items() if seen.used_at < lately)):
         tx.execute(update(occurrences).where(occurrences.c.id.in_(batch)).values(_used_now(ttl)))
 
 
-def issue_ticket(tx: Transaction, ticket: str, claim: Claim, ttl: timedelta) -> None:
+def issue_ticket(tx: Transaction, ticket: str, claim: ReceiptSet, ttl: timedelta) -> None:
     row = {
         "id": ticket,
         "claim": msgspec.json.encode(claim).decode(),
@@ -96,7 +101,7 @@ def redeem_ticket(tx: Transaction, ticket: str, ttl: timedelta) -> bool:
         tickets.c.id == ticket, tickets.c.expires_at > clock.now()
     )
     if claim := tx.scalar(valid):
-        record(tx, msgspec.json.decode(claim, type=Claim), ttl)
+        record(tx, msgspec.json.decode(claim, type=ReceiptSet), ttl)
     return claim is not None
 
 

@@ -22,7 +22,7 @@ from storage.ledger import Transaction, batches, lock
 from storage.schema import images, pick_images, picks
 from storage.store import Store
 from storage.tables.images import COLUMNS, Image
-from storage.tables.shows import Linked
+from storage.tables.shows import LinkTarget
 
 Status = Literal["pending", "answered", "cancelled", "expired"]
 Place = tuple[str, int]
@@ -121,6 +121,6 @@ _LINKED = (
 )
 
 
-async def follow(store: Store, album_id: str, position: int) -> Linked | None:
-    row = await store.ledger.glance(_LINKED, id=album_id, position=position, now=clock.now())
-    return Linked(Image(*row[1:]), expires_at=row[0]) if row else None
+async def follow(store: Store, album_id: str, position: int) -> LinkTarget | None:
+    row = await store.ledger.fetch_one(_LINKED, id=album_id, position=position, now=clock.now())
+    return LinkTarget(Image(*row[1:]), expires_at=row[0]) if row else None

@@ -15,15 +15,15 @@ Condition = Callable[[int], ColumnElement[bool]]
 
 
 @dataclass(frozen=True, eq=False)
-class Holder:
+class ReferenceKind:
     table: Table
     """Has `id` and `session_id`."""
     link: Column[Any]
     """Holds that id in a table that has `image_id`."""
     last_used: ColumnElement[int]
-    is_dead: Condition
+    is_expired: Condition
     """Given the time: whether a bare prune takes it."""
-    is_spared: Condition
+    is_protected: Condition
     """Given the time: whether it is safe from an admin's filters."""
 
     @property
@@ -40,48 +40,48 @@ class Holder:
         return [(row_id, image_id) for row_id, image_id in rows if image_id]
 
 
-SHOWS = Holder(
+SHOWS = ReferenceKind(
     schema.shows,
     schema.show_images.c.show_id,
     last_used=func.coalesce(schema.shows.c.viewed_at, schema.shows.c.created_at),
-    is_dead=shows.is_expired,
-    is_spared=lambda _: schema.shows.c.pinned,
+    is_expired=shows.is_expired,
+    is_protected=lambda _: schema.shows.c.pinned,
 )
 
-PICKS = Holder(
+PICKS = ReferenceKind(
     schema.picks,
     schema.pick_images.c.pick_id,
     last_used=schema.picks.c.created_at,
-    is_dead=lambda now: schema.picks.c.kept_until <= now,
-    is_spared=picks.is_pending,
+    is_expired=lambda now: schema.picks.c.kept_until <= now,
+    is_protected=picks.is_pending,
 )
 
-OCCURRENCES = Holder(
+OCCURRENCES = ReferenceKind(
     schema.occurrences,
     schema.occurrences.c.id,
     last_used=schema.occurrences.c.used_at,
-    is_dead=lambda now: schema.occurrences.c.expires_at <= now,
-    is_spared=lambda _: false(),
+    is_expired=lambda now: schema.occurrences.c.expires_at <= now,
+    is_protected=lambda _: false(),
 )
 
 ALL = (SHOWS, PICKS, OCCURRENCES)
 
 
-def is_held() -> ColumnElement[bool]:
+def is_referenced() -> ColumnElement[bool]:
     """Whether anything refers to a row of `images`."""
-    return or_(*(exists().where(holder.image_id == schema.images.c.id) for holder in ALL))
+    return or_(*(exists().where(kind.image_id == schema.images.c.id) for kind in ALL))
 
 
 def count_references(tx: Transaction, image_ids: Collection[str]) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for holder in ALL:
-        counts.update(tx.scalars(select(holder.image_id).where(holder.image_id.in_(image_ids))))
+    for kind in ALL:
+        counts.update(tx.scalars(select(kind.image_id).where(kind.image_id.in_(image_ids))))
     return counts
 
 
-def holding(tx: Transaction, holder: Holder, image_id: str) -> list[str]:
+def referring_ids(tx: Transaction, kind: ReferenceKind, image_id: str) -> list[str]:
     """The ids of the rows of one kind that refer to an image."""
-    return sorted(set(tx.scalars(select(holder.link).where(holder.image_id == image_id))))
+    return sorted(set(tx.scalars(select(kind.link).where(kind.image_id == image_id))))
 
 
 def owner_of(tx: Transaction, link_id: str) -> str | None:
@@ -93,7 +93,7 @@ def owner_of(tx: Transaction, link_id: str) -> str | None:
     return tx.scalar(union(*queries, select(albums.pick_id).where(albums.album_id == link_id)))
 
 
-def images_behind(tx: Transaction, link_id: str, position: int | None) -> set[str]:
+def images_at_link(tx: Transaction, link_id: str, position: int | None) -> set[str]:
     """The image that a show's or an option's link leads to, or without a position all of them."""
     found: set[str] = set()
     for owner in (schema.show_images.c.show_id, schema.pick_images.c.album_id):

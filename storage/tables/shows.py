@@ -13,7 +13,7 @@ from storage.tables.images import COLUMNS, Image
 
 
 @dataclass(frozen=True, slots=True)
-class Slide:
+class ShowImage:
     """An image at its place in a show."""
 
     image: Image
@@ -26,12 +26,12 @@ class Show:
     locale: str
     expires_at: int | None
     """None for a permanent show, and while a pin suspends its TTL."""
-    slides: Mapping[int, Slide]
+    images: Mapping[int, ShowImage]
     """By position. An image that an admin removed leaves a gap."""
 
 
 @dataclass(frozen=True, slots=True)
-class Linked:
+class LinkTarget:
     """What a public link leads to, and until when."""
 
     image: Image
@@ -62,7 +62,7 @@ def create(tx: Transaction, show: Show, session_id: str | None) -> Show:
         insert(show_images),
         [
             {"show_id": show.id, "position": at, "image_id": s.image.id, "caption": s.caption}
-            for at, s in show.slides.items()
+            for at, s in show.images.items()
         ],
     )
     return show
@@ -73,7 +73,7 @@ def find(tx: Transaction, show_id: str) -> Show | None:
     row = tx.execute(select(shows).where(shows.c.id == show_id, is_live(clock.now()))).first()
     if row is None:
         return None
-    slides = tx.execute(
+    rows = tx.execute(
         select(show_images.c.position, show_images.c.caption, *COLUMNS)
         .join_from(show_images, images)
         .where(show_images.c.show_id == show_id)
@@ -83,7 +83,7 @@ def find(tx: Transaction, show_id: str) -> Show | None:
         show_id,
         row.locale,
         None if row.pinned else row.expires_at,
-        {position: Slide(Image(*image), caption) for position, caption, *image in slides},
+        {position: ShowImage(Image(*image), caption) for position, caption, *image in rows},
     )
 
 
@@ -98,12 +98,12 @@ _LINKED = (
 )
 
 
-async def follow(store: Store, show_id: str, position: int) -> Linked | None:
-    row = await store.ledger.glance(_LINKED, id=show_id, position=position, now=clock.now())
+async def follow(store: Store, show_id: str, position: int) -> LinkTarget | None:
+    row = await store.ledger.fetch_one(_LINKED, id=show_id, position=position, now=clock.now())
     if row is None:
         return None
     pinned, expires_at, *image = row
-    return Linked(Image(*image), None if pinned else expires_at)
+    return LinkTarget(Image(*image), None if pinned else expires_at)
 
 
 def remove(tx: Transaction, show_id: str) -> bool:

@@ -19,7 +19,7 @@ _NAMED = select(upstreams).where(upstreams.c.name == bindparam("name"))
 
 
 async def find(store: Store, name: str) -> Upstream | None:
-    row = await store.ledger.glance(_NAMED, name=name)
+    row = await store.ledger.fetch_one(_NAMED, name=name)
     return Upstream(*row) if row else None
 
 

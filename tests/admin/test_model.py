@@ -100,10 +100,10 @@ class Shows(RuleBasedStateMachine):
         self.stored -= freed
         with self.home.store() as store:
             plan = prune.plan(store, prune.Filters(session_id=session))
-            expected = prune.Tally(
+            expected = prune.Counts(
                 len(ids), images=len(freed), bytes=sum(len(png(s)) for s in freed)
             )
-            assert plan.tally == prune.carry_out(store, plan) == expected
+            assert plan.counts == prune.execute(store, plan) == expected
 
     @precondition(lambda self: self.rows and not self.restarts)
     @rule()

@@ -42,9 +42,9 @@ def test_bytes_uploaded_between_the_two_steps_of_their_removal_stay(home):
     server = home.serve()
     image = server.upload(png())
     with home.store() as store:
-        doomed = store.ledger.write(removal.retire, [image["id"]])
+        unlink_queue = store.ledger.write(removal.delete_unreferenced, [image["id"]])
         show = server.show(png())
-        removal.unlink(store, doomed)
+        removal.unlink_queued(store, unlink_queue)
     assert server.web.get(show["images"][0]["url"]).content == png()
     assert len(home.files()) == 1
 
@@ -53,12 +53,12 @@ def test_bytes_uploaded_between_the_two_steps_of_their_removal_stay(home):
 def test_a_file_that_was_counted_on_and_then_pruned_is_noticed(home):
     image = home.serve(upload_grace=0).upload(png())
     with home.store() as store:
-        counted_on = adding.Arrival(
+        counted_on = adding.PendingImage(
             store.ledger.read(images.find, image["id"]), original=image["id"]
         )
-        prune.carry_out(store, prune.plan(store, prune.Filters()))
+        prune.execute(store, prune.plan(store, prune.Filters()))
         with pytest.raises(ImageVanished):
-            adding.add(store, [counted_on], adding.Terms(0), lambda tx: None)
+            adding.add(store, [counted_on], adding.UploadPolicy(0), lambda tx: None)
 
 
 @pytest.mark.both_back_ends

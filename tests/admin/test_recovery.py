@@ -187,7 +187,7 @@ def test_a_backup_that_changes_under_a_restore_fails_it(home, new_home):
     home.run("backup", "copy")
     new_home.path.mkdir()
     with restore.opened(home.work / "copy") as source, new_home.store() as store:
-        restore.clear_the_way(store)
+        restore.prepare_empty(store)
         next(home.work.rglob("*.png")).unlink()
         with pytest.raises(StoreError, match="changed"):
             restore.restore(source, store, lost=())

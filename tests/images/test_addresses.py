@@ -6,7 +6,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from service.addresses import Allowance, is_public, parse_address
+from service.addresses import AllowRule, is_public, parse_address
 from service.errors import UrlNotAllowed
 from service.images.sources import urls
 
@@ -46,9 +46,9 @@ def test_public(address):
     ],
 )
 def test_what_an_entry_admits(entry, admitted):
-    allowance = Allowance.parse(entry)
+    allowance = AllowRule.parse(entry)
     assert allowance.admits("comfy.lan", ip_address("10.0.0.7"), 8188) is admitted
-    assert Allowance.parse(str(allowance)) == allowance
+    assert AllowRule.parse(str(allowance)) == allowance
 
 
 def test_a_name_that_resolves_to_a_fake_ip_is_refused_before_dialling(monkeypatch):

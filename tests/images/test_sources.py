@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from service.addresses import Allowance
+from service.addresses import AllowRule
 from service.images.sources import urls
 from tests.support.origin import origin
 from tests.support.pictures import data_uri, encoded, png, quadrants
@@ -230,5 +230,5 @@ def test_a_download_that_drips_is_given_up(monkeypatch):
 
     monkeypatch.setattr(urls, "SECONDS", 0.3)
     with origin(drip) as url, ThreadPoolExecutor() as pool:
-        fetching = pool.submit(asyncio.run, urls.fetch(url, [Allowance.parse("127.0.0.1")]))
+        fetching = pool.submit(asyncio.run, urls.fetch(url, [AllowRule.parse("127.0.0.1")]))
         assert "did not end" in str(fetching.exception())

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from service.proxy.events import AnswerReader, EventReader
 from service.proxy.formats import responses, route_for
-from service.proxy.read_image import can_look_again
+from service.proxy.read_image import has_read_image
 from tests.support.wire_replies import BY_ROUTE, Reply
 
 
@@ -78,7 +78,7 @@ def read_image(argument):
 )
 def test_whether_a_request_shows_our_tool(item, expected):
     assert (
-        can_look_again(responses.read_request(json.loads(json.dumps({"input": [item]}))))
+        has_read_image(responses.read_request(json.loads(json.dumps({"input": [item]}))))
         is expected
     )
 

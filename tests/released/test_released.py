@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from service.proxy.formats import route_for
-from service.proxy.rewriting import witness
+from service.proxy.rewriting import reply_hash
 from storage.tables.images import digest
 from tests.support.service import expect
 
@@ -78,6 +78,6 @@ def test_a_released_backup_restores_whole(home, model):
 @pytest.mark.parametrize("case", FINGERPRINTS, ids=lambda case: case["path"])
 def test_a_conversation_has_the_fingerprints_that_it_was_stored_under(case):
     conversation = route_for(case["path"]).format.read_request(case["body"])
-    assert [slot.place for slot in conversation.slots] == case["images"]
-    replies = [witness(("/v1", "m"), at, reply) for at, reply in enumerate(conversation.replies)]
+    assert [inline.prefix_hash for inline in conversation.images] == case["images"]
+    replies = [reply_hash(("/v1", "m"), at, reply) for at, reply in enumerate(conversation.replies)]
     assert replies == case["replies"]

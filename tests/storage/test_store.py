@@ -110,9 +110,9 @@ def test_a_transaction_that_fails_takes_its_files_back(home):
     home.path.mkdir()
     with home.store() as store:
         store.prepare()
-        arrival = adding.stage(store, png(), "image/png", (24, 16), 1)
+        pending = adding.stage(store, png(), "image/png", (24, 16), 1)
         with pytest.raises(StorageFull):
-            adding.add(store, [arrival], adding.Terms(0), fail)
+            adding.add(store, [pending], adding.UploadPolicy(0), fail)
     assert home.files() == []
 
 

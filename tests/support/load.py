@@ -15,7 +15,7 @@ from storage.admin import prune
 with stores.existing(settings.load()) as store:
     while True:
         plan = prune.plan(store, prune.Filters(), untracked=True)
-        print(prune.carry_out(store, plan).images or "", end=" ", flush=True)
+        print(prune.execute(store, plan).images or "", end=" ", flush=True)
 """
 
 

@@ -19,7 +19,7 @@ from service.http.relay.outbound import Outbound
 from service.proxy import formats
 from service.proxy.formats import messages
 from service.proxy.pipeline import Outcome
-from service.runtime import Core
+from service.runtime import Runtime
 
 log = logging.getLogger("picledger")
 
@@ -29,14 +29,14 @@ _PIECE_BYTES = 256 * 1024
 
 
 class Relay:
-    def __init__(self, core: Core, outbound: Outbound) -> None:
-        self._core, self._outbound = core, outbound
+    def __init__(self, runtime: Runtime, outbound: Outbound) -> None:
+        self._runtime, self._outbound = runtime, outbound
         self._bodies = Bodies()  # its own, so that a slow upstream holds up no upload
 
     async def __call__(
         self, route: re.Match[str], scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
     ) -> None:
-        upstream = await self._core.upstreams.open(route[1], route[2])
+        upstream = await self._runtime.upstreams.open(route[1], route[2])
         url = passing.target(upstream, scope)
         given = dict(scope["headers"])
         if given.get(b"upgrade", b"").lower() == b"websocket":
@@ -56,7 +56,7 @@ class Relay:
                 self._bodies.read(scope, receive, limits.REQUEST_BYTES)
             )
             plain = await compression.decoded(body, given.get(b"content-encoding", b""))
-            outcome = await self._core.proxy.prepare(
+            outcome = await self._runtime.proxy.prepare(
                 upstream, passing.credential(scope), known, plain
             )
             del plain
@@ -105,7 +105,7 @@ class Relay:
                     return None  # unfinished, so the client sees the same break
                 is_last = response.content.at_eof()
                 if receipt:
-                    await receipt.hear(piece, is_last=is_last)
+                    await receipt.feed(piece, is_last=is_last)
                 await asgi.send_piece(send, piece)
         return await asgi.end(send)
 

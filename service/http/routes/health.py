@@ -3,17 +3,17 @@
 from litestar import get
 
 from service import __version__
-from service.http.request import Call
-from service.schemas.parsing import Shape
+from service.http.request import AppRequest
+from service.schemas.parsing import ApiModel
 
 
-class Health(Shape, frozen=True):
+class Health(ApiModel, frozen=True):
     status: str
     version: str
 
 
 @get("/healthz")
-async def health(request: Call) -> Health:
+async def health(request: AppRequest) -> Health:
     """Readiness and version. Without the store it is a 503 that says why."""
-    await request.core.check()
+    await request.runtime.check()
     return Health("ok", __version__)

@@ -5,12 +5,12 @@ from urllib.parse import parse_qsl
 
 from service.errors import InvalidRequest, MethodNotAllowed, NotFound, quoted
 from service.http import asgi
-from service.http.content import INERT, send_content
+from service.http.content import SECURITY_HEADERS, send_content
 from service.http.request import require_token
 from service.images.codecs.renditions import Region
 from service.images.delivery import Damaged
 from service.links import SECRET_ID
-from service.runtime import Core
+from service.runtime import Runtime
 from storage.tables.images import Image
 
 PUBLIC = re.compile(r"/(show|pick)/([^/]+)/([^/]+)")
@@ -20,19 +20,25 @@ _POSITION = re.compile(r"0|[1-9][0-9]{0,3}")
 
 
 async def public_image(
-    core: Core, route: re.Match[str], scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
+    runtime: Runtime,
+    route: re.Match[str],
+    scope: asgi.Scope,
+    receive: asgi.Receive,
+    send: asgi.Send,
 ) -> None:
     """`/show/{id}/{index}` and `/pick/{pickId}/{index}`"""
     _require_get(scope)
     kind, owner_id, position = route.groups()
-    follow = core.shows.follow if kind == "show" else core.picks.follow
+    follow = runtime.shows.follow if kind == "show" else runtime.picks.follow
     well_formed = SECRET_ID.fullmatch(owner_id) and _POSITION.fullmatch(position)
     if not well_formed or not (linked := await follow(owner_id, int(position))):
         raise _no_such_link()
     size = _choice(_query(scope), "size", "thumb") if scope["query_string"] else None
     try:
-        content = await (core.delivery.thumbnail if size else core.delivery.original)(linked.image)
-        await send_content(scope, receive, send, core.delivery, content, linked.expires_at)
+        content = await (runtime.delivery.thumbnail if size else runtime.delivery.original)(
+            linked.image
+        )
+        await send_content(scope, receive, send, runtime.delivery, content, linked.expires_at)
     except Damaged:
         if await follow(owner_id, int(position)):
             raise
@@ -40,30 +46,36 @@ async def public_image(
 
 
 async def private_image(
-    core: Core, route: re.Match[str], scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
+    runtime: Runtime,
+    route: re.Match[str],
+    scope: asgi.Scope,
+    receive: asgi.Receive,
+    send: asgi.Send,
 ) -> None:
     """`/api/images/{id}`"""
-    require_token(scope, core.settings)
+    require_token(scope, runtime.settings)
     _require_get(scope)
     query = _query(scope)
     for_model = _choice(query, "for", "model")
     region = Region.parse(query["region"]) if "region" in query else None
     if region and not for_model:
         raise InvalidRequest("region: goes only with for=model")
-    image = await core.intake.find(route[1])
+    image = await runtime.intake.find(route[1])
     try:
         if for_model:
-            await _send_for_model(core, image, region, send)
+            await _send_for_model(runtime, image, region, send)
         else:
-            content = await core.delivery.original(image)
-            await send_content(scope, receive, send, core.delivery, content, expires_at=0)
+            content = await runtime.delivery.original(image)
+            await send_content(scope, receive, send, runtime.delivery, content, expires_at=0)
     except Damaged:
-        await core.intake.find(image.id)  # not found, if it was pruned in between
+        await runtime.intake.find(image.id)  # not found, if it was pruned in between
         raise
 
 
-async def _send_for_model(core: Core, image: Image, region: Region | None, send: asgi.Send) -> None:
-    rendition = await core.delivery.for_model(image, region)
+async def _send_for_model(
+    runtime: Runtime, image: Image, region: Region | None, send: asgi.Send
+) -> None:
+    rendition = await runtime.delivery.for_model(image, region)
     headers = {
         "content-type": rendition.media_type,
         "content-length": len(rendition.data),
@@ -74,7 +86,7 @@ async def _send_for_model(core: Core, image: Image, region: Region | None, send:
         "x-picledger-note": rendition.note,
     }
     encoded = [(name.encode(), str(value).encode()) for name, value in headers.items()]
-    await asgi.respond(send, 200, encoded + INERT, rendition.data)
+    await asgi.respond(send, 200, encoded + SECURITY_HEADERS, rendition.data)
 
 
 def _require_get(scope: asgi.Scope) -> None:

@@ -17,7 +17,7 @@ from service.http.request import require_token
 from service.images.codecs.renditions import Region
 from service.links import Links
 from service.mcp import server
-from service.runtime import Core
+from service.runtime import Runtime
 from service.schemas import parsing
 from service.schemas.images import ModelRendition
 from service.schemas.picks import PickRequest, PickView
@@ -30,8 +30,8 @@ _LINKS = "picledger.links"
 class McpRoute:
     """Stateless, so that any replica can answer any request."""
 
-    def __init__(self, core: Core, bodies: Bodies) -> None:
-        self._core, self._bodies = core, bodies
+    def __init__(self, runtime: Runtime, bodies: Bodies) -> None:
+        self._runtime, self._bodies = runtime, bodies
         tools = server.build(self._service_for)
         options: dict[str, Any] = {"stateless": True, "max_request_body_size": limits.REQUEST_BYTES}
         # Only an event stream can carry progress, but clients cap an event at less than an image.
@@ -44,13 +44,13 @@ class McpRoute:
             yield
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
-        links = forwarded.links_for(scope, self._core.settings)
+        links = forwarded.links_for(scope, self._runtime.settings)
         _require_own_origin(scope, links)
-        require_token(scope, self._core.settings)
+        require_token(scope, self._runtime.settings)
         if scope["method"] != "POST":  # there is nothing to stream unasked, and no session to end
             raise MethodNotAllowed("POST")
         async with self._bodies.read(scope, receive, limits.REQUEST_BYTES) as body:
-            unread = [{"type": "http.request", "body": bytes(parsing.mended(body))}]
+            unread = [{"type": "http.request", "body": bytes(parsing.fix_surrogates(body))}]
             transport = self._streaming if _waits(body) else self._plain
             body.clear()
 
@@ -60,7 +60,7 @@ class McpRoute:
             await transport.handle_request({**scope, _LINKS: links}, replay, send)
 
     def _service_for(self, context: server.Context) -> "_InProcess":
-        return _InProcess(self._core, cast(Any, context.request).scope[_LINKS])
+        return _InProcess(self._runtime, cast(Any, context.request).scope[_LINKS])
 
 
 class _Parameters(msgspec.Struct):
@@ -87,21 +87,23 @@ def _require_own_origin(scope: asgi.Scope, links: Links) -> None:
 class _InProcess:
     """The tools' `Service`, for one request."""
 
-    core: Core
+    runtime: Runtime
     links: Links
 
     async def show(self, request: ShowRequest) -> ShowView:
-        return await self.core.shows.create(request, self.links)
+        return await self.runtime.shows.create(request, self.links)
 
     async def ask(self, request: PickRequest) -> PickView:
-        return await self.core.picks.create(request, self.links)
+        return await self.runtime.picks.create(request, self.links)
 
     async def wait(self, pick_id: str, seconds: float) -> PickView:
-        return await self.core.picks.get(pick_id, self.links, seconds)
+        return await self.runtime.picks.get(pick_id, self.links, seconds)
 
-    async def look(self, image_id: str, region: str | None) -> ModelRendition:
-        image = await self.core.intake.find(image_id)
-        return await self.core.delivery.for_model(image, Region.parse(region) if region else None)
+    async def read_image(self, image_id: str, region: str | None) -> ModelRendition:
+        image = await self.runtime.intake.find(image_id)
+        return await self.runtime.delivery.for_model(
+            image, Region.parse(region) if region else None
+        )
 
     async def present(self, url: str) -> bool:
         return False

@@ -17,8 +17,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from service.http import openapi
-from service.http.request import Call, token_guard
-from service.runtime import Core
+from service.http.request import AppRequest, token_guard
+from service.runtime import Runtime
 from storage.errors import StoreError
 
 _process = CollectorRegistry()
@@ -46,10 +46,10 @@ def observe(route: str, status: int, seconds: float) -> None:
 
 
 @get("/metrics", guards=[token_guard], security=openapi.SECURITY, media_type="text/plain")
-async def metrics(request: Call) -> Response[str]:
+async def metrics(request: AppRequest) -> Response[str]:
     """What is stored and how requests fare, in Prometheus's text format."""
     try:
-        families = await _from_the_ledger(request.core)
+        families = await _from_the_ledger(request.runtime)
     except StoreError:
         families = []
     families.append(_gauge("store_up", "Whether the ledger answers.", bool(families)))
@@ -59,14 +59,14 @@ async def metrics(request: Call) -> Response[str]:
     )
 
 
-async def _from_the_ledger(core: Core) -> list[Metric]:
-    stored = asdict(await core.upkeep.totals())
+async def _from_the_ledger(runtime: Runtime) -> list[Metric]:
+    stored = asdict(await runtime.sweeper.totals())
     families = [_gauge(f"stored_{kind}", f"Stored {kind}.", n) for kind, n in stored.items()]
-    if core.settings.max_storage is not None:
+    if runtime.settings.max_storage is not None:
         families.append(
-            _gauge("max_storage_bytes", "The cap on stored bytes.", core.settings.max_storage)
+            _gauge("max_storage_bytes", "The cap on stored bytes.", runtime.settings.max_storage)
         )
-    counts = await core.upkeep.once_counts()
+    counts = await runtime.sweeper.once_counts()
     for unit in ("images", "bytes"):
         description = f"The {unit} in model requests; the verdict `replaced` is what was saved."
         family = CounterMetricFamily(

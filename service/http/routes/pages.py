@@ -10,7 +10,7 @@ from litestar import Request, Response, get
 from litestar.params import FromPath
 
 from service.errors import NotFound
-from service.http.request import Call
+from service.http.request import AppRequest
 from service.http.routes.shows import Id
 from service.links import Links
 
@@ -45,20 +45,20 @@ def render(request: Request[Any, Any, Any], template: str, **values: object) -> 
 
 
 @get("/show/{id:str}", include_in_schema=False)
-async def gallery(request: Call, show_id: Id) -> Response[str]:
+async def gallery(request: AppRequest, show_id: Id) -> Response[str]:
     try:
-        show = await request.core.shows.get(show_id, Links(root_of(request)))
+        show = await request.runtime.shows.get(show_id, Links(root_of(request)))
     except NotFound as error:
         return _missing(request, error)
-    request.core.shows.note_view(show_id)
+    request.runtime.shows.note_view(show_id)
     return _page(request, "gallery.html", images=msgspec.to_builtins(show.images))
 
 
 @get("/ask/{id:str}", include_in_schema=False)
-async def picker(request: Call, pick_id: Id) -> Response[Any]:
+async def picker(request: AppRequest, pick_id: Id) -> Response[Any]:
     """The page, or for the page's own script the pick as it stands now."""
     try:
-        pick = await request.core.picks.get(pick_id, Links(root_of(request)))
+        pick = await request.runtime.picks.get(pick_id, Links(root_of(request)))
     except NotFound as error:
         return _missing(request, error)
     if request.headers.get("accept") == "application/json":
@@ -66,12 +66,12 @@ async def picker(request: Call, pick_id: Id) -> Response[Any]:
     return _page(request, "picker.html", pick=msgspec.to_builtins(pick))
 
 
-def _page(request: Call, template: str, status: int = 200, **values: object) -> Response[str]:
+def _page(request: AppRequest, template: str, status: int = 200, **values: object) -> Response[str]:
     html = render(request, template, **values)
     return Response(html, status_code=status, media_type="text/html", headers=_HEADERS)
 
 
-def _missing(request: Call, error: NotFound) -> Response[str]:
+def _missing(request: AppRequest, error: NotFound) -> Response[str]:
     if "text/html" not in request.headers.get("accept", ""):
         raise error
     return _page(request, "missing.html", status=404)
@@ -89,8 +89,8 @@ def static_file(name: FromPath[str]) -> Response[bytes]:
 
 
 @get("/", include_in_schema=False)
-async def front_door() -> Response[None]:
+async def index() -> Response[None]:
     return Response(None, status_code=302, headers={"location": "schema"})
 
 
-ROUTES = [front_door, gallery, picker, static_file]
+ROUTES = [index, gallery, picker, static_file]

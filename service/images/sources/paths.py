@@ -22,7 +22,7 @@ _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLL
 
 
 @dataclass(frozen=True, slots=True)
-class Confinement:
+class ReadableRoots:
     """Where a server may read: inside `roots`, and never inside its own `home`."""
 
     roots: Sequence[Path]
@@ -39,13 +39,13 @@ class Confinement:
             )
 
 
-def read(given: str, cwd: str | None, confinement: Confinement | None) -> bytes:
+def read(given: str, cwd: str | None, readable: ReadableRoots | None) -> bytes:
     """The bytes of a regular file. Outside a confinement, nothing tells whether one exists."""
-    first_root = confinement.roots[0] if confinement and confinement.roots else None
+    first_root = readable.roots[0] if readable and readable.roots else None
     matches = locate(given, cwd or first_root)
-    if confinement:
+    if readable:
         for match in matches:
-            confinement.require_inside(match, given)
+            readable.require_inside(match, given)
     if len(matches) > 1:
         names = ", ".join(ascii(match.name) for match in matches)
         raise SourceUnavailable(f"the path {quoted(given)} could mean several files: {names}")

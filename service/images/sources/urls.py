@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from service import __version__
-from service.addresses import Address, Allowance, is_public, join_host, parse_address
+from service.addresses import Address, AllowRule, is_public, join_host, parse_address
 from service.errors import InvalidRequest, SourceUnavailable, UrlNotAllowed, quoted
 from service.images.sources import size
 
@@ -23,7 +23,7 @@ _HEADERS = {
 }
 
 
-async def fetch(given: str, allowed: Sequence[Allowance]) -> bytes:
+async def fetch(given: str, allowed: Sequence[AllowRule]) -> bytes:
     """Download an image from a public address, or from one that `allowed` admits."""
     url = _parse(given.strip())
     if url is None:
@@ -48,7 +48,7 @@ def _parse(text: str, base: URL | None = None) -> URL | None:
         return None
 
 
-async def _get(url: URL, allowed: Sequence[Allowance]) -> bytes | URL:
+async def _get(url: URL, allowed: Sequence[AllowRule]) -> bytes | URL:
     """One request, with its own guard: the body, or where it redirects to."""
     guard = _Guard(url, allowed)
     connector = aiohttp.TCPConnector(socket_factory=guard.open_socket)
@@ -78,7 +78,7 @@ async def _get(url: URL, allowed: Sequence[Allowance]) -> bytes | URL:
 class _Guard:
     """Sees each address just before it is dialled, whatever the name resolved to earlier."""
 
-    def __init__(self, url: URL, allowed: Sequence[Allowance]) -> None:
+    def __init__(self, url: URL, allowed: Sequence[AllowRule]) -> None:
         self._host, self._allowed = url.raw_host or "", allowed
         self.where = join_host(self._host, url.port)
         self.refused: Address | None = None

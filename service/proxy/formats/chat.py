@@ -15,11 +15,11 @@ def read_request(body: Json) -> Conversation:
     conversation = Conversation(_image_in, [body.get("tools"), body.get("functions")])
     for message in body["messages"]:
         if message["role"] in ("system", "developer"):
-            conversation.instruct(message.get("content"))
+            conversation.add_system(message.get("content"))
         elif message["role"] == "assistant":
             _add(conversation.reply(), message)
         else:
-            conversation.hear(message["role"], message.get("content"))
+            conversation.add_input(message["role"], message.get("content"))
     return conversation
 
 
@@ -42,11 +42,11 @@ class _Choice:
         return reply
 
 
-class Listener:
+class StreamReader:
     def __init__(self) -> None:
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
 
-    def hear(self, data: bytes) -> list[Reply] | None:
+    def feed(self, data: bytes) -> list[Reply] | None:
         if data.strip() == b"[DONE]":
             return [c.reply() for c in self._choices.values() if c.end not in _BAD_ENDS]
         event = documents.load(data)

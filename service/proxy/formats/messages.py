@@ -12,14 +12,14 @@ TEXT_TYPE = "text"
 
 def read_request(body: Json) -> Conversation:
     conversation = Conversation(_image_in, body.get("tools"))
-    conversation.instruct(body.get("system"))
+    conversation.add_system(body.get("system"))
     for message in body["messages"]:
         if message["role"] == "system":
-            conversation.instruct(message["content"])
+            conversation.add_system(message["content"])
         elif message["role"] == "assistant":
             _add(conversation.reply(), message["content"])
         else:
-            conversation.hear(message["role"], message["content"])
+            conversation.add_input(message["role"], message["content"])
     return conversation
 
 
@@ -28,12 +28,12 @@ def read_reply(body: Json) -> list[Reply]:
     return [_add(Reply(), body["content"])] if ended_well else []
 
 
-class Listener:
+class StreamReader:
     def __init__(self) -> None:
         self._blocks: dict[int, Json] = {}
         self._deltas: defaultdict[int, list[str]] = defaultdict(list)
 
-    def hear(self, data: bytes) -> list[Reply] | None:
+    def feed(self, data: bytes) -> list[Reply] | None:
         event = documents.load(data)
         kind, delta = event.get("type"), event.get("delta") or {}
         if kind == "error" or delta.get("stop_reason") == "refusal":

@@ -17,7 +17,7 @@ _BAD_ENDS = ("error", "response.failed", "response.incomplete")
 
 def read_request(body: Json) -> Conversation:
     conversation = Conversation(_image_in, body.get("tools"))
-    conversation.instruct(body.get("instructions"))
+    conversation.add_system(body.get("instructions"))
     conversation.is_held_by_server = bool(
         body.get("previous_response_id") or body.get("conversation")
     )
@@ -28,15 +28,15 @@ def read_request(body: Json) -> Conversation:
         elif kind in ("additional_tools", "tool_search_output"):
             conversation.tools.append(item.get("tools"))
             if kind == "tool_search_output" and item.get("execution") != "server":
-                conversation.hear(kind, [])  # the client's answer ends the reply that asked
+                conversation.add_input(kind, [])  # the client's answer ends the reply that asked
         elif kind in ("system", "developer"):
-            conversation.instruct(item["content"])
+            conversation.add_system(item["content"])
         elif kind == "assistant" or kind in _INNER_STEPS or _is_call(kind):
             _add(conversation.reply(), item)
         elif kind == "user" or kind in _TOOL_OUTPUTS:
-            conversation.hear(kind, item["content" if kind == "user" else "output"])
+            conversation.add_input(kind, item["content" if kind == "user" else "output"])
         else:  # such as a computer call's screenshot, for which no text may stand
-            conversation.hear(kind, [essentials(item)])
+            conversation.add_input(kind, [essentials(item)])
     return conversation
 
 
@@ -48,11 +48,11 @@ def read_reply(body: Json) -> list[Reply]:
     )
 
 
-class Listener:
+class StreamReader:
     def __init__(self) -> None:
         self._items: list[Json] = []
 
-    def hear(self, data: bytes) -> list[Reply] | None:
+    def feed(self, data: bytes) -> list[Reply] | None:
         event = documents.load(data)
         if event.get("type") == "response.output_item.done":
             self._items.append(event["item"])

@@ -9,8 +9,8 @@ from service.proxy.conversation import Conversation, Reply
 from service.proxy.formats import chat, messages, responses
 
 
-class Listening(Protocol):
-    def hear(self, data: bytes) -> list[Reply] | None:
+class ReplyStream(Protocol):
+    def feed(self, data: bytes) -> list[Reply] | None:
         """Take one event. Once the stream has ended, returns the replies that ended well."""
 
 
@@ -23,7 +23,7 @@ class Format(Protocol):
         """The replies that ended well, in an answer that was not streamed."""
 
     @property
-    def Listener(self) -> Callable[[], Listening]: ...  # noqa: N802  (a class)
+    def StreamReader(self) -> Callable[[], ReplyStream]: ...  # noqa: N802  (a class)
 
 
 class Route(NamedTuple):

@@ -1,7 +1,7 @@
-"""Pruning: `plan` reads and decides, and `carry_out` removes what was planned and no more."""
+"""Pruning: `plan` reads and decides, and `execute` removes what was planned and no more."""
 
-from storage.admin.prune.execution import carry_out
+from storage.admin.prune.execution import execute
 from storage.admin.prune.planning import Filters, plan
-from storage.admin.prune.plans import Plan, Tally
+from storage.admin.prune.plans import Counts, Plan
 
-__all__ = ["Filters", "Plan", "Tally", "carry_out", "plan"]
+__all__ = ["Counts", "Filters", "Plan", "execute", "plan"]

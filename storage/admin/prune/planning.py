@@ -17,7 +17,7 @@ from storage.schema import images
 from storage.store import Store
 from storage.tables import occurrences, references
 from storage.tables.images import live_keys, stored_bytes
-from storage.tables.references import Holder
+from storage.tables.references import ReferenceKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +41,11 @@ def plan(store: Store, filters: Filters, *, untracked: bool = False) -> Plan:
     with store.ledger.reading() as tx:
         planner = _Planner(tx, store, filters)
         if not filters or filters.max_size is not None:
-            planner.take_the_dead()
+            planner.plan_expired()
         if filters.max_size is not None:
             planner.shrink_to(filters.max_size)
         elif filters:
-            planner.take_the_matching()
+            planner.plan_matching()
         return planner.finish(keys)
 
 
@@ -58,23 +58,23 @@ class _Planner:
         self._references: dict[str, int] = {}  # of each image met so far, those that would remain
         self._sizes: Counter[str] = Counter()  # of those that may go
 
-    def take_the_dead(self) -> None:
+    def plan_expired(self) -> None:
         for image_id in self._orphans(images.c.grace_until <= self._now):
             self._free(image_id)
-        for holder in references.ALL:
-            self._take(holder, holder.is_dead(self._now))
+        for kind in references.ALL:
+            self._take(kind, kind.is_expired(self._now))
         # An expired pick stays readable for a while, but its options are of no more use.
         picks = references.PICKS
         has_images = picks.table.c.id.in_(select(picks.link))
-        lapsed = and_(has_images, ~picks.is_spared(self._now), ~picks.is_dead(self._now))
+        lapsed = and_(has_images, ~picks.is_protected(self._now), ~picks.is_expired(self._now))
         self._take(picks, lapsed, keeps_rows=True)
         self._plan.tickets = occurrences.expired_tickets(self._tx)
         self._plan.temporaries = self._store.files.stale_temporaries()
 
-    def take_the_matching(self) -> None:
+    def plan_matching(self) -> None:
         ids = self._filters.ids
-        for holder in references.ALL:
-            self._take(holder, self._matches(holder) if ids is None else holder.table.c.id.in_(ids))
+        for kind in references.ALL:
+            self._take(kind, self._matches(kind) if ids is None else kind.table.c.id.in_(ids))
 
     def shrink_to(self, size: int) -> None:
         """Take the least recently used, but none whose images would all stay anyway."""
@@ -84,80 +84,78 @@ class _Planner:
                 if self._plan.stored_bytes < excess:
                     self._free(image_id)
         taken = []
-        for holder in (references.OCCURRENCES, references.SHOWS):  # the first cost only a resend
-            condition = and_(self._matches(holder), ~holder.is_dead(self._now))
+        for kind in (references.OCCURRENCES, references.SHOWS):  # the first cost only a resend
+            condition = and_(self._matches(kind), ~kind.is_expired(self._now))
             held = {}
-            for row_id, image_ids in self._rows(holder, condition):
+            for row_id, image_ids in self._rows(kind, condition):
                 if self._plan.stored_bytes >= excess:
                     break
                 self._release(image_ids)
                 held[row_id] = image_ids
-            taken.append((holder, held, condition))
-        for holder, held, condition in taken:
+            taken.append((kind, held, condition))
+        for kind, held, condition in taken:
             useful = [row for row, ids in held.items() if not self._plan.images.isdisjoint(ids)]
-            self._add_step(Step(holder, useful, condition))
+            self._add_step(Step(kind, useful, condition))
 
     def finish(self, keys: Sequence[str]) -> Plan:
         plan, files = self._plan, self._store.files
-        plan.leftovers = removal.all_doomed(self._tx)
-        already_doomed = {file.key for file in plan.leftovers}
+        plan.queued = removal.queued_files(self._tx)
+        already_queued = {file.key for file in plan.queued}
         for batch in batches(keys):
-            owners = {key: image_id_in(key) or "" for key in batch if key not in already_doomed}
+            owners = {key: image_id_in(key) or "" for key in batch if key not in already_queued}
             for key in sorted(owners.keys() - live_keys(self._tx, owners.values())):
                 plan.untracked.append(File(key, owners[key], files.size(key) or 0))
-        plan.deferred = leases.any_runs(self._tx)
-        plan.tally.images = len(plan.images)
-        plan.tally.bytes = sum(files.size(key) or 0 for key in plan.temporaries)
+        plan.deferred = leases.any_active(self._tx)
+        plan.counts.images = len(plan.images)
+        plan.counts.bytes = sum(files.size(key) or 0 for key in plan.temporaries)
         if not plan.deferred:
-            plan.tally.bytes += sum(files.weigh(file.key, file.bytes) for file in self._files())
+            plan.counts.bytes += sum(files.size_of(file.key, file.bytes) for file in self._files())
         return plan
 
     def _files(self) -> Iterator[File]:
-        yield from self._plan.leftovers + self._plan.untracked
+        yield from self._plan.queued + self._plan.untracked
         for batch in batches(sorted(self._plan.images)):
             yield from removal.files_of(self._tx, batch)
 
     def _orphans(self, condition: ColumnElement[bool]) -> Iterator[str]:
         query = select(images.c.id).where(
-            ~references.is_held(), self._plan.image_condition, condition
+            ~references.is_referenced(), self._plan.image_condition, condition
         )
         for batch in batches(self._tx.scalars(query.order_by(images.c.grace_until)).all()):
             self._meet(batch)
             yield from batch
 
-    def _matches(self, holder: Holder) -> ColumnElement[bool]:
-        filters, conditions = self._filters, [~holder.is_spared(self._now)]
+    def _matches(self, kind: ReferenceKind) -> ColumnElement[bool]:
+        filters, conditions = self._filters, [~kind.is_protected(self._now)]
         if filters.session_id is not None:
-            conditions.append(holder.table.c.session_id == filters.session_id)
+            conditions.append(kind.table.c.session_id == filters.session_id)
         if filters.older_than is not None or filters.max_size is not None:
             # Whatever is used after this moment no longer meets the condition, and stays.
             cutoff = self._now - (filters.older_than or timedelta()) // timedelta(milliseconds=1)
-            conditions.append(holder.last_used <= cutoff)
+            conditions.append(kind.last_used <= cutoff)
         return and_(*conditions)
 
     def _take(
-        self, holder: Holder, condition: ColumnElement[bool], keeps_rows: bool = False
+        self, kind: ReferenceKind, condition: ColumnElement[bool], keeps_rows: bool = False
     ) -> None:
         ids = []
-        for row_id, image_ids in self._rows(holder, condition):
+        for row_id, image_ids in self._rows(kind, condition):
             self._release(image_ids)
             ids.append(row_id)
-        self._add_step(Step(holder, ids, condition, keeps_rows))
+        self._add_step(Step(kind, ids, condition, keeps_rows))
 
     def _add_step(self, step: Step) -> None:
         self._plan.steps.append(step)
-        self._plan.tally.count(step.holder, 0 if step.keeps_rows else len(step.ids))
+        self._plan.counts.count(step.kind, 0 if step.keeps_rows else len(step.ids))
 
     def _rows(
-        self, holder: Holder, condition: ColumnElement[bool]
+        self, kind: ReferenceKind, condition: ColumnElement[bool]
     ) -> Iterator[tuple[str, list[str]]]:
         """Each matching row with its images, least recently used first."""
-        query = (
-            select(holder.table.c.id).where(condition).order_by(holder.last_used, holder.table.c.id)
-        )
+        query = select(kind.table.c.id).where(condition).order_by(kind.last_used, kind.table.c.id)
         for batch in batches(self._tx.scalars(query).all()):
             held = defaultdict(list)
-            for row_id, image_id in holder.references(self._tx, batch):
+            for row_id, image_id in kind.references(self._tx, batch):
                 held[row_id].append(image_id)
             self._meet([image_id for ids in held.values() for image_id in ids])
             yield from ((row_id, held[row_id]) for row_id in batch)

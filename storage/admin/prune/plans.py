@@ -5,26 +5,26 @@ from dataclasses import dataclass, field
 from sqlalchemy import ColumnElement
 
 from storage.lifecycle.removal import File
-from storage.tables.references import Holder
+from storage.tables.references import ReferenceKind
 
 
 @dataclass(slots=True)
-class Tally:
+class Counts:
     shows: int = 0
     picks: int = 0
     occurrences: int = 0
     images: int = 0
     bytes: int = 0
 
-    def count(self, holder: Holder, rows: int) -> None:
-        setattr(self, holder.name, getattr(self, holder.name) + rows)
+    def count(self, kind: ReferenceKind, rows: int) -> None:
+        setattr(self, kind.name, getattr(self, kind.name) + rows)
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     """Rows to delete, if they still meet the condition that they were chosen by."""
 
-    holder: Holder
+    kind: ReferenceKind
     ids: list[str]
     condition: ColumnElement[bool]
     keeps_rows: bool = False
@@ -37,7 +37,7 @@ class Plan:
     """What an image must meet, beside having lost its last reference."""
     steps: list[Step] = field(default_factory=list)
     images: set[str] = field(default_factory=set)
-    leftovers: list[File] = field(default_factory=list)
+    queued: list[File] = field(default_factory=list)
     """Doomed by an earlier run, which was cut short or met a lease."""
     untracked: list[File] = field(default_factory=list)
     tickets: list[str] = field(default_factory=list)
@@ -46,4 +46,4 @@ class Plan:
     """A lease runs, so the files will stay until a later prune."""
     stored_bytes: int = 0
     """How much less the ledger will account for."""
-    tally: Tally = field(default_factory=Tally)
+    counts: Counts = field(default_factory=Counts)
