@@ -2,12 +2,12 @@
 
 import json
 import re
-import signal
 
 import httpx
 import pytest
 
 from tests.support.dsh import tool_result
+from tests.support.link import Link
 from tests.support.wire_replies import Reply
 
 READ = Reply(calls=[("read_image", {"file_path": "a.png"})])
@@ -55,12 +55,12 @@ def test_a_text_only_models_reply_marks_nothing_as_seen(dsh, home):
 
 def test_a_silent_service_leaves_the_request_unchanged(dsh, home):
     server = home.serve()
-    dsh.turn(READ, Reply("Seen."))
-    server.process.send_signal(signal.SIGSTOP)
-    try:
-        assert images_in(dsh.turn(resume=True)) == [1]
-    finally:
-        server.process.send_signal(signal.SIGCONT)
+    with Link(server.port) as link:
+        home.settings["url"] = f"http://127.0.0.1:{link.port}"
+        dsh.turn(READ, Reply("Seen."))
+        with link.frozen():
+            assert images_in(dsh.turn(resume=True)) == [1]
+        assert images_in(dsh.turn(resume=True)) == [0]
 
 
 def test_the_tools_without_a_window(dsh, home):

@@ -1,17 +1,15 @@
 """The bridge in dsh's own window."""
 
 import json
-import os
 import re
-import signal
 from importlib.resources import files
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
-from service.config import instance
 from tests.support.dsh import tool_result
+from tests.support.link import Link
 from tests.support.pages import expect_loaded
 from tests.support.processes import wait_until
 from tests.support.wire_replies import Reply
@@ -41,6 +39,14 @@ def page(dsh, browser):
         page.goto(dsh.start_web())
         dsh.open_workspace(page)
         yield page
+
+
+@pytest.fixture
+def link(home):
+    """dsh reaches the service through this. List it before `page`."""
+    with Link(home.serve().port) as link:
+        home.settings["url"] = f"http://127.0.0.1:{link.port}"
+        yield link
 
 
 def statuses(home):
@@ -77,19 +83,15 @@ def test_the_choice_card(dsh, page, home):
     assert statuses(home)[0] == "cancelled"
 
 
-def test_dshs_own_card_stands_in_and_an_answer_outlives_the_service(dsh, page, home):
+def test_dshs_own_card_stands_in_and_an_answer_outlives_the_service(link, dsh, page):
     page.route("**/picledger-bridge/**", lambda route: route.abort())
     page.reload()
     dsh.say(page, ask(OPTIONS), echo)
     expect_loaded(page.get_by_role("img", name="3"))
-    pid = instance.running(home.path).pid
-    os.kill(pid, signal.SIGSTOP)
-    try:
+    with link.frozen():
         page.get_by_role("radio", name="First").click()
         page.get_by_role("button", name="Submit").click()
         expect(page.get_by_text('"selected":["First"]')).to_be_visible()
-    finally:
-        os.kill(pid, signal.SIGCONT)
 
 
 def test_a_shown_image_renders_zooms_and_outlives_both_restarts(dsh, page, home):
