@@ -1,20 +1,16 @@
-"""The ledger's Alembic revisions, and the calls that run them inside a caller's transaction."""
+"""Reading a ledger's revision, and migrating it inside the caller's transaction."""
 
-from functools import cache
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect, text
+
+VERSION_TABLE = "alembic_version"
 
 
-@cache
-def revisions() -> tuple[str, ...]:
-    """Every revision that this release knows, newest first."""
-    scripts = ScriptDirectory(Path(__file__).parent)
-    return tuple(script.revision for script in scripts.walk_revisions())
+def revisions() -> list[str]:
+    """Every revision that this release knows, newest first. Each file name starts with one."""
+    scripts = Path(__file__).with_name("versions").glob("[0-9]*.py")
+    return sorted((script.name.partition("_")[0] for script in scripts), reverse=True)
 
 
 def head() -> str:
@@ -23,10 +19,17 @@ def head() -> str:
 
 def current(tx: Connection) -> str | None:
     """The revision of a ledger, or None if it has no tables yet."""
-    return MigrationContext.configure(tx).get_current_revision()
+    if not inspect(tx).has_table(VERSION_TABLE):
+        return None
+    revision: str | None = tx.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    return revision
 
 
 def upgrade(tx: Connection, revision: str = "head") -> None:
+    # Alembic is slow to import, and most runs migrate nothing.
+    from alembic import command
+    from alembic.config import Config
+
     config = Config(attributes={"connection": tx})
     config.set_main_option("script_location", "migrations:.")
     command.upgrade(config, revision)

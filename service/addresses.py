@@ -38,6 +38,13 @@ def parse_address(text: str) -> Address:
     return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
 
 
+def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach a server that listens on `host`."""
+    with suppress(ValueError):
+        return parse_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
 def is_public(address: Address) -> bool:
     """Whether this is one host on the open internet, however it is wrapped."""
     if isinstance(address, IPv6Address):

@@ -16,13 +16,15 @@ class Problem(Failure):
     status = 500
     code = "internal_error"
 
-    def __init__(self, detail: str) -> None:
-        super().__init__(detail)
-        self.detail = detail
+    def __init__(self, reason: str, *, field: str | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.field = field
+        """The part of the request that is at fault, such as `images[2].image`."""
         self.headers: dict[str, str] = {}
 
     def __str__(self) -> str:
-        return self.detail
+        return f"{self.field}: {self.reason}" if self.field else self.reason
 
 
 class InvalidRequest(Problem):
@@ -40,8 +42,10 @@ class MediaTypeMismatch(Problem):
 class Unauthorized(Problem):
     status, code = 401, "unauthorized"
 
-    def __init__(self, detail: str) -> None:
-        super().__init__(detail)
+    def __init__(
+        self, reason: str = "send `Authorization: Bearer TOKEN`; `picledger token` prints the token"
+    ) -> None:
+        super().__init__(reason)
         self.headers["www-authenticate"] = "Bearer"
 
 
@@ -101,6 +105,15 @@ class Full(Problem):
     status, code = 507, "storage_full"
 
 
+def problem_with_code(code: str, reason: str, field: str | None) -> Problem:
+    """Rebuild a problem that another process reported."""
+    kind = next((kind for kind in Problem.__subclasses__() if kind.code == code), Problem)
+    problem = kind.__new__(kind)  # some constructors take other arguments
+    Problem.__init__(problem, reason, field=field)
+    problem.code = code
+    return problem
+
+
 def as_problem(error: Problem | StoreError) -> Problem:
     """The API's view of an expected error, ours or the store's."""
     if isinstance(error, Problem):
@@ -114,7 +127,7 @@ def explain(error: Failure | StoreError) -> str:
     """An expected error as the one line that a model reads."""
     if isinstance(error, Problem | StoreError):
         problem = as_problem(error)
-        return f"{problem.detail} ({problem.code})"
+        return f"{problem} ({problem.code})"
     return str(error)
 
 
@@ -124,12 +137,11 @@ def error_field(field: str) -> Iterator[None]:
     try:
         yield
     except Problem as problem:
-        if field:
-            problem.detail = f"{field}: {problem.detail}"
+        problem.field = field or problem.field
         raise
 
 
 def quoted(text: object, limit: int = 200) -> str:
-    """Someone's text, cut to a length that suits a message, with its edges visible."""
+    """A user's text in quotes, cut to a length that suits a message."""
     whole = str(text)
     return f'"{whole}"' if len(whole) <= limit else f'"{whole[:limit]}..."'

@@ -6,9 +6,12 @@ MIB = 1024 * 1024
 IMAGE_BYTES = 20 * MIB
 # A decoded pixel takes 4 bytes, so one frame stays within 400 MB.
 FRAME_PIXELS = 100_000_000
+# No browser shows a longer side, and a decoder needs memory for each row.
+SIDE_PIXELS = 65_535
 # Every frame is decoded once; these two bound the seconds that an animation can cost.
 ANIMATION_PIXELS = 1_000_000_000
 FRAMES = 20_000
+DECODE_SECONDS = 180
 
 SHOW_IMAGES = 9
 PICK_QUESTIONS = 20
@@ -17,6 +20,9 @@ PICK_IMAGES = 100
 
 # A full show of the largest images fits, as base64.
 REQUEST_BYTES = 256 * MIB
+# The part of a body that is outside long strings. It is parsed in one step.
+JSON_BYTES = 8 * MIB
+LONG_STRING_BYTES = 1024
 # The one body that needs no token.
 ANSWER_BYTES = MIB
 WAIT_SECONDS = 60
@@ -24,3 +30,12 @@ WAIT_SECONDS = 60
 TTL_SECONDS = 100 * 365 * 86_400
 # Session ids and provider names are indexed; PostgreSQL caps an entry at about 2,700 bytes.
 NAME_CHARACTERS = 512
+# A caption, a question, a header, a label or a description.
+TEXT_CHARACTERS = 4_000
+DETAIL_CHARACTERS = 50_000
+# All the texts of one pick together.
+PICK_CHARACTERS = 1_000_000
+PATH_CHARACTERS = 4_096
+URL_CHARACTERS = 16_384
+# Providers in the rules, and models in a rule's list.
+RULE_ENTRIES = 1_000

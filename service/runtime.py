@@ -1,97 +1,108 @@
-"""A running service: its operations on one store, and its background work."""
+"""A running service: its operations, wired to one store, and the pools and caches that they use."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import Any
 
+from service.admin.health import Health
 from service.admin.sweeper import Sweeper
+from service.concurrency.spool import Spooler
+from service.concurrency.tasks import BackgroundTasks, repeat
+from service.concurrency.writes import WriteBuffer, wait_unless_blocked
 from service.config.settings import Settings
+from service.config.tokens import CurrentToken
 from service.images.delivery import Delivery
 from service.images.intake import Intake
+from service.images.operations import Images
 from service.images.sources import Loader
 from service.images.sources.paths import ReadableRoots
+from service.images.workers import PixelWorkers
 from service.once.projection import Projector
-from service.picks import Picks
+from service.once.usage import Usage
+from service.picks.operations import Picks
 from service.proxy.pipeline import Proxy
 from service.proxy.upstreams import Upstreams
-from service.shows import Shows
-from storage.errors import StoreError, StoreUnavailable
+from service.shows.operations import Shows
+from storage.errors import StoreError
 from storage.store import Store
 
-log = logging.getLogger("picledger")
-
-PeriodicTask = Callable[[], Awaitable[None]]
-
-_CHECK_SECONDS = 8
+# The proxy stops storing at this share of `max_storage`, so that shows and picks still fit.
+_PROXY_STORAGE_SHARE = 0.9
 _UPSTREAMS_SECONDS = 10
-_VIEWS_SECONDS = 1.0
 _WAITERS_SECONDS = 0.3
+_FIRST_SWEEP_SECONDS = 0.5
+_FLUSH_SECONDS = 2
 
 
 class Runtime:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings, self.store = settings, store
-        loader = Loader(settings.fetch_allow, ReadableRoots(settings.roots, settings.home))
-        self.intake = Intake(store, settings, loader)
-        self.delivery = Delivery(store, settings.max_storage)
-        self.shows = Shows(store, self.intake, settings.show_ttl)
-        self.picks = Picks(store, self.intake, settings)
-        self.projector = Projector(store, settings.occurrence_ttl)
-        self.upstreams = Upstreams(store, settings)
-        self.proxy = Proxy(store, settings)
+        self.token = CurrentToken(settings)
+        self.spooler = Spooler()
+        self._workers = PixelWorkers()
+        self._background = BackgroundTasks()
+
+        ledger, background, ttl = store.ledger, self._background, settings.occurrence_ttl
+        intake = self._intake(settings)
+        usage = Usage(ledger, ttl)
+        proxy_cap = settings.max_storage and int(settings.max_storage * _PROXY_STORAGE_SHARE)
+        proxy_intake = self._intake(replace(settings, max_storage=proxy_cap))
+
+        self.delivery = Delivery(store, self._workers, background, settings.max_storage)
+        self.images = Images(intake, self.delivery)
+        self.shows = Shows(ledger, intake, settings.show_ttl)
+        self.picks = Picks(ledger, intake, settings)
+        self.projector = Projector(ledger, usage, ttl)
+        self.upstreams = Upstreams(ledger, self.token)
+        self.proxy = Proxy(store, proxy_intake, usage, background, ttl)
         self.sweeper = Sweeper(store)
-
-    async def check(self) -> None:
-        """Raise `StoreError` unless the store can be used."""
-        part = f"the ledger {self.store.ledger.name}"
-        try:
-            async with asyncio.timeout(_CHECK_SECONDS):
-                identity = await asyncio.to_thread(self.store.check_ledger)
-                part = f"the image storage {self.store.files.name}"
-                await asyncio.to_thread(self.store.check_files, identity)
-        except TimeoutError:
-            raise StoreUnavailable(f"{part} gave no answer in {_CHECK_SECONDS} s") from None
-
-    def begin_shutdown(self) -> None:
-        """End the waits and long jobs that would hold a stop up."""
-        self.picks.waiters.release_all()
-        self.sweeper.stop()
+        self.health = Health(store, background)
+        self._buffers: list[WriteBuffer[Any, Any]] = [
+            self.shows.views,
+            usage.counts,
+            usage.renewals,
+        ]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        await _attempt(self.upstreams.refresh)
-        periodic = [
-            (self.shows.record_views, _VIEWS_SECONDS),
-            (self.picks.waiters.look_for_closed_picks, _WAITERS_SECONDS),
-            (self.upstreams.refresh, _UPSTREAMS_SECONDS),
-            (self.sweeper.sweep, self.settings.sweep_interval.total_seconds()),
-        ]
-        tasks = [asyncio.create_task(_repeat(task, seconds)) for task, seconds in periodic]
+        loops, has_swept = BackgroundTasks(), asyncio.Event()
+        loops.start(repeat(self.upstreams.refresh, _UPSTREAMS_SECONDS))
+        loops.start(repeat(self.picks.waiters.look_for_closed_picks, _WAITERS_SECONDS))
+        loops.start(
+            repeat(self.sweeper.sweep, self.settings.sweep_interval.total_seconds(), has_swept)
+        )
+        for buffer in self._buffers:
+            loops.start(buffer.run())
         try:
+            with suppress(TimeoutError):  # a long first sweep goes on beside requests
+                await asyncio.wait_for(has_swept.wait(), _FIRST_SWEEP_SECONDS)
             yield
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-            await _attempt(self.shows.record_views)
+            self.begin_shutdown()
+            await self.flush()
+            await loops.finish(timeout=0)
+            await self._background.finish(timeout=_FLUSH_SECONDS)
+            await asyncio.gather(self._workers.close(), self.sweeper.close())
 
+    def begin_shutdown(self) -> None:
+        """End the waits and long jobs that would delay a stop."""
+        self.picks.waiters.release_all()
+        self.sweeper.stop()
 
-async def _repeat(task: PeriodicTask, seconds: float) -> None:
-    failure = None
-    while True:
-        await asyncio.sleep(seconds)
-        failure = await _attempt(task, failure)
+    async def flush(self) -> None:
+        """Write the buffered views and counters, if the ledger takes them soon."""
 
+        async def write() -> None:
+            with suppress(StoreError):
+                for buffer in self._buffers:
+                    await buffer.flush()
 
-async def _attempt(task: PeriodicTask, last_failure: str | None = None) -> str | None:
-    """Run a chore, and return why it failed. An outage is logged once, not on every try."""
-    try:
-        await task()
-    except StoreError as error:
-        if str(error) != last_failure:
-            log.warning("%s will be tried again: %s", task.__name__, error)
-        return str(error)
-    except Exception:
-        log.exception("%s failed", task.__name__)
-    return None
+        await wait_unless_blocked(
+            self.store.ledger, self._background.start(write()), _FLUSH_SECONDS
+        )
+
+    def _intake(self, settings: Settings) -> Intake:
+        loader = Loader(settings.fetch_allow, ReadableRoots(settings.roots, settings.home))
+        return Intake(self.store, settings, loader, self._workers, self.spooler)

@@ -2,7 +2,12 @@
 
 import os
 import secrets
+import sys
+from contextlib import suppress
 from pathlib import Path
+
+if sys.platform == "darwin":
+    import fcntl
 
 
 def write_new(path: Path, data: bytes) -> None:
@@ -12,7 +17,7 @@ def write_new(path: Path, data: bytes) -> None:
         with os.fdopen(descriptor, "wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(descriptor)
+            _sync(descriptor)
     except BaseException:
         path.unlink()
         raise
@@ -23,13 +28,20 @@ def replace(path: Path, data: bytes) -> None:
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     write_new(temporary, data)
     temporary.replace(path)
-    sync_folder(path.parent)
+    sync_path(path.parent)
 
 
-def sync_folder(path: Path) -> None:
-    """Make the renames in a folder durable."""
+def sync_path(path: Path) -> None:
+    """Make a file's content, or the renames in a folder, durable."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _sync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # there, fsync stops at the drive's cache
+        with suppress(OSError):  # network file systems lack it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)

@@ -18,7 +18,11 @@ class FileMissing(StoreUnavailable):
 
 
 class Deadlock(StoreUnavailable):
-    """The database gave this transaction up in favour of another. It may be run again."""
+    """The database aborted this transaction in favour of another. It may be run again."""
+
+
+class NotStarted(StoreUnavailable):
+    """The work waited too long in the ledger's queue. None of it was done."""
 
 
 class StorageFull(StoreError):
@@ -31,7 +35,7 @@ class ImageVanished(StoreError):
 
 @contextmanager
 def disk_errors(doing: str) -> Iterator[None]:
-    """Turn an `OSError` into ours. `doing` completes "cannot ..."."""
+    """Turn an `OSError` into a `StoreError`. `doing` completes "cannot ..."."""
     try:
         yield
     except OSError as error:

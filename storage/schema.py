@@ -39,8 +39,8 @@ identity = Table(
     Column("ready", Boolean, nullable=False),
 )
 
-# While nothing refers to an image, routine cleaning spares it until `grace_until`. Not even an
-# admin's filters remove it before `promised_until`, the date that a bare upload was told.
+# While nothing refers to an image, the sweep keeps it until `grace_until`. Not even an
+# admin's filters remove it before `promised_until`, the `expiresAt` that an upload was given.
 images = Table(
     "images",
     metadata,
@@ -73,6 +73,23 @@ thumbnails = Table(
     Column("bytes", BigInteger, nullable=False),
 )
 
+# One row: the sum of `bytes` over `images` and `thumbnails`.
+usage = Table(
+    "usage",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("bytes", BigInteger, nullable=False),
+)
+
+# At most one row, for a ledger that replicas can share: a keyed hash of the token of the server
+# that started last, and the host and folder of that server's home.
+shared_token = Table(
+    "shared_token",
+    metadata,
+    Column("home", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+)
+
 # Files whose rows are gone and that wait to be unlinked.
 unlink_queue = Table(
     "doomed",
@@ -82,7 +99,7 @@ unlink_queue = Table(
     Column("bytes", BigInteger, nullable=False),
 )
 
-# While any lease runs, no file is unlinked.
+# While any lease is active, no file is unlinked.
 leases = Table(
     "leases",
     metadata,
@@ -148,8 +165,8 @@ occurrences = Table(
     Column("expires_at", BigInteger, nullable=False, index=True),
 )
 
-# Proof that a model finished a reply to an occurrence. `reply_hash` is a hash of who, and for the
-# proxy also of the reply.
+# Proof that a model finished a reply to an occurrence. `witness` is a hash of the provider and
+# model, and for the proxy also of the reply.
 receipts = Table(
     "receipts",
     metadata,
@@ -182,10 +199,13 @@ once_counts = Table(
     Column("bytes", BigInteger, nullable=False),
 )
 
+# `salt` goes into the key in the upstream's base URL, so that a name that is removed and added
+# again gets a new key. It is empty for an upstream from before schema 0005.
 upstreams = Table(
     "upstreams",
     metadata,
     Column("name", Text, primary_key=True),
     Column("url", Text, nullable=False),
     Column("read_image", Text, nullable=False),
+    Column("salt", Text, nullable=False, server_default=""),
 )

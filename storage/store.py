@@ -1,22 +1,15 @@
 """A ledger and its image files, and the checks that they belong together."""
 
-import secrets
 from dataclasses import dataclass
-from typing import NamedTuple, Self
-
-from sqlalchemy import insert, select, update
+from typing import Self
 
 import migrations
-from storage import schema
 from storage.errors import StoreError, StoreUnavailable
 from storage.files import Files
 from storage.ledger import Ledger, Transaction, lock_topic
-
-
-class Identity(NamedTuple):
-    id: str
-    secret: str
-    ready: bool
+from storage.tables import identity
+from storage.tables.identity import Identity
+from storage.tables.images import Image
 
 
 @dataclass(frozen=True)
@@ -29,6 +22,7 @@ class Store:
 
     def __exit__(self, *exc_info: object) -> None:
         self.ledger.close()
+        self.files.close()
 
     def prepare(self) -> None:
         """Create the store, finish creating it, or migrate it: whichever it needs.
@@ -39,39 +33,59 @@ class Store:
         if not self.ledger.exists():
             self._require_no_files()
         self.ledger.create()
-        identity = self.ledger.write(self._migrate)
-        if not identity.ready:
-            self.files.mark(identity.id)
-            self.ledger.write(lambda tx: tx.execute(update(schema.identity).values(ready=True)))
+        own = self.ledger.write_sync(self._migrate)
+        if not own.ready:
+            self.files.mark(own.id)
+            self.ledger.write_sync(identity.set_ready)
         self.ledger.update_disk_reserve()
 
     def check(self) -> None:
         """Raise `StoreError` unless the store can be used as it stands. Changes nothing."""
         self.check_files(self.check_ledger())
 
-    def check_files(self, identity: Identity) -> None:
-        """The rest of `check`, given what `check_ledger` returned."""
-        if not identity.ready:
-            raise StoreError("this store's first start was cut short; `picledger serve` ends it")
-        self.require_own_files(identity)
-
     def check_ledger(self) -> Identity:
-        """As `check`, but whatever has become of the files."""
-        revision = self.ledger.read(self._revision) if self.ledger.exists() else None
+        """The first half of `check`, which passes even if the files are gone."""
+        revision = self.ledger.read_sync(self._revision) if self.ledger.exists() else None
         if revision is None:
             self._require_no_files()
             raise StoreUnavailable(
-                f"there is no store at {self.ledger.name}; `picledger serve` makes one"
+                f"there is no store at {self.ledger.name}; run `picledger serve` to create one"
             )
         if revision != migrations.head():
             raise StoreError(
                 f"the ledger {self.ledger.name} has the older schema {revision}; "
                 "restart `picledger serve` to migrate it"
             )
-        return self.ledger.read(read_identity)
+        return self.ledger.read_sync(identity.read)
+
+    def check_files(self, own: Identity) -> None:
+        """The second half of `check`, given what `check_ledger` returned."""
+        if not own.ready:
+            raise StoreError(
+                "this store's first start was interrupted; "
+                "run `picledger serve` to finish setting up"
+            )
+        self.require_own_files(own)
+
+    def require_own_files(self, own: Identity) -> None:
+        marker = self.files.marker()
+        if marker is None:
+            raise StoreUnavailable(
+                f"the image folder {self.files.name} is missing or new, but the ledger "
+                f"{self.ledger.name} is not; put the folder back, or run "
+                "`picledger restore --repair BACKUP`"
+            )
+        if marker != own.id:
+            raise StoreUnavailable(
+                f"the image folder {self.files.name} belongs to another store than the ledger "
+                f"{self.ledger.name}"
+            )
+
+    def is_intact(self, image: Image) -> bool:
+        return self.files.read_verified(image.key, image.id) is not None
 
     def upgrade_copy(self) -> None:
-        """Migrate a scratch copy of a backup's ledger. Its files are judged by their hashes."""
+        """Migrate a scratch copy of a backup's ledger, without looking at its files."""
         with self.ledger.writing() as tx:
             if self._revision(tx) is None:
                 raise StoreError(f"{self.ledger.name} is not a ledger")
@@ -83,16 +97,14 @@ class Store:
         if revision is None:
             self._require_no_files()
             migrations.upgrade(tx)
-            identity = Identity(secrets.token_hex(16), secrets.token_hex(32), ready=False)
-            tx.execute(insert(schema.identity), identity._asdict())
-            return identity
-        identity = read_identity(tx)
-        if identity.ready or not self.files.is_empty():
-            self.require_own_files(identity)
+            return identity.create(tx)
+        own = identity.read(tx)
+        if own.ready or not self.files.is_empty():
+            self.require_own_files(own)
         if revision != migrations.head():
             self.ledger.keep_copy(revision)
             migrations.upgrade(tx)
-        return identity
+        return own
 
     def _revision(self, tx: Transaction) -> str | None:
         revision = migrations.current(tx)
@@ -109,21 +121,3 @@ class Store:
                 f"the ledger {self.ledger.name} is missing or new, but the image folder "
                 f"{self.files.name} is not empty; put the ledger back, or move the folder away"
             )
-
-    def require_own_files(self, identity: Identity) -> None:
-        marker = self.files.marker()
-        if marker is None:
-            raise StoreUnavailable(
-                f"the image folder {self.files.name} is missing or new, but the ledger "
-                f"{self.ledger.name} is not; put the folder back, or run "
-                "`picledger restore --repair BACKUP`"
-            )
-        if marker != identity.id:
-            raise StoreUnavailable(
-                f"the image folder {self.files.name} belongs to another store than the ledger "
-                f"{self.ledger.name}"
-            )
-
-
-def read_identity(tx: Transaction) -> Identity:
-    return Identity(*tx.execute(select(schema.identity)).one())

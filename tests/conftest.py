@@ -56,6 +56,13 @@ def server(tmp_path_factory):
         yield home.serve()
 
 
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    """As `server`, but in this process."""
+    with closing(Home(tmp_path_factory.mktemp("shared"))) as home:
+        yield home.app()
+
+
 @pytest.fixture
 def model():
     with scripted_model() as model:

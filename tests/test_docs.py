@@ -7,7 +7,7 @@ import pytest
 
 from service import errors
 from service.cli import COMMANDS
-from service.config.settings import Settings
+from service.config import settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -17,7 +17,7 @@ MANUAL = "\n".join(PAGES.values())
 def test_every_setting_command_and_error_code_is_documented():
     codes = [kind.code for kind in vars(errors).values() if hasattr(kind, "code")]
     wanted = [
-        *(f"| `{name}` |" for name in Settings.model_fields),
+        *(f"| `{name}` |" for name in settings.NAMES),
         *(f"picledger {name}" for name in COMMANDS),
         *(f"`{code}`" for code in codes),
     ]

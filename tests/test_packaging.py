@@ -1,4 +1,4 @@
-"""The wheel works away from the checkout, on a machine without libmagic."""
+"""The wheel works away from the checkout, with its own libmagic."""
 
 import os
 import sys
@@ -10,17 +10,13 @@ from hatchling.builders.wheel import WheelBuilder
 
 from tests.support.pictures import png
 
-# As on such a machine, only a library named by its full path can be loaded.
-WITHOUT_LIBMAGIC = """
-import ctypes, os, runpy, sys
-load = ctypes.CDLL.__init__
-def load_unless_system(self, name, *args, **options):
-    if "libmagic" in str(name) and not os.path.isabs(name):
-        raise OSError(name)
-    load(self, name, *args, **options)
-ctypes.CDLL.__init__ = load_unless_system
+RUN_INSTALLED = """
+import os, runpy, sys
 import service.images.sniff
-assert "pylibmagic" in sys.modules and service.__file__.startswith(os.environ["INSTALLED"])
+assert service.__file__.startswith(os.environ["INSTALLED"])
+with open("/proc/self/maps") as maps:
+    assert {"pylibmagic" in line for line in maps if "libmagic" in line} == {True}
+assert "pylibmagic" not in repr(os.environ)
 sys.argv = sys.argv[1:]
 runpy.run_module("service")
 """
@@ -36,7 +32,7 @@ def test_the_wheel_serves_by_itself(home, tmp_path):
     # `-S` leaves out the editable install, and with it the checkout.
     paths = os.pathsep.join([str(installed), sysconfig.get_path("purelib")])
     server = home.serve(
-        wrapper=[sys.executable, "-S", "-c", WITHOUT_LIBMAGIC],
+        wrapper=[sys.executable, "-S", "-c", RUN_INSTALLED],
         env={"PYTHONPATH": paths, "INSTALLED": str(installed)},
     )
     assert server.status_of(server.show(png())) == 200

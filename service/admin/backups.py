@@ -1,23 +1,31 @@
-"""Backing up and restoring a whole home: its store, its token and its config."""
+"""Verifying, backing up and restoring a home's store, token and config. These functions block."""
 
 from contextlib import suppress
 from pathlib import Path
 
-from service.config import config_file, home, instance, stores, units
+from service.caller import Caller
+from service.config import config_file, home, instance, stores, tokens, units
 from service.config.settings import Settings
 from service.errors import Failure
 from storage import durable
 from storage.admin import backup, restore
-from storage.admin.backup import Outcome
+from storage.admin.backup import BackupResult
 from storage.admin.progress import Progress
-from storage.admin.verify import Damage, verify
+from storage.admin.verify import Damage, Findings, verify
 from storage.errors import disk_errors
+from storage.store import Store
 
 # These say where the backed-up store was. The restored one is somewhere else.
 _PLACES = ("database_url", "images_url")
 
 
-def back_up(settings: Settings, folder: Path, progress: Progress) -> Outcome:
+def check(caller: Caller, store: Store, progress: Progress) -> Findings:
+    caller.require_admin()
+    return verify(store, progress)
+
+
+def back_up(caller: Caller, settings: Settings, folder: Path, progress: Progress) -> BackupResult:
+    caller.require_admin()
     with stores.existing(settings) as store:
         there, images = folder.resolve(), Path(store.files.name).resolve()
         if instance.last_port(folder):
@@ -25,16 +33,17 @@ def back_up(settings: Settings, folder: Path, progress: Progress) -> Outcome:
         if there.is_relative_to(images) or images.is_relative_to(there / backup.IMAGES_FOLDER):
             raise Failure(f"{folder} overlaps the store's own image folder")
         extras = {
-            home.token_path(folder).name: f"{home.token(settings)}\n".encode(),
+            tokens.path(folder).name: f"{tokens.load(settings)}\n".encode(),
             config_file.path(folder).name: config_file.parse(settings.home).as_string().encode(),
         }
         return backup.back_up(store, folder, extras, progress)
 
 
 def restore_home(
-    settings: Settings, folder: Path, progress: Progress, *, despite_damage: bool
+    caller: Caller, settings: Settings, folder: Path, progress: Progress, *, despite_damage: bool
 ) -> tuple[int, list[Damage]]:
     """Check a backup, then restore it. Returns the number of images, and the damaged ones."""
+    caller.require_admin()
     home.require_own(settings.home)
     with restore.opened(folder) as source:
         damage = verify(source, progress).damage
@@ -46,12 +55,15 @@ def restore_home(
         home.create(settings.home)
         with stores.locate(settings) as store:
             restore.prepare_empty(store)
-            _restore_settings(folder, settings.home)  # before the rows, after which no run repeats
+            _restore_settings(folder, settings.home)  # first: once rows exist, no rerun is allowed
             lost = {one.image.id for one in damage}
             return restore.restore(source, store, lost, progress), damage
 
 
-def repair(settings: Settings, folder: Path, progress: Progress) -> tuple[int, list[Damage]]:
+def repair(
+    caller: Caller, settings: Settings, folder: Path, progress: Progress
+) -> tuple[int, list[Damage]]:
+    caller.require_admin()
     home.require_own(settings.home)
     with stores.locate(settings) as store:
         return restore.repair(store, folder, progress)
@@ -64,4 +76,4 @@ def _restore_settings(folder: Path, own_home: Path) -> None:
             config.pop(name, None)
         config_file.write(own_home, config)
     with disk_errors("restore the token"), suppress(FileNotFoundError):  # it may be kept apart
-        durable.replace(home.token_path(own_home), home.token_path(folder).read_bytes())
+        durable.replace(tokens.path(own_home), tokens.path(folder).read_bytes())

@@ -1,16 +1,18 @@
-"""The admin work that a server does itself, on the same code as the commands."""
+"""Prunes that run inside the server."""
 
 import asyncio
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
-from service.config import units
+from service.admin import pruning
+from service.caller import ADMIN, Caller
 from service.errors import Unavailable
-from storage.admin import prune, reports
+from service.links import Links
 from storage.admin.prune import Counts, Filters
 from storage.store import Store
-from storage.tables import once
 
 log = logging.getLogger("picledger")
 
@@ -18,43 +20,40 @@ T = TypeVar("T")
 
 
 class Sweeper:
+    """Prunes are long jobs, so they run on threads of their own."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._stopping = False
+        self._threads = ThreadPoolExecutor(2, "prune")
+        self._is_stopping = False
 
     async def sweep(self) -> None:
-        """Remove what is dead."""
-        counts = await asyncio.to_thread(self._prune, Filters())
-        if counts != Counts():
-            log.info("swept %s", describe(counts))
+        """Remove what has expired."""
+        with suppress(Unavailable):  # the server is stopping
+            counts = await self._prune(Caller(ADMIN, Links("")), Filters())
+            if counts != Counts():
+                log.info("swept %s", pruning.describe(counts))
 
-    async def prune_session(self, session_id: str) -> Counts:
-        return await asyncio.to_thread(self._prune, Filters(session_id=session_id))
-
-    async def totals(self) -> Counts:
-        return await asyncio.to_thread(self._store.ledger.read, reports.totals)
-
-    async def once_counts(self) -> list[once.Count]:
-        return await asyncio.to_thread(self._store.ledger.read, once.read_counts)
+    async def prune_session(self, caller: Caller, session_id: str) -> Counts:
+        return await self._prune(caller, Filters(session_id=session_id))
 
     def stop(self) -> None:
-        """End a prune that is under way at its next batch. The next one finishes the job."""
-        self._stopping = True
+        """End any prune at its next batch. A later one finishes the job."""
+        self._is_stopping = True
 
-    def _prune(self, filters: Filters) -> Counts:
-        return prune.execute(self._store, prune.plan(self._store, filters), self._until_stopped)
+    async def close(self) -> None:
+        self.stop()
+        await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
+
+    async def _prune(self, caller: Caller, filters: Filters) -> Counts:
+        def run() -> Counts:
+            plan = pruning.plan(caller, self._store, filters)
+            return pruning.execute(caller, self._store, plan, self._until_stopped).counts
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, run)
 
     def _until_stopped(self, items: Sequence[T], _: str, /) -> Iterator[T]:
         for item in items:
-            if self._stopping:
+            if self._is_stopping:
                 raise Unavailable("the server is stopping")
             yield item
-
-
-def describe(counts: Counts) -> str:
-    """Such as `2 shows, 1 image (4.2 MB)`."""
-    kinds = {"show": counts.shows, "pick": counts.picks, "occurrence": counts.occurrences}
-    rows = [units.count(number, kind) for kind, number in kinds.items() if number]
-    return ", ".join(
-        [*rows, f"{units.count(counts.images, 'image')} ({units.format_size(counts.bytes)})"]
-    )

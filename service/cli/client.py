@@ -1,4 +1,4 @@
-"""`show` and `ask`: the service from a shell."""
+"""The commands `show` and `ask`."""
 
 import asyncio
 import re
@@ -14,7 +14,6 @@ from service.cli import options
 from service.cli.output import print_json
 from service.client.api import Client, Unreachable
 from service.errors import Failure, Problem, quoted
-from service.images.sniff import sniff
 from service.images.sources import paths
 from service.schemas.images import Source
 from service.schemas.picks import Option, PickRequest, PickView, Question
@@ -24,7 +23,6 @@ _URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _IMAGE_NAME = re.compile(
     r"\.(a?png|jpe?g|jfif|webp|gif|hei[cf]|avif|tiff?|bmp|ico|svg)$", re.IGNORECASE
 )
-_FIELD = re.compile(r"\S*\[([0-9]+)\]\.(?:image|label): ")
 
 session = click.option(
     "--session", type=options.TEXT, metavar="ID", help="The conversation that this belongs to."
@@ -64,7 +62,7 @@ def show(
         session_id=session,
         ttl_seconds=None if ttl is None else ttl.total_seconds(),
     )
-    with _naming(images):
+    with _naming("images", images):
         shown = asyncio.run(Client(options.settings()).show(request))
     if as_json:
         print_json(shown)
@@ -93,7 +91,7 @@ def ask(
     request = PickRequest(
         [asked], session, ttl_seconds=None if ttl is None else ttl.total_seconds()
     )
-    with _naming(choices):
+    with _naming("questions[0].options", choices):
         pick = asyncio.run(_ask(Client(options.settings()), request))
     print_json(
         {
@@ -108,14 +106,14 @@ def ask(
 
 
 @contextmanager
-def _naming(arguments: Sequence[str]) -> Iterator[None]:
-    """Blame the argument as it was typed, not the field of the request that it became."""
+def _naming(list_field: str, arguments: Sequence[str]) -> Iterator[None]:
+    """Make an error name the argument as it was typed, not the field that it became."""
     try:
         yield
     except Problem as problem:
-        if field := _FIELD.match(problem.detail):
-            argument, reason = quoted(arguments[int(field[1])]), problem.detail[field.end() :]
-            problem.detail = reason if argument in reason else f"{argument}: {reason}"
+        for at, argument in enumerate(map(quoted, arguments)):
+            if problem.field in (f"{list_field}[{at}].image", f"{list_field}[{at}].label"):
+                problem.field = None if argument in problem.reason else argument
         raise
 
 
@@ -124,6 +122,8 @@ def _option_for(argument: str) -> Option:
     label = options.TEXT(argument) or ""
     if _IMAGE_NAME.search(argument.partition("?")[0] if _URL.match(argument) else argument):
         return Option(label, image=source_for(argument))
+    from service.images.sniff import sniff  # slow to import, and only this needs it
+
     with suppress(Failure):
         sniff(paths.read(argument, None, None))
         return Option(label, image=Source(path=argument))
@@ -142,7 +142,9 @@ async def _ask(client: Client, request: PickRequest) -> PickView:
                 if datetime.now(UTC) > pick.expires_at:
                     raise
                 click.echo(f"Still waiting, but {error}", err=True)
-    except asyncio.CancelledError:  # Ctrl-C: leave no question that nobody listens to
+    except (
+        asyncio.CancelledError
+    ):  # Ctrl-C: withdraw the question, since nobody waits for its answer
         with suppress(Failure):
             await client.cancel(pick.id)
         raise

@@ -1,13 +1,11 @@
-"""`config` and `token`."""
+"""The commands `config` and `token`."""
 
 import click
 
 from service.cli import options
 from service.cli.output import print_json, printable
-from service.config import config_file, home, instance, settings
-from service.config.settings import BadSetting, Settings
-
-_NAMES = list(Settings.model_fields)
+from service.config import config_file, home, instance, settings, tokens
+from service.config.settings import BadSetting
 
 
 class _Name(click.Choice[str]):
@@ -22,12 +20,12 @@ def config() -> None:
 
 
 @config.command("get")
-@click.argument("name", metavar="[NAME]", type=_Name(_NAMES), required=False)
+@click.argument("name", metavar="[NAME]", type=_Name(settings.NAMES), required=False)
 @options.as_json
 @options.home
 def get_value(name: str | None, as_json: bool) -> None:
     """Print a setting as it is in force, or all of them without their secrets."""
-    values = options.settings().model_dump(mode="json")
+    values = options.settings().spelled()
     if name is None:
         values |= {secret: "(hidden)" for secret in ("token", "database_url") if values[secret]}
     if as_json:
@@ -40,7 +38,9 @@ def get_value(name: str | None, as_json: bool) -> None:
 
 
 @config.command("set")
-@click.argument("name", metavar="NAME", type=_Name([name for name in _NAMES if name != "home"]))
+@click.argument(
+    "name", metavar="NAME", type=_Name([name for name in settings.NAMES if name != "home"])
+)
 @click.argument("values", metavar="VALUE", nargs=-1, required=True, type=options.TEXT)
 @options.home
 def set_value(name: str, values: tuple[str, ...]) -> None:
@@ -49,9 +49,7 @@ def set_value(name: str, values: tuple[str, ...]) -> None:
         raise click.UsageError(f"{name} takes one value.")
     value = ",".join(values).strip()
     try:
-        checked = settings.validate({name: (value, "the command line")}).model_dump(mode="json")[
-            name
-        ]
+        checked = settings.validate({name: (value, "the command line")}).spelled()[name]
     except BadSetting as error:
         raise click.UsageError(printable(str(error))) from error
     folder = options.home_folder()
@@ -83,7 +81,7 @@ def token() -> None:
     """Print the token that guards the API."""
     current = options.settings()
     home.require_own(current.home)
-    click.echo(home.token(current))
+    click.echo(tokens.load(current))
 
 
 def _spelled(value: object) -> str:

@@ -1,4 +1,4 @@
-"""`dsh`."""
+"""The command `dsh`."""
 
 import asyncio
 import os
@@ -68,6 +68,6 @@ def uninstall(profile: Profile) -> None:
 @dsh.command(hidden=True)
 @click.argument("name", type=click.Choice(calls.NAMES))
 def call(name: str) -> None:
-    """For the bridge alone."""
+    """Used by the bridge plugin."""
     answer = asyncio.run(calls.call(options.settings(), name, sys.stdin.buffer.read()))
     click.echo(msgspec.json.encode(answer))

@@ -1,21 +1,20 @@
-"""`ls` and `stats`."""
+"""The commands `ls` and `stats`."""
 
+import asyncio
+import re
 from dataclasses import asdict
 
 import click
-from pydantic.alias_generators import to_camel
 
-from service.admin.sweeper import describe
-from service.cli import options, terminal
+from service.admin import reports
+from service.admin.pruning import describe
+from service.cli import admin, options, terminal
 from service.cli.output import print_json
-from service.config import stores, units
-from service.picks.records import read_questions
+from service.config import units
 from storage import clock
-from storage.admin import prune, reports
 from storage.admin.reports import ListedPick, ListedShow, Share
 
 _ROWS = 50
-_SESSIONS = 5
 _BAR_CELLS = 30
 _CAPTION_CHARACTERS = 40
 
@@ -33,13 +32,14 @@ _CAPTION_CHARACTERS = 40
 @options.home
 def ls(session: str | None, pinned: bool, limit: int | None, as_json: bool) -> None:
     """List shows and picks, newest first."""
-    settings = options.settings()
     limit = limit or (None if as_json else _ROWS)
-    with stores.existing(settings) as store:
-        shows = store.ledger.read(reports.list_shows, session, pinned, limit)
-        picks = [] if pinned else store.ledger.read(reports.list_picks, session, limit)
+    with admin.local() as (caller, store, settings):
+        found = asyncio.run(
+            reports.listing(caller, store, session, only_pinned=pinned, limit=limit)
+        )
+    shows, picks = found.shows, found.picks
     if as_json:
-        listed = {"shows": [*map(_as_json, shows)], "picks": [*map(_pick_json, picks)]}
+        listed = {"shows": [*map(_as_json, shows)], "picks": [_pick_json(*p) for p in picks]}
         print_json({"home": str(settings.home), **listed})
         return
     terminal.name_home(settings.home)
@@ -47,15 +47,17 @@ def ls(session: str | None, pinned: bool, limit: int | None, as_json: bool) -> N
         headers = ["Show", "Images>", "Size>", "Made>", "Viewed>", "Expires>", "Session", "Caption"]
         terminal.table(headers, map(_show_row, shows))
     if picks:
-        terminal.table(["Pick", "Status", "Made>", "Session", "Question"], map(_pick_row, picks))
+        terminal.table(
+            ["Pick", "Status", "Made>", "Session", "Question"], (_pick_row(*p) for p in picks)
+        )
     if not shows and not picks:
         terminal.say("No shows or picks.")
     if limit in (len(shows), len(picks)):
         terminal.say(f"These are the newest {limit}; --limit lists more.")
 
 
-def _pick_row(pick: ListedPick) -> list[object]:
-    question = read_questions(pick.questions)[0].question[:_CAPTION_CHARACTERS]
+def _pick_row(pick: ListedPick, questions: list[str]) -> list[object]:
+    question = questions[0][:_CAPTION_CHARACTERS]
     return [
         pick.id,
         pick.status,
@@ -65,8 +67,8 @@ def _pick_row(pick: ListedPick) -> list[object]:
     ]
 
 
-def _pick_json(pick: ListedPick) -> dict[str, object]:
-    return _as_json(pick) | {"questions": [q.question for q in read_questions(pick.questions)]}
+def _pick_json(pick: ListedPick, questions: list[str]) -> dict[str, object]:
+    return _as_json(pick) | {"questions": questions}
 
 
 def _show_row(show: ListedShow) -> list[object]:
@@ -84,9 +86,13 @@ def _show_row(show: ListedShow) -> list[object]:
 
 def _as_json(row: ListedShow | ListedPick) -> dict[str, object]:
     return {
-        to_camel(name): clock.as_datetime(value) if name.endswith("_at") and value else value
+        _camel_case(name): clock.as_datetime(value) if name.endswith("_at") and value else value
         for name, value in asdict(row).items()
     }
+
+
+def _camel_case(name: str) -> str:
+    return re.sub(r"_(.)", lambda match: match[1].upper(), name)
 
 
 @click.command()
@@ -94,12 +100,8 @@ def _as_json(row: ListedShow | ListedPick) -> dict[str, object]:
 @options.home
 def stats(as_json: bool) -> None:
     """Report what is stored, and what fills the disk."""
-    settings = options.settings()
-    with stores.existing(settings) as store:
-        prunable = prune.plan(store, prune.Filters()).counts
-        with store.ledger.reading() as tx:
-            totals, saved = reports.totals(tx), reports.bytes_saved(tx)
-            sessions, ages = reports.largest_sessions(tx, _SESSIONS), reports.by_age(tx)
+    with admin.local() as (caller, store, settings):
+        totals, saved, prunable, sessions, ages = reports.stats(caller, store)
     if as_json:
         details = {"savedBytes": saved, "prunable": prunable, "sessions": sessions, "ages": ages}
         print_json({"home": str(settings.home), **asdict(totals), **details})
@@ -112,7 +114,7 @@ def stats(as_json: bool) -> None:
     terminal.name_home(settings.home)
     terminal.say(f"Stored: {describe(totals)}{cap}")
     terminal.say(f"Saved by storing each image once: {units.format_size(saved)}")
-    terminal.say(f"A bare prune would remove: {describe(prunable)}")
+    terminal.say(f"`picledger prune` would remove: {describe(prunable)}")
     if sessions:
         _chart("Largest sessions", sessions)
     if totals.images:

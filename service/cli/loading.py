@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Modules are no garbage. Not scanning them shortens both the start and the exit."""
+    """Turn the GC off during imports, and exempt what they create, for a faster start and exit."""
     gc.disable()
     try:
         yield

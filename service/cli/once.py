@@ -1,19 +1,14 @@
-"""`once`."""
+"""The command `once`."""
 
-from collections.abc import Callable
+import asyncio
 
 import click
-import msgspec
 
-from service.cli import options, terminal
+from service.admin import reports, rules
+from service.cli import admin, options, terminal
 from service.cli.output import print_json
-from service.config import stores, units
-from service.once import rules
-from service.once.policy import REMEDIES, Verdict
-from service.schemas import parsing
-from service.schemas.once import Config, Rule
-from storage.ledger import Transaction
-from storage.tables.once import lock_rules, read_counts
+from service.config import units
+from service.schemas.once import Config
 
 
 @click.group(invoke_without_command=True)
@@ -24,38 +19,22 @@ def once(context: click.Context, as_json: bool) -> None:
     """Report what image-once saved and why images were kept in, or edit its rules."""
     if context.invoked_subcommand:
         return
-    settings = options.settings()
-    with stores.existing(settings) as store, store.ledger.reading() as tx:
-        config, counts = rules.read(tx), read_counts(tx)
-    saved = [count for count in counts if count.verdict == Verdict.REPLACED]
-    total = {"images": sum(c.images for c in saved), "bytes": sum(c.bytes for c in saved)}
-    kept = [(c, REMEDIES[Verdict(c.verdict)]) for c in counts if c not in saved]
+    with admin.local() as (caller, store, settings):
+        config = asyncio.run(rules.read(caller, store))
+        report = asyncio.run(reports.once_report(caller, store))
     if as_json:
-        reasons = [
-            {
-                "provider": c.provider,
-                "reason": c.verdict,
-                "images": c.images,
-                "bytes": c.bytes,
-                "remedy": remedy,
-            }
-            for c, remedy in kept
-        ]
-        print_json(
-            {
-                "home": str(settings.home),
-                "providers": config.providers,
-                "saved": total,
-                "kept": reasons,
-            }
-        )
+        saved = {"images": report.saved_images, "bytes": report.saved_bytes}
+        details = {"providers": config.providers, "saved": saved, "kept": report.kept}
+        print_json({"home": str(settings.home), **details})
         return
     terminal.name_home(settings.home)
-    size = units.format_size(total["bytes"])
-    terminal.say(f"Not sent again: {units.count(total['images'], 'image')} ({size})")
-    if kept:
-        rows = ([c.provider, c.verdict, c.images, remedy] for c, remedy in kept)
-        terminal.table(["Provider", "Kept in as", "Images>", "Remedy (flags of `once set`)"], rows)
+    size = units.format_size(report.saved_bytes)
+    terminal.say(f"Not sent again: {units.count(report.saved_images, 'image')} ({size})")
+    if report.kept:
+        rows = ([k.provider, k.reason, k.images, k.remedy] for k in report.kept)
+        terminal.table(
+            ["Provider", "Sent because", "Images>", "Remedy (flags of `once set`)"], rows
+        )
     _print_rules(config)
 
 
@@ -85,9 +64,9 @@ def set_rule(
     changes = {name: value for name, value in given.items() if value is not None}
     if not changes:
         raise click.UsageError("Give --on, --off, --models, --force or --keep.")
-    _edit(
-        lambda old: old | {provider: msgspec.structs.replace(old.get(provider, Rule()), **changes)}
-    )
+    with admin.local() as (caller, store, settings):
+        terminal.name_home(settings.home)
+        _print_rules(asyncio.run(rules.update(caller, store, provider, changes)))
 
 
 @once.command("reset")
@@ -95,24 +74,13 @@ def set_rule(
 @options.home
 def reset_rule(provider: str) -> None:
     """Drop a provider's rule, which makes it active."""
-    _edit(lambda old: {name: rule for name, rule in old.items() if name != provider})
+    with admin.local() as (caller, store, settings):
+        terminal.name_home(settings.home)
+        _print_rules(asyncio.run(rules.reset(caller, store, provider)))
 
 
 def _names(text: str | None) -> list[str] | None:
     return None if text is None else [name for part in text.split(",") if (name := part.strip())]
-
-
-def _edit(change: Callable[[dict[str, Rule]], dict[str, Rule]]) -> None:
-    def apply(tx: Transaction) -> Config:
-        lock_rules(tx)
-        changed = Config(change(rules.read(tx).providers))
-        return rules.write(tx, parsing.convert(msgspec.to_builtins(changed), Config))
-
-    settings = options.settings()
-    with stores.existing(settings) as store:
-        config = store.ledger.write(apply)
-    terminal.name_home(settings.home)
-    _print_rules(config)
 
 
 def _print_rules(config: Config) -> None:

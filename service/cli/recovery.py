@@ -1,4 +1,4 @@
-"""`verify`, `backup` and `restore`."""
+"""The commands `verify`, `backup` and `restore`."""
 
 import sys
 from collections.abc import Sequence
@@ -7,28 +7,30 @@ from pathlib import Path
 import click
 
 from service.admin import backups
-from service.cli import options, terminal
+from service.cli import admin, options, terminal
 from service.cli.output import print_json
-from service.config import stores, units
+from service.config import units
 from service.errors import Failure
-from storage.admin import verify as verifying
 from storage.admin.verify import Damage
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_REMEDY = "To heal an image, upload it again or run `picledger restore --repair BACKUP`."
+_REMEDY = "To repair an image, upload it again or run `picledger restore --repair BACKUP`."
 
 
 @click.command()
 @options.as_json
 @options.home
 def verify(as_json: bool) -> None:
-    """Rehash every image. Exits with 1 if any is missing or corrupt."""
-    settings = options.settings()
-    with stores.existing(settings) as store:
-        findings = verifying.verify(store, terminal.progress)
+    """Rehash every image and recount the stored bytes. Exits with 1 if anything was wrong."""
+    with admin.local() as (caller, store, settings):
+        findings = backups.check(caller, store, terminal.progress)
     checked = units.count(findings.checked, "image")
     summary = f"Checked {checked}: {len(findings.damage) or 'none'} damaged."
-    _report(settings.home, summary, {"images": findings.checked}, findings.damage, as_json)
+    counts = {"images": findings.checked, "usageDrift": findings.usage_drift}
+    if findings.usage_drift:
+        summary += f" The total of stored bytes was off by {findings.usage_drift:,}; it is fixed."
+    _report(settings.home, summary, counts, findings.damage, as_json)
+    sys.exit(1 if findings.usage_drift else 0)
 
 
 @click.command()
@@ -38,18 +40,18 @@ def verify(as_json: bool) -> None:
 def backup(dest: Path, as_json: bool) -> None:
     """Copy the store to a folder, or bring an earlier backup up to date."""
     settings = options.settings()
-    outcome = backups.back_up(settings, dest.absolute(), terminal.progress)
+    result = backups.back_up(admin.owner(settings), settings, dest.absolute(), terminal.progress)
     if as_json:
-        counts = {"images": outcome.images, "copied": outcome.copied, "bytes": outcome.copied_bytes}
-        print_json({"home": str(settings.home), **counts, "damaged": outcome.damaged})
+        counts = {"images": result.images, "copied": result.copied, "bytes": result.copied_bytes}
+        print_json({"home": str(settings.home), **counts, "damaged": result.damaged})
     else:
         terminal.name_home(settings.home)
         terminal.say(
-            f"Backed up {units.count(outcome.images, 'image')} to {dest}; "
-            f"copied {outcome.copied:,} ({units.format_size(outcome.copied_bytes)})."
+            f"Backed up {units.count(result.images, 'image')} to {dest}; "
+            f"copied {result.copied:,} ({units.format_size(result.copied_bytes)})."
         )
-    if outcome.damaged:
-        lacking = units.count(len(outcome.damaged), "damaged image")
+    if result.damaged:
+        lacking = units.count(len(result.damaged), "damaged image")
         raise Failure(f"the backup lacks {lacking}; `picledger verify` names them")
 
 
@@ -63,10 +65,14 @@ def restore(src: Path, repair: bool, despite_damage: bool, as_json: bool) -> Non
     """Check a backup, and fill a store that has no rows yet from it."""
     settings, folder = options.settings(), src.absolute()
     if repair:
-        images, damage = backups.repair(settings, folder, terminal.progress)
+        images, damage = backups.repair(admin.owner(settings), settings, folder, terminal.progress)
     else:
         images, damage = backups.restore_home(
-            settings, folder, terminal.progress, despite_damage=despite_damage
+            admin.owner(settings),
+            settings,
+            folder,
+            terminal.progress,
+            despite_damage=despite_damage,
         )
     summary = f"{'Repaired' if repair else 'Restored'} {units.count(images, 'image')} from {src}."
     _report(settings.home, summary, {"images": images}, damage, as_json)

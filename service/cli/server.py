@@ -1,7 +1,6 @@
-"""`serve` and `stop`."""
+"""The commands `serve` and `stop`."""
 
 import os
-from pathlib import Path
 
 import click
 
@@ -10,7 +9,6 @@ from service.cli.loading import importing
 from service.cli.output import printable
 from service.client import launch
 from service.config import home, instance, logs
-from service.config.settings import Settings
 from service.errors import Failure, quoted
 
 
@@ -25,7 +23,9 @@ from service.errors import Failure, quoted
     help="A folder that `path` sources may be in. Repeatable.",
 )
 @click.option("--detach", is_flag=True, help="Run in the background; return once it answers.")
-@click.option("--detached", is_flag=True, hidden=True, help="This is what --detach started.")
+@click.option(
+    "--detached", is_flag=True, hidden=True, help="Set by --detach on the process that it starts."
+)
 @options.home
 def serve(
     host: str | None, port: int | None, roots: tuple[str, ...], detach: bool, detached: bool
@@ -47,19 +47,10 @@ def serve(
     if detached:
         os.chdir(settings.home.anchor)  # keep no project folder or mount busy
     else:
-        settings = _with_default_root(settings)
+        settings = settings.with_default_root()
     with importing():
         from service.http import server
     server.serve(settings, announce=lambda url: click.echo(f"picledger is serving at {url}"))
-
-
-def _with_default_root(settings: Settings) -> Settings:
-    """A server for one project may read that project, but never a whole user's or machine's."""
-    if "roots" in settings.model_fields_set or settings.public_url:
-        return settings
-    here = Path.cwd()
-    too_wide = Path.home().resolve().is_relative_to(here)
-    return settings if too_wide else settings.model_copy(update={"roots": (here,)})
 
 
 @click.command()

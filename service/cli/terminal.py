@@ -21,7 +21,7 @@ _AGES = {"y": 365 * 86_400, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 def say(text: str, *, aside: bool = False) -> None:
-    """One line. An aside goes to standard error, clear of any JSON."""
+    """Print one line. With `aside` it goes to standard error, to keep JSON output clean."""
     click.echo(printable(text), err=aside)
 
 

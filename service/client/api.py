@@ -1,4 +1,4 @@
-"""The HTTP API, from a client that loads its own sources."""
+"""A client of the HTTP API, which reads `path` and `url` sources itself."""
 
 import asyncio
 import io
@@ -12,12 +12,13 @@ import msgspec
 from msgspec.structs import replace
 
 from service.client import desktop, launch
-from service.config import home, instance
+from service.config import instance, tokens
 from service.config.settings import ENV_PREFIX, Settings
-from service.errors import Failure, Problem, error_field
+from service.errors import Failure, error_field, problem_with_code
 from service.images.sources import Loader, data_uri
 from service.schemas.images import ModelRendition, Source
 from service.schemas.picks import PickRequest, PickView
+from service.schemas.problems import ProblemDetails
 from service.schemas.shows import ShowRequest, ShowView
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ class Client:
     async def address(self, may_start: bool = True) -> str:
         """The configured server, or else this home's.
 
-        One who only waits does not start it, and so never gets in the way of an admin's restart.
+        Polling never starts the server, so that it cannot interfere with an admin's restart.
         """
         if self._settings.url:
             return self._settings.url
@@ -59,9 +60,9 @@ class Client:
 
     def token(self) -> str:
         settings = self._settings
-        if settings.url and not settings.token and not home.token_path(settings.home).exists():
+        if settings.url and not settings.token and not tokens.path(settings.home).exists():
             raise Failure(f"set {ENV_PREFIX}TOKEN to the token of the server at {settings.url}")
-        return home.token(settings)
+        return tokens.load(settings)
 
     async def show(self, request: ShowRequest) -> ShowView:
         loaded = await self._load(request.sources(), request.cwd)
@@ -113,7 +114,7 @@ class Client:
         return await asyncio.to_thread(desktop.open_page, url)
 
     async def _load(self, sources: Mapping[str, Source], cwd: str | None) -> list[Source]:
-        """Paths and URLs mean something here, not on the server: turn them into data."""
+        """Read paths and URLs on this machine, and turn them into data URIs."""
         loaded = []
         for field, source in sources.items():
             with error_field(field):
@@ -124,11 +125,11 @@ class Client:
         return loaded
 
     async def _json(
-        self, method: str, path: str, shape: type[T], body: object = None, may_start: bool = True
+        self, method: str, path: str, schema: type[T], body: object = None, may_start: bool = True
     ) -> T:
         answer = await self._request(method, path, body, may_start)
         try:
-            return msgspec.json.decode(answer.body, type=shape)
+            return msgspec.json.decode(answer.body, type=schema)
         except msgspec.DecodeError as error:
             raise Failure(
                 f"{await self.address()} does not answer as picledger: {error}"
@@ -153,11 +154,10 @@ class Client:
         if response.status == 401:
             raise Failure(f"{base} refused the token; set {ENV_PREFIX}TOKEN to that server's own")
         if response.content_type == "application/problem+json":
-            details = msgspec.json.decode(answer.body)
+            details = msgspec.json.decode(answer.body, type=ProblemDetails)
             if response.status == 503:
-                raise Unreachable(f"{details['detail']} ({details['code']})")
-            problem = Problem(details["detail"])
-            problem.status, problem.code = response.status, details["code"]
-            raise problem
+                raise Unreachable(f"{details.detail} ({details.code})")
+            reason = details.detail.removeprefix(f"{details.field}: ")
+            raise problem_with_code(details.code, reason, details.field)
         kind = Unreachable if response.status in (502, 503, 504) else Failure
-        raise kind(f"what stands at {base} answered HTTP {response.status} {response.reason}")
+        raise kind(f"{base} returned HTTP {response.status} {response.reason}")

@@ -1,48 +1,48 @@
-"""Making costly work wait its turn, so that memory stays bounded however much arrives."""
+"""A weighted semaphore, for bounding memory."""
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 
 class Budget:
-    """A semaphore whose holders weigh differently. Turns come in order of arrival."""
+    """A number of bytes that tasks borrow from. Waiters are served in order of arrival."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = self._free = capacity
         self._waiting: deque[tuple[int, asyncio.Future[None]]] = deque()
 
     @asynccontextmanager
-    async def take(self, amount: int) -> AsyncIterator[Callable[[int], None]]:
-        """Wait until `amount` is free. More than the capacity means having it all alone.
-
-        Yields a function that gives back all but some part, for one who took more than it needs.
-        """
+    async def take(self, amount: int) -> AsyncIterator[None]:
+        """Wait until `amount` is free. More than the capacity waits until all of it is."""
         amount = min(amount, self._capacity)
-        turn = asyncio.get_running_loop().create_future()
-
-        def keep(part: int) -> None:
-            nonlocal amount
-            if not turn.cancelled():
-                self._free += max(0, amount - part)
-            amount = min(amount, part)
-            self._admit()
-
-        self._waiting.append((amount, turn))
-        self._admit()
+        granted = asyncio.get_running_loop().create_future()
+        self._waiting.append((amount, granted))
+        self._grant()
         try:
-            await turn
-            yield keep
+            await granted
+            yield
         finally:
-            keep(0)
+            self.give_back(0 if granted.cancelled() else amount)
 
-    def _admit(self) -> None:
+    def try_take(self, amount: int) -> bool:
+        """Take `amount` if it is free now. The caller must then `give_back` the same."""
+        if self._waiting or amount > self._free:
+            return False
+        self._free -= amount
+        return True
+
+    def give_back(self, amount: int) -> None:
+        self._free += amount
+        self._grant()
+
+    def _grant(self) -> None:
         while self._waiting:
-            amount, turn = self._waiting[0]
-            if not turn.cancelled():
+            amount, granted = self._waiting[0]
+            if not granted.cancelled():
                 if amount > self._free:
                     return
                 self._free -= amount
-                turn.set_result(None)
+                granted.set_result(None)
             self._waiting.popleft()

@@ -1,23 +1,20 @@
-"""The home folder: its privacy and its token."""
+"""Creating the home folder, and keeping it private."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
-from service.config.settings import Settings
 from service.errors import Failure
-from storage import durable
 from storage.errors import disk_errors
 
 _OUR_NAMES = ("config.toml", "home.lock", "images", "ledger.sqlite3", "server.", "token")
 
 
 def create(home: Path) -> None:
-    """Make sure that the home exists, is ours, is private and can be written."""
+    """Make sure that the home exists, belongs to this user, is private and can be written."""
     with disk_errors(f"create the home {home}"):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     require_own(home)
@@ -41,32 +38,6 @@ def require_own(home: Path) -> None:
 
 @contextmanager
 def locked(home: Path) -> Iterator[None]:
-    """Keep other processes from the home's small files, for a moment."""
+    """A short lock on the home's small files, shared by all processes."""
     with disk_errors(f"lock the home {home}"), FileLock(home / "home.lock", mode=0o600):
         yield
-
-
-def token_path(home: Path) -> Path:
-    return home / "token"
-
-
-def token(settings: Settings) -> str:
-    """The configured token, or else the home's, which is made on first use."""
-    if settings.token:
-        return settings.token
-    path = token_path(settings.home)
-    with disk_errors(f"use {path}"):
-        if not (found := _read_token(path)):
-            create(settings.home)
-            with locked(settings.home):
-                if not (found := _read_token(path)):
-                    found = secrets.token_hex(32)
-                    durable.replace(path, f"{found}\n".encode())
-    return found
-
-
-def _read_token(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig", errors="replace").strip()
-    except FileNotFoundError:
-        return ""

@@ -1,11 +1,12 @@
 """Whether a home's server is running, and where.
 
-The server holds `server.lock` for as long as it lives. `server.json` is only believed while that
-lock is held, so a record that a crash left behind never names an innocent process. Both are
-touched under `home.locked`, so that one observer cannot mistake another for a server.
+The server holds `server.lock` for as long as it lives. `server.json` is only trusted while that
+lock is held, so a record that a crash left behind never names an unrelated process. Both are
+touched under `home.locked`, so that a client that tests the lock is not taken for a server.
 """
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -50,18 +51,35 @@ def last_port(home: Path) -> int | None:
     return record.port if record else None
 
 
+def last_url(home: Path) -> str | None:
+    """The address of this home's server, which may have ended since."""
+    record = _read(home)
+    return record.url if record else None
+
+
 @contextmanager
-def claim(home: Path, pid: int) -> Iterator[None]:
-    """Be this home's server. Raises `AlreadyRunning`."""
+def claim(home: Path, pid: int) -> Iterator[Callable[[], bool]]:
+    """Be this home's server. Raises `AlreadyRunning`.
+
+    Yields a function that tells whether the lock file has been deleted since.
+    """
     lock = _server_lock(home)
     with locked(home):
         try:
             lock.acquire(blocking=False)
         except Timeout:
             raise AlreadyRunning(home, _read(home)) from None
+        held = Path(lock.lock_file).stat()
         publish(home, Record(pid, last_port(home)))
+
+    def is_lost() -> bool:
+        try:
+            return not os.path.samestat(held, Path(lock.lock_file).stat())
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
+
     try:
-        yield
+        yield is_lost
     finally:
         lock.release()
 

@@ -1,30 +1,17 @@
 """The settings: from flags, then `PICLEDGER_*` variables, then `config.toml`, then defaults."""
 
-import re
+import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import Annotated, Any
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple, Self
 
 from platformdirs import user_data_path
-from pydantic import (
-    BeforeValidator,
-    Field,
-    PlainSerializer,
-    ValidationError,
-)
-from pydantic_settings import (
-    BaseSettings,
-    EnvSettingsSource,
-    PydanticBaseSettingsSource,
-    SettingsConfigDict,
-)
 
-from service.addresses import AllowRule
-from service.config import config_file, units
+from service.addresses import AllowRule, is_loopback
+from service.config import config_file, units, values
 from service.errors import Failure, quoted
 from service.links import parse_base
 
@@ -35,113 +22,82 @@ class BadSetting(Failure):
     pass
 
 
-def _text(parse: Callable[[str], Any]) -> BeforeValidator:
-    return BeforeValidator(lambda value: parse(str(value).strip()))
+class _Syntax(NamedTuple):
+    parse: Callable[[str], Any]
+    """Raises `ValueError`."""
+    spell: Callable[[Any], object] = str
+    is_list: bool = False
 
 
-def _items(value: object) -> object:
-    if isinstance(value, str):
-        return [item for part in value.split(",") if (item := part.strip())]
-    return value
+def _setting(default: object, syntax: _Syntax) -> Any:
+    return field(default=default, metadata={"syntax": syntax})
 
 
-def _path(text: str) -> Path:
-    try:
-        return Path(text).expanduser().absolute()
-    except RuntimeError as error:
-        raise ValueError(f"{quoted(text)} names an unknown user's folder") from error
+_URL = _Syntax(parse_base)
+_LIFETIME = _Syntax(units.parse_lifetime, units.spell_duration)
 
 
-def _host(text: str) -> str:
-    if not re.fullmatch(r"[\w.-]+|\[?[0-9A-Fa-f.]*:[0-9A-Fa-f.]*:[\w:.%]*\]?", text):
-        raise ValueError(f"{quoted(text)} is not a host name or an address, without a port")
-    return text.strip("[]")
-
-
-def _token(text: str) -> str:
-    if not re.fullmatch(r"[!-~]+", text):
-        raise ValueError("may hold only printable ASCII characters, without spaces")
-    return text
-
-
-def _database_url(text: str) -> str:
-    with suppress(ValueError):  # its message could quote a part of the password
-        if text.startswith(("postgresql://", "postgres://")) and urlsplit(text).port != 0:
-            return text
-    raise ValueError("must be like postgresql://USER:PASSWORD@HOST:PORT/DATABASE")
-
-
-def _images_url(text: str) -> str:
-    if re.fullmatch(r"s3://[a-z0-9._-]+(/[^?#]*)?", text):
-        return text.rstrip("/")
-    if "://" in text:
-        raise ValueError("must be a folder or s3://BUCKET/PREFIX")
-    return str(_path(text))
-
-
-Duration = Annotated[timedelta, _text(units.parse_duration), PlainSerializer(units.spell_duration)]
-Lifetime = Annotated[timedelta, _text(units.parse_lifetime), PlainSerializer(units.spell_duration)]
-Size = Annotated[int, _text(units.parse_size), PlainSerializer(units.spell_size)]
-Folder = Annotated[Path, _text(_path)]
-BaseUrl = Annotated[str, _text(parse_base)]
-Network = Annotated[IPv4Network | IPv6Network, _text(lambda text: ip_network(text, strict=False))]
-Allowed = Annotated[AllowRule, _text(AllowRule.parse), PlainSerializer(str)]
-Listed = BeforeValidator(_items)
-
-
-class Settings(BaseSettings):
+@dataclass(frozen=True, kw_only=True)
+class Settings:
     """`docs/settings.md` says what each one means. Get them from `load`."""
 
-    model_config = SettingsConfigDict(
-        frozen=True, env_prefix=ENV_PREFIX, enable_decoding=False, validate_default=False
+    home: Path = _setting(user_data_path("picledger", appauthor=False), _Syntax(values.path))
+    host: str = _setting("127.0.0.1", _Syntax(values.host))
+    port: int = _setting(8765, _Syntax(values.port, int))
+    token: str | None = _setting(None, _Syntax(values.token))
+    url: str | None = _setting(None, _URL)
+    public_url: str | None = _setting(None, _URL)
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = _setting(
+        (ip_network("127.0.0.0/8"), ip_network("::1/128")), _Syntax(values.network, is_list=True)
     )
-
-    home: Folder = Field(default_factory=lambda: user_data_path("picledger", appauthor=False))
-    host: Annotated[str, _text(_host)] = "127.0.0.1"
-    port: Annotated[int, Field(ge=0, le=65535)] = 8765
-    token: Annotated[str, _text(_token)] | None = None
-    url: BaseUrl | None = None
-    public_url: BaseUrl | None = None
-    trusted_proxies: Annotated[tuple[Network, ...], Listed] = (
-        ip_network("127.0.0.0/8"),
-        ip_network("::1/128"),
+    roots: tuple[Path, ...] = _setting((), _Syntax(values.path, is_list=True))
+    fetch_allow: tuple[AllowRule, ...] = _setting((), _Syntax(AllowRule.parse, is_list=True))
+    show_ttl: timedelta | None = _setting(None, _LIFETIME)
+    pick_ttl: timedelta = _setting(timedelta(hours=24), _LIFETIME)
+    upload_grace: timedelta = _setting(
+        timedelta(hours=1), _Syntax(units.parse_duration, units.spell_duration)
     )
-    roots: Annotated[tuple[Folder, ...], Listed] = ()
-    fetch_allow: Annotated[tuple[Allowed, ...], Listed] = ()
-    show_ttl: Lifetime | None = None
-    pick_ttl: Lifetime = timedelta(hours=24)
-    upload_grace: Duration = timedelta(hours=1)
-    occurrence_ttl: Lifetime = timedelta(days=90)
-    sweep_interval: Lifetime = timedelta(minutes=10)
-    max_storage: Size | None = None
-    database_url: Annotated[str, _text(_database_url)] | None = None
-    images_url: Annotated[str, _text(_images_url)] | None = None
+    occurrence_ttl: timedelta = _setting(timedelta(days=90), _LIFETIME)
+    sweep_interval: timedelta = _setting(timedelta(minutes=10), _LIFETIME)
+    max_storage: int | None = _setting(None, _Syntax(units.parse_size, units.spell_size))
+    database_url: str | None = _setting(None, _Syntax(values.database_url))
+    images_url: str | None = _setting(None, _Syntax(values.images_url))
 
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        *others: PydanticBaseSettingsSource,
-        **named: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # `load` layers the sources itself, so that an error can say where a value came from.
-        return (init_settings,)
+    explicit: frozenset[str] = frozenset()
+    """The names of the settings that were given."""
+
+    def spelled(self) -> dict[str, Any]:
+        """Each setting as it would stand in `config.toml`, or None."""
+        spelled: dict[str, Any] = {}
+        for name, syntax in _SYNTAX.items():
+            value = getattr(self, name)
+            if syntax.is_list:
+                spelled[name] = [*map(syntax.spell, value)]
+            else:
+                spelled[name] = None if value is None else syntax.spell(value)
+        return spelled
+
+    def with_default_root(self) -> Self:
+        """Let a private server read the folder that it starts in, unless that holds too much."""
+        if "roots" in self.explicit or self.public_url or not is_loopback(self.host):
+            return self
+        here = Path.cwd()
+        return self if Path.home().resolve().is_relative_to(here) else replace(self, roots=(here,))
 
 
-LISTS = ("trusted_proxies", "roots", "fetch_allow")
+_SYNTAX: dict[str, _Syntax] = {f.name: f.metadata["syntax"] for f in fields(Settings) if f.metadata}
+
+NAMES = tuple(_SYNTAX)
+LISTS = tuple(name for name, syntax in _SYNTAX.items() if syntax.is_list)
 
 
 def load(**flags: object) -> Settings:
     """The settings in force. A flag that is None was not given. Raises `BadSetting`."""
-    given = _given(flags)
     home = locate_home(**flags)
-    stored = config_file.read(home)
+    file, stored = str(config_file.path(home)), config_file.read(home)
     if "home" in stored:
-        raise BadSetting(f"{config_file.path(home)} cannot set `home`; use {ENV_PREFIX}HOME")
-    return validate(
-        {name: (value, str(config_file.path(home))) for name, value in stored.items()} | given
-    )
+        raise BadSetting(f"{file} cannot set `home`; use {ENV_PREFIX}HOME")
+    return validate({name: (value, file) for name, value in stored.items()} | _given(flags))
 
 
 def locate_home(**flags: object) -> Path:
@@ -151,28 +107,38 @@ def locate_home(**flags: object) -> Path:
 
 def validate(entries: Mapping[str, tuple[object, str]]) -> Settings:
     """Settings from `{name: (value, where it was found)}`. Raises `BadSetting`."""
-    values: dict[str, Any] = {}
+    parsed = {}
     for name, (value, origin) in entries.items():
-        if name not in Settings.model_fields:
-            known = ", ".join(Settings.model_fields)
+        if name not in _SYNTAX:
+            known = ", ".join(NAMES)
             raise BadSetting(f"{origin}: there is no setting {quoted(name)}; there are {known}")
-        if not (isinstance(value, str) and value.strip().lower() in ("", "none")):
-            values[name] = value
-        elif name in LISTS:
-            values[name] = ()
-        elif value.strip() and Settings.model_fields[name].default is not None:
-            values[name] = value  # "none" is no value for this one; let its type say so
-    try:
-        return Settings(**values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = str(first["loc"][0])
-        reason = first["msg"].removeprefix("Value error, ")
-        raise BadSetting(f"bad setting {name} (from {entries[name][1]}): {reason}") from error
+        try:
+            parsed[name] = _parse(name, value)
+        except ValueError as error:
+            raise BadSetting(f"bad setting {name} (from {origin}): {error}") from error
+    return Settings(**parsed, explicit=frozenset(parsed))
+
+
+def _parse(name: str, value: object) -> Any:
+    syntax, default, text = _SYNTAX[name], getattr(Settings, name), str(value).strip()
+    if syntax.is_list:
+        if isinstance(value, list | tuple):
+            return tuple(syntax.parse(str(item).strip()) for item in value)
+        items = [] if text.lower() == "none" else map(str.strip, text.split(","))
+        return tuple(syntax.parse(item) for item in items if item)
+    if isinstance(value, list | dict):
+        raise ValueError("takes a single value")
+    if not text or (text.lower() == "none" and default is None):
+        return default
+    return syntax.parse(text)
 
 
 def _given(flags: Mapping[str, object]) -> dict[str, tuple[object, str]]:
-    variables = EnvSettingsSource(Settings)()
-    return {name: (value, ENV_PREFIX + name.upper()) for name, value in variables.items()} | {
-        name: (value, "a flag") for name, value in flags.items() if value is not None
-    }
+    variables = {name.upper(): value for name, value in os.environ.items()}
+    given: dict[str, tuple[object, str]] = {}
+    for name in NAMES:
+        if flags.get(name) is not None:
+            given[name] = flags[name], "a flag"
+        elif (variable := ENV_PREFIX + name.upper()) in variables:
+            given[name] = variables[variable], variable
+    return given

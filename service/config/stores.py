@@ -9,13 +9,13 @@ from service.config.settings import Settings
 from service.errors import Failure
 from storage.files import Files
 from storage.files.folder import Folder
-from storage.ledger import Ledger
-from storage.ledger.sqlite import LEDGER_FILE, SqliteLedger
+from storage.ledger import LEDGER_FILE, Ledger
+from storage.ledger.sqlite import SqliteLedger
 from storage.store import Store
 
 
 def locate(settings: Settings) -> Store:
-    """Touches nothing: follow with `prepare` or `check`."""
+    """This opens nothing yet: follow with `prepare` or `check`."""
     return Store(_ledger(settings), _files(settings))
 
 
@@ -35,7 +35,7 @@ def _ledger(settings: Settings) -> Ledger:
         return SqliteLedger(settings.home / LEDGER_FILE)
     with _extra("postgres", "database_url"):
         from storage.ledger.postgres import PostgresLedger
-    return PostgresLedger(settings.database_url)
+    return PostgresLedger(settings.database_url, copies=settings.home)
 
 
 def _files(settings: Settings) -> Files:

@@ -1,1 +1,1 @@
-"""The door for DeepSeek Harness: a thin plugin in `bridge/`, its installer, and what it calls."""
+"""The interface for DeepSeek Harness: the plugin in `bridge/`, its installer, and its calls."""

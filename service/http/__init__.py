@@ -1,1 +1,1 @@
-"""The HTTP door."""
+"""The HTTP interface: the Litestar app, and the server that runs it."""

@@ -1,21 +1,21 @@
-"""The ASGI application: a thin front for the hot routes, and Litestar behind it."""
+"""The ASGI application: Litestar, behind a request log and a fast path for public images."""
 
 import logging
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from typing import cast
 from urllib.parse import unquote, urlsplit
 
 from litestar import Litestar, Router
 from litestar.datastructures import State
 
+from service import limits
 from service.config import logs
-from service.http import asgi, openapi, problems, relay
-from service.http.bodies import Bodies
-from service.http.relay.outbound import Outbound
-from service.http.request import AppRequest, token_guard
-from service.http.routes import health, images, metrics, once, pages, picks, shows
-from service.http.routes.mcp import McpRoute
+from service.http import asgi, auth, openapi, problems, templates
+from service.http.bodies import BodyMemory
+from service.http.forwarded import LinkBases
+from service.http.relay import Relay
+from service.http.request import AppRequest, cleanup_middleware, refuse_query_on_writes
+from service.http.routes import health, images, mcp, metrics, once, pages, picks, shows, static
 from service.runtime import Runtime
 
 log = logging.getLogger("picledger")
@@ -24,58 +24,48 @@ _TOP_ROUTES = {"api", "show", "pick", "ask", "mcp", "llm", "static", "schema", "
 # The server leaves the body out of an answer to HEAD. OPTIONS gets the 405 of a method that no
 # route has, since Litestar's own answer to it lists only some of a path's methods.
 _ROUTED_AS = {"HEAD": "GET", "OPTIONS": "TRACE"}
-_QUIET_WHEN_WELL = ("/healthz", "/metrics", "/static/")
+_LOGGED_ONLY_ON_ERROR = {"healthz", "metrics", "static"}
 
 
 class App:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._prefix = urlsplit(runtime.settings.public_url or "").path
-        bodies = Bodies()
-        self._mcp = McpRoute(runtime, bodies)
-        outbound = Outbound()
-        self._relay = relay.Relay(runtime, outbound)
-        parts = [runtime.running, self._mcp.running, outbound.running]
-        self._litestar: asgi.App = _litestar(runtime, bodies, parts)  # type: ignore[assignment]
+        self._metrics = metrics.RequestMetrics()
+        self.litestar = _litestar(runtime, self._metrics)
+        self._routed = cast(asgi.App, self.litestar)
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         if scope["type"] != "http":
-            return await self._litestar(scope, receive, send)
+            return await self._routed(scope, receive, send)
         if self._prefix:
             scope = self._without_prefix(scope)
-        began, path, status = time.perf_counter(), scope["path"], 0
+        began, method, status = time.perf_counter(), scope["method"], 0
+        top, link = _top_of(scope["path"]), images.PUBLIC_LINK.fullmatch(scope["path"])
 
         async def watched(message: asgi.Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
-        quiet = False
         try:
-            if route := images.PUBLIC.fullmatch(path):
-                quiet = True
-                await images.public_image(self._runtime, route, scope, receive, watched)
-            elif route := images.PRIVATE.fullmatch(path):
-                await images.private_image(self._runtime, route, scope, receive, watched)
-            elif route := relay.ROUTE.fullmatch(path):
-                await self._relay(route, scope, receive, watched)
-            elif path.rstrip("/") == "/mcp":
-                await self._mcp(scope, receive, watched)
+            if link and method in ("GET", "HEAD"):
+                kind, link_id, index = link.groups()
+                await images.send_linked(
+                    self._runtime, kind, link_id, index, scope, receive, watched
+                )
             else:
-                quiet = path.startswith(_QUIET_WHEN_WELL)
-                method = _ROUTED_AS.get(scope["method"], scope["method"])
-                await self._litestar({**scope, "method": method}, receive, watched)
+                routed = method if top == "llm" else _ROUTED_AS.get(method, method)
+                await self._routed({**scope, "method": routed}, receive, watched)
         except Exception as error:
-            if not status:
-                await problems.send(watched, error)
-            elif not isinstance(error, asgi.ClientDisconnected):
+            if status:
                 raise  # too late for an answer; the server drops the connection
+            await problems.send(watched, error)
         seconds = time.perf_counter() - began
-        metrics.observe(top if (top := _top_of(path)) in _TOP_ROUTES else "other", status, seconds)
-        if status >= 400 or not quiet:
-            took = seconds * 1000
+        self._metrics.observe(top if top in _TOP_ROUTES else "other", status, seconds)
+        if status >= 400 or not (link or top in _LOGGED_ONLY_ON_ERROR):
             log.info(
-                "%s %s %d %.0f ms", scope["method"], logs.redact(scope["raw_path"]), status, took
+                "%s %s %d %.0f ms", method, logs.redact(scope["raw_path"]), status, seconds * 1e3
             )
         return None
 
@@ -96,23 +86,42 @@ def _top_of(path: str) -> str:
     return path[1:].partition("/")[0]
 
 
-def _litestar(
-    runtime: Runtime,
-    bodies: Bodies,
-    parts: Sequence[Callable[[], AbstractAsyncContextManager[None]]],
-) -> Litestar:
-    guarded = Router(
+def _litestar(runtime: Runtime, request_metrics: metrics.RequestMetrics) -> Litestar:
+    body_memory = BodyMemory()
+    mcp_transport, relay = mcp.McpTransport(runtime, body_memory), Relay(runtime)
+    api = Router(
         "/api",
-        route_handlers=[*shows.ROUTES, *picks.ROUTES, *once.ROUTES],
-        guards=[token_guard],
-        security=openapi.SECURITY,
+        route_handlers=[*images.ROUTES, *shows.ROUTES, *picks.ROUTES, *once.ROUTES],
+        guards=[auth.token_guard],
+        before_request=refuse_query_on_writes,
+        security=auth.SECURITY,
     )
+    state = {
+        "runtime": runtime,
+        "body_memory": body_memory,
+        "link_bases": LinkBases(runtime.settings),
+        "request_metrics": request_metrics,
+    }
     return Litestar(
-        [guarded, health.health, metrics.metrics, *picks.PUBLIC_ROUTES, *pages.ROUTES],
+        [
+            api,
+            *images.PUBLIC_ROUTES,
+            *picks.PUBLIC_ROUTES,
+            *pages.ROUTES,
+            static.router(),
+            health.health,
+            metrics.metrics,
+            mcp_transport.route(),
+            relay.route(),
+        ],
+        state=State(state),
+        dependencies=auth.dependencies(),
+        middleware=[auth.TokenAuthentication, cleanup_middleware],
         request_class=AppRequest,
-        state=State({"runtime": runtime, "bodies": bodies}),
-        lifespan=[part() for part in parts],
+        request_max_body_size=limits.REQUEST_BYTES,
+        lifespan=[runtime.running(), mcp_transport.running(), relay.running()],
         exception_handlers={Exception: problems.handle},
+        template_config=templates.config(),
         openapi_config=openapi.config(),
         logging_config=None,
     )

@@ -1,4 +1,4 @@
-"""The little that the routes outside Litestar need of raw ASGI."""
+"""Helpers for the routes that stream, and so speak ASGI themselves."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, MutableMapping, Sequence
@@ -13,6 +13,7 @@ Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
+Call = tuple[Scope, Receive, Send]
 Headers = Sequence[tuple[bytes, bytes]]
 
 
@@ -36,7 +37,10 @@ async def respond(send: Send, status: int, headers: Headers, body: bytes = b"") 
 class ClientDisconnected(Problem):
     """Nobody reads this answer. The status is for the log, where nginx uses the same."""
 
-    status, code = 499, "hung_up"
+    status, code = 499, "client_disconnected"
+
+    def __init__(self) -> None:
+        super().__init__("the client disconnected")
 
 
 async def while_connected(receive: Receive, work: Awaitable[T]) -> T:
@@ -46,7 +50,7 @@ async def while_connected(receive: Receive, work: Awaitable[T]) -> T:
         await asyncio.wait([task, gone], return_when=asyncio.FIRST_COMPLETED)
         if task.done():
             return task.result()
-        raise ClientDisconnected("the client left")
+        raise ClientDisconnected
     finally:
         gone.cancel()
         task.cancel()

@@ -1,52 +1,53 @@
-"""Reading request bodies: within a limit, and large ones in turn."""
+"""Receiving request bodies, and loading them into memory for parsing."""
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 from service import limits
 from service.concurrency.budget import Budget
+from service.concurrency.spool import Spool
 from service.errors import InvalidRequest, TooLarge
-from service.http.asgi import Receive, Scope
+from service.http.asgi import ClientDisconnected, Receive, Scope
 
-_SMALL_BYTES = limits.MIB
-# A sender that stalls gives its turn up.
+SMALL_BYTES = limits.MIB
+_MEDIUM_BYTES = 8 * limits.MIB
 _SILENCE_SECONDS = 30
 
 
-class Bodies:
+async def receive_into(spool: Spool, scope: Scope, receive: Receive, limit: int) -> None:
+    """Raises `TooLarge`, or `InvalidRequest` if the sender stalls."""
+    _require_within(int(dict(scope["headers"]).get(b"content-length", 0)), limit)
+    more = True
+    while more:
+        try:
+            async with asyncio.timeout(_SILENCE_SECONDS):
+                message = await receive()
+        except TimeoutError:
+            raise InvalidRequest(f"the body stalled for {_SILENCE_SECONDS} s") from None
+        if message["type"] != "http.request":
+            raise ClientDisconnected
+        piece, more = message.get("body", b""), message.get("more_body", False)
+        _require_within(spool.size + len(piece), limit)
+        await spool.append(piece)
+
+
+class BodyMemory:
+    """Bounds the bodies that are being worked on. A body waits only for others of its size class.
+
+    A body is charged only once it has arrived whole, so a slow sender holds none of this.
+    """
+
     def __init__(self) -> None:
-        # One request of the largest size leaves room for ordinary ones beside it.
-        self._budget = Budget(limits.REQUEST_BYTES + 64 * limits.MIB)
+        self._medium = Budget(64 * limits.MIB)
+        self._large = Budget(limits.REQUEST_BYTES)
 
     @asynccontextmanager
-    async def read(self, scope: Scope, receive: Receive, limit: int) -> AsyncIterator[bytearray]:
-        """The whole body, which counts against the budget until the block ends."""
-        declared = int(dict(scope["headers"]).get(b"content-length", 0))
-        _require_within(declared, limit)
-        async with AsyncExitStack() as turn:
-            body = bytearray()
-            keep, more = None, True
-            while more:
-                if keep is None and max(declared, len(body)) > _SMALL_BYTES:
-                    keep = await turn.enter_async_context(self._budget.take(declared or limit))
-                piece, more = await _next_piece(receive)
-                body += piece
-                _require_within(len(body), limit)
-            if keep:
-                keep(len(body))
-            yield body
-
-
-async def _next_piece(receive: Receive) -> tuple[bytes, bool]:
-    try:
-        async with asyncio.timeout(_SILENCE_SECONDS):
-            message = await receive()
-    except TimeoutError:
-        raise InvalidRequest(f"the body stalled for {_SILENCE_SECONDS} s") from None
-    if message["type"] != "http.request":
-        raise InvalidRequest("the body was cut short")
-    return message["body"], message["more_body"]
+    async def reserve(self, spool: Spool) -> AsyncIterator[None]:
+        """Wait for the memory to read and parse `spool`, and hold it until the block ends."""
+        budget = self._medium if spool.size <= _MEDIUM_BYTES else self._large
+        async with nullcontext() if spool.size <= SMALL_BYTES else budget.take(spool.size):
+            yield
 
 
 def _require_within(size: int, limit: int) -> None:

@@ -1,8 +1,8 @@
-"""Sending image bytes: validators, ranges, and the headers that keep an image only an image."""
+"""Sending image bytes: validators, ranges, and security headers."""
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from service.http import asgi
 from service.images.delivery import Content, Delivery
@@ -56,12 +56,13 @@ async def send_content(
 
     if content.data is not None:
         return await asgi.respond(send, status, headers, content.data[start:stop])
-    async with aclosing(delivery.stream(content.key, start, stop)) as pieces:
+    async with aclosing(delivery.stream(content, start, stop)) as pieces:
         first = await anext(pieces)
         await asgi.start(send, status, headers)
         if scope["method"] == "GET":
             await asgi.send_piece(send, first)
-            await asgi.while_connected(receive, _send_rest(send, pieces))
+            with suppress(asgi.ClientDisconnected):
+                await asgi.while_connected(receive, _send_rest(send, pieces))
     return await asgi.end(send)
 
 

@@ -29,15 +29,24 @@ _FIRST_ELEMENT = re.compile(r'(?:[^,"]|"[^"]*")*')
 _PAIR = re.compile(r'([\w-]+)\s*=\s*(?:"([^"]*)"|([^;]*))')
 
 
-def links_for(scope: Scope, settings: Settings) -> Links:
-    """Raises `InvalidRequest`, naming the header, if one that counts is malformed."""
-    if settings.public_url:
-        return Links(settings.public_url)
-    headers = _first_of_each(scope["headers"])
-    peer = scope["client"][0] if scope.get("client") else ""
-    if headers.keys() - {"Host"} and not _is_trusted(peer, settings):
-        _warn_once(peer)
-        headers = {name: value for name, value in headers.items() if name == "Host"}
+class LinkBases:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._warn_once = lru_cache(maxsize=256)(_warn)
+
+    def links_for(self, scope: Scope) -> Links:
+        """Raises `InvalidRequest`, naming the header, if one that counts is malformed."""
+        if self._settings.public_url:
+            return Links(self._settings.public_url)
+        headers = _first_of_each(scope["headers"])
+        peer = scope["client"][0] if scope.get("client") else ""
+        if headers.keys() - {"Host"} and not _is_trusted(peer, self._settings):
+            self._warn_once(peer)
+            headers = {name: value for name, value in headers.items() if name == "Host"}
+        return Links(_base(scope, headers))
+
+
+def _base(scope: Scope, headers: dict[str, str]) -> str:
     standard = _pairs(headers.get(_FORWARDED, ""))
 
     def header(name: str, parse: Callable[[str], T]) -> T | None:
@@ -56,7 +65,7 @@ def links_for(scope: Scope, settings: Settings) -> Links:
     else:
         host, own_port = header("Host", split_host) or scope["server"]
         port = forwarded_port or own_port
-    return Links(format_base(scheme, host, port, header(_PREFIX, parse_prefix) or ""))
+    return format_base(scheme, host, port, header(_PREFIX, parse_prefix) or "")
 
 
 def _first_of_each(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
@@ -93,6 +102,5 @@ def _is_trusted(peer: str, settings: Settings) -> bool:
     return False
 
 
-@lru_cache(maxsize=256)
-def _warn_once(peer: str) -> None:
+def _warn(peer: str) -> None:
     log.warning("ignoring forwarded headers from %s, which is not in trusted_proxies", peer)

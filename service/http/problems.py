@@ -11,42 +11,41 @@ from litestar.exceptions import HTTPException
 from service import errors
 from service.errors import Problem
 from service.http import asgi
-from service.schemas.parsing import ApiModel
-from storage.errors import StoreError
+from service.schemas.problems import ProblemDetails
+from storage.errors import StorageFull, StoreError
 
 log = logging.getLogger("picledger")
 
 MEDIA_TYPE = "application/problem+json"
 
 
-class ProblemDetails(ApiModel, frozen=True):
-    """Programs act on code; people and models read detail."""
-
-    status: int
-    title: str
-    code: str
-    detail: str
-
-
-def handle(_: Request[Any, Any, Any], error: Exception) -> Response[bytes]:
+def handle(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]:
     """Litestar's handler for every exception."""
-    status, headers, body = _render(error)
+    status, headers, body = _render(error, has_token=request.scope.get("user") is not None)
     return Response(body, status_code=status, headers=headers, media_type=MEDIA_TYPE)
 
 
 async def send(to: asgi.Send, error: Exception) -> None:
-    status, headers, body = _render(error)
+    """The same, for the public fast path."""
+    status, headers, body = _render(error, has_token=False)
     headers |= {"content-type": MEDIA_TYPE, "content-length": str(len(body))}
     await asgi.respond(to, status, [(k.encode(), v.encode()) for k, v in headers.items()], body)
 
 
-def _render(error: Exception) -> tuple[int, dict[str, str], bytes]:
+def _render(error: Exception, *, has_token: bool) -> tuple[int, dict[str, str], bytes]:
     problem = _classify(error)
-    headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"} | problem.headers
-    detail = problem.detail.encode(errors="replace").decode()
+    detail = str(problem)
+    if isinstance(error, StoreError) and not has_token:  # its message names paths and databases
+        state = "full" if isinstance(error, StorageFull) else "unavailable"
+        detail = f"the store is {state}; the server's log has the details"
     details = ProblemDetails(
-        problem.status, responses.get(problem.status, ""), problem.code, detail
+        problem.status,
+        responses.get(problem.status, ""),
+        problem.code,
+        detail.encode(errors="replace").decode(),
+        problem.field,
     )
+    headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"} | problem.headers
     return problem.status, headers, msgspec.json.encode(details)
 
 
@@ -54,7 +53,7 @@ def _classify(error: Exception) -> Problem:
     if isinstance(error, Problem | StoreError):
         problem = errors.as_problem(error)
         if problem.status >= 500:
-            log.warning("%s", problem.detail)
+            log.warning("%s", problem)
         return problem
     if isinstance(error, HTTPException) and error.status_code == 404:
         return errors.NotFound("there is no such route; /schema lists them")
@@ -63,8 +62,8 @@ def _classify(error: Exception) -> Problem:
         methods |= {"HEAD"} if "GET" in methods else set()
         return errors.MethodNotAllowed(", ".join(sorted(methods)))
     if isinstance(error, HTTPException) and error.status_code < 500:
-        faults = error.extra if isinstance(error.extra, list) else []
-        named = "; ".join(f"{fault['key']}: {fault['message']}" for fault in faults)
-        return errors.InvalidRequest(named or error.detail)
+        if isinstance(error.extra, list) and error.extra:
+            return errors.InvalidRequest(error.extra[0]["message"], field=error.extra[0].get("key"))
+        return errors.InvalidRequest(error.detail)
     log.error("a request failed unexpectedly", exc_info=error)
     return Problem("picledger failed unexpectedly; its log has the details")

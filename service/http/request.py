@@ -1,59 +1,65 @@
-"""What a route handler knows of its request."""
+"""Litestar's request, with bodies that are bounded in memory and parsed off the event loop."""
 
-import secrets
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+import asyncio
+from collections.abc import Awaitable
+from contextlib import AsyncExitStack
 from typing import Any, TypeVar, cast
 
 from litestar import Request
-from litestar.connection import ASGIConnection
-from litestar.handlers import BaseRouteHandler
+from litestar.types import ASGIApp, Receive, Scope, Send
 
 from service import limits
-from service.config import home
-from service.config.settings import Settings
-from service.errors import Unauthorized
-from service.http import asgi, forwarded
-from service.http.bodies import Bodies
-from service.links import Links
-from service.runtime import Runtime
+from service.concurrency.spool import Spool
+from service.errors import InvalidRequest, quoted
+from service.http import asgi, bodies
 from service.schemas import parsing
 
 T = TypeVar("T")
 
 
-class AppRequest(Request[Any, Any, Any]):
-    @property
-    def runtime(self) -> Runtime:
-        return cast(Runtime, self.app.state.runtime)
+def cleanup_middleware(app: ASGIApp) -> ASGIApp:
+    """Frees what a request's body holds when the request ends."""
 
-    @property
-    def links(self) -> Links:
-        return forwarded.links_for(cast(asgi.Scope, self.scope), self.runtime.settings)
+    async def with_cleanup(scope: Scope, receive: Receive, send: Send) -> None:
+        async with AsyncExitStack() as scope["state"]["cleanup"]:
+            await app(scope, receive, send)
+
+    return with_cleanup
+
+
+class AppRequest(Request[str | None, None, Any]):
+    """To fill a handler's `data`, Litestar calls `body` and then `json`."""
+
+    __slots__ = ("_unparsed",)
+
+    async def spool(self) -> Spool:
+        """Receive the body, up to the handler's `request_max_body_size`."""
+        spool: Spool = self.state.cleanup.enter_context(self.app.state.runtime.spooler.new())
+        limit = self.route_handler.resolve_request_max_body_size() or limits.REQUEST_BYTES
+        scope, receive = cast(asgi.Scope, self.scope), cast(asgi.Receive, self.receive)
+        await bodies.receive_into(spool, scope, receive, limit)
+        return spool
+
+    async def body(self) -> bytes:
+        with await self.spool() as spool:
+            if not spool.size:
+                raise InvalidRequest("the body is empty; send JSON")
+            await self.state.cleanup.enter_async_context(self.app.state.body_memory.reserve(spool))
+            self._unparsed = await spool.read()
+        return cast(bytes, self._unparsed)
+
+    async def json(self) -> Any:
+        schema = self.route_handler.parsed_fn_signature.parameters["data"].annotation
+        body, self._unparsed = self._unparsed, b""
+        if len(body) <= bodies.SMALL_BYTES:
+            return parsing.decode(body, schema)
+        return await asyncio.to_thread(parsing.decode, body, schema)
 
     async def while_connected(self, work: Awaitable[T]) -> T:
         return await asgi.while_connected(cast(asgi.Receive, self.receive), work)
 
-    def raw_body(self, limit: int) -> AbstractAsyncContextManager[bytearray]:
-        bodies: Bodies = self.app.state.bodies
-        return bodies.read(cast(asgi.Scope, self.scope), cast(asgi.Receive, self.receive), limit)
 
-    @asynccontextmanager
-    async def parsed(self, shape: type[T], limit: int = limits.REQUEST_BYTES) -> AsyncIterator[T]:
-        """The JSON body. Do the work inside the block, where its memory is accounted for."""
-        async with self.raw_body(limit) as body:
-            value = parsing.decode(body, shape)
-            body.clear()
-            yield value
-
-
-async def token_guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
-    require_token(cast(asgi.Scope, connection.scope), connection.app.state.runtime.settings)
-
-
-def require_token(scope: asgi.Scope, settings: Settings) -> None:
-    """The token is read anew each time, so that a restored or replaced one counts at once."""
-    scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-    expected = home.token(settings).encode()
-    if scheme.lower() != b"bearer" or not secrets.compare_digest(given.strip(), expected):
-        raise Unauthorized("send `Authorization: Bearer TOKEN`; `picledger token` prints the token")
+async def refuse_query_on_writes(request: Request[Any, Any, Any]) -> None:
+    """No route that changes something takes a query. Ignoring `?ttl=60` would hide a mistake."""
+    if request.method != "GET" and (name := next(iter(request.query_params), None)):
+        raise InvalidRequest(f"this route takes no query parameters, but got {quoted(name)}")

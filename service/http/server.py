@@ -5,28 +5,35 @@ import logging
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
 from service import __version__
 from service.addresses import join_host
-from service.config import home, instance, stores
+from service.admin import replicas
+from service.config import home, instance, stores, tokens
 from service.config.settings import Settings
 from service.errors import Failure
 from service.http.app import App
+from service.http.protocol import HttpProtocol
 from service.links import format_base
 from service.runtime import Runtime
 
 log = logging.getLogger("picledger")
 
-# How long a stop waits for requests that are still at work.
+# How long a stop waits for requests that are still running.
 _GRACE_SECONDS = 5
-# These threads mostly wait, for the ledger or a disk.
+# These threads mostly wait for a disk or a bucket.
 _THREADS = 32
+# The second is for macOS, which refuses more.
+_OPEN_FILES = (65_536, 10_240)
+# uvicorn ticks ten times a second.
+_TICKS_PER_HOME_CHECK = 10
 
 
 def serve(settings: Settings, announce: Callable[[str], None]) -> None:
@@ -35,19 +42,17 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     Raises `Failure` or `StoreError` if it cannot start.
     """
     os.umask(0o077)
+    _raise_open_file_limit()
     home.create(settings.home)
     with (
-        instance.claim(settings.home, os.getpid()),
+        instance.claim(settings.home, os.getpid()) as is_home_lost,
         _listen(settings.host, settings.port) as listener,
         stores.locate(settings) as store,
     ):
         store.prepare()
-        home.token(settings)
-        if settings.database_url and not settings.token:
-            log.warning(
-                "no `token` is set, so this server accepts only its own home's; "
-                "replicas need the same one in PICLEDGER_TOKEN"
-            )
+        tokens.load(settings)
+        if settings.database_url:
+            replicas.require_shared_token(store, settings)
         address, port = listener.getsockname()[:2]
         url = format_base("http", address, port)
 
@@ -57,8 +62,24 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
             log.info("picledger %s started; home: %s; roots: %s", __version__, settings.home, roots)
             announce(url)
 
-        _Server(Runtime(settings, store), ready).run([listener])
+        _Server(Runtime(settings, store), ready, is_home_lost).run([listener])
+        if is_home_lost():
+            raise Failure(f"the home {settings.home} was deleted, so the server has stopped")
         log.info("stopped")
+
+
+def _raise_open_file_limit() -> None:
+    """Each stream and long-poll holds a socket or two, and macOS allows 256 by default."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in _OPEN_FILES:
+            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            with suppress(ValueError, OSError):
+                if 0 <= soft < allowed:
+                    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+                return
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -77,11 +98,14 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, runtime: Runtime, ready: Callable[[], None]) -> None:
+    def __init__(
+        self, runtime: Runtime, ready: Callable[[], None], is_home_lost: Callable[[], bool]
+    ) -> None:
         config = uvicorn.Config(
             App(runtime),
             interface="asgi3",
             lifespan="on",
+            http=HttpProtocol,
             ws="none",
             proxy_headers=False,  # it would replace the peer that `trusted_proxies` judges
             server_header=False,
@@ -91,13 +115,19 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         super().__init__(config)
-        self._runtime, self._ready = runtime, ready
+        self._runtime, self._ready, self._is_home_lost = runtime, ready, is_home_lost
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         await super().startup(sockets)
         if self.started:
             self._ready()
+
+    async def on_tick(self, counter: int) -> bool:
+        """Exit if the home is deleted. `stop` could no longer find this server, nor its port."""
+        if counter % _TICKS_PER_HOME_CHECK == 0 and self._is_home_lost():
+            return True
+        return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._runtime.begin_shutdown()

@@ -1,37 +1,45 @@
-"""Getting stored images and their renditions back out."""
+"""Reading stored images and their renditions. No byte is returned before its file is verified."""
 
 import asyncio
-from collections import OrderedDict
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import aclosing, suppress
+import hashlib
+from collections.abc import AsyncGenerator, Hashable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from service import limits
+from service.concurrency.tasks import BackgroundTasks, SingleFlight
+from service.concurrency.writes import wait_unless_blocked
 from service.errors import Unavailable
-from service.images import workers
-from service.images.codecs import renditions
-from service.images.codecs.renditions import Region
-from service.schemas.images import ModelRendition
+from service.images.cache import LruCache
+from service.images.workers import PixelWorkers
+from service.schemas.images import ModelRendition, Region
 from storage.errors import FileMissing, StoreError
+from storage.files import digest
+from storage.files.base import Part
 from storage.lifecycle import adding
 from storage.store import Store
 from storage.tables import images
 from storage.tables.images import Image
 
 _CACHE_BYTES = 64 * limits.MIB
+_ENTRY_BYTES = 500
 # Larger files are streamed, so that many slow readers cannot each pin one in memory.
 _LARGEST_CACHED = 2 * limits.MIB
+_PART_BYTES = limits.MIB
+_VERIFIED_FILES = 10_000
+_THUMBNAIL_WRITE_SECONDS = 1
 
 
 @dataclass(frozen=True, slots=True)
 class Content:
-    """Bytes to send: at hand in `data`, or else to be streamed from `key`."""
+    """Bytes to send: in `data`, or else to be streamed from `key`."""
 
     digest: str
     media_type: str
     size: int
-    data: bytes | None = None
     key: str = ""
+    data: bytes | None = None
 
 
 class Damaged(Unavailable):
@@ -42,75 +50,97 @@ class Damaged(Unavailable):
 class Delivery:
     """Its cache is keyed by content, so it is never stale. The ledger decides what may be sent."""
 
-    def __init__(self, store: Store, max_storage: int | None) -> None:
-        self._store, self._max_storage = store, max_storage
-        self._cache: OrderedDict[str, bytes] = OrderedDict()
-        self._cached_bytes = 0
-        self._under_way: dict[str, asyncio.Future[bytes]] = {}
+    def __init__(
+        self,
+        store: Store,
+        workers: PixelWorkers,
+        background: BackgroundTasks,
+        max_storage: int | None,
+    ) -> None:
+        self._store, self._workers, self._background = store, workers, background
+        self._max_storage = max_storage
+        self._cache = LruCache[Content](_CACHE_BYTES)
+        self._verified = LruCache[Hashable](_VERIFIED_FILES)
+        self._loading = SingleFlight[Content](background)
+        self._verifying = SingleFlight[None](background)
 
     async def original(self, image: Image) -> Content:
         """Raises `Damaged`, or leaves that to `stream` if the file is large."""
+        if cached := self._cache.get(image.id):
+            return cached
+        file = Content(image.id, image.media_type, image.bytes, image.key)
         if image.bytes > _LARGEST_CACHED:
-            return Content(image.id, image.media_type, image.bytes, key=image.key)
-        data = await self._cached(image.key, image.id, image.bytes)
-        return Content(image.id, image.media_type, image.bytes, data)
+            return file
+        return await self._loading.run(image.id, partial(self._load, image.id, file))
 
     async def thumbnail(self, image: Image) -> Content:
         """Made on first use, and again if its file was lost."""
-        if known := await images.find_thumbnail(self._store, image.id):
-            with suppress(Damaged):
-                data = await self._cached(known.key, known.digest, known.bytes)
-                return Content(known.digest, "image/webp", len(data), data)
-        data = await self._single_flight(
-            f"thumbnail {image.id}", lambda: self._make_thumbnail(image)
+        name = f"thumbnail of {image.id}"
+        return self._cache.get(name) or await self._loading.run(
+            name, partial(self._load_thumbnail, name, image)
         )
-        return Content(images.digest(data), "image/webp", len(data), data)
 
     async def for_model(self, image: Image, region: Region | None) -> ModelRendition:
-        return await workers.run(lambda: renditions.for_model(self._read(image), region))
+        return await self._workers.for_model(partial(self._read, image), image, region)
 
-    async def stream(self, key: str, start: int, stop: int) -> AsyncGenerator[bytes]:
-        """Part of a stored file. Raises `Damaged` if it is not all there."""
-        with suppress(FileMissing):
-            async with aclosing(self._store.files.stream(key, start, stop)) as pieces:
-                async for piece in pieces:
-                    start += len(piece)
-                    yield piece
-        if start < stop:
+    async def stream(self, file: Content, start: int, stop: int) -> AsyncGenerator[bytes]:
+        """A range of a large file. Raises `Damaged`, also midway if the file is changed.
+
+        The whole file is hashed first, unless it is unchanged since this process last did so.
+        """
+        for at in range(start, stop, _PART_BYTES):
+            yield await self._verified_part(file, at, min(stop, at + _PART_BYTES))
+
+    async def _verified_part(self, file: Content, start: int, stop: int) -> bytes:
+        for _ in range(2):  # an upload of the same image may replace the file at any moment
+            part = await self._part(file, start, stop)
+            if part.version != self._verified.get(file.key):
+                await self._verifying.run(file.key, partial(self._verify, file))
+            if part.version == self._verified.get(file.key):
+                return part.data
+        raise Damaged
+
+    async def _verify(self, file: Content) -> None:
+        hashed, versions = hashlib.sha256(), set()
+        for at in range(0, file.size, _PART_BYTES):
+            part = await self._part(file, at, min(file.size, at + _PART_BYTES))
+            hashed.update(part.data)
+            versions.add(part.version)
+        if hashed.hexdigest() == file.digest and len(versions) == 1:
+            self._verified.put(file.key, versions.pop())
+
+    async def _part(self, file: Content, start: int, stop: int) -> Part:
+        try:
+            return await self._store.files.read_part(file.key, start, stop)
+        except FileMissing:
+            raise Damaged from None
+
+    async def _load(self, name: str, file: Content) -> Content:
+        data = (await self._part(file, 0, file.size)).data
+        if digest(data) != file.digest:
             raise Damaged
+        return self._remember(name, Content(file.digest, file.media_type, file.size, data=data))
 
-    async def _cached(self, key: str, digest: str, size: int) -> bytes:
-        if (data := self._cache.get(digest)) is not None:
-            self._cache.move_to_end(digest)
-            return data
-        return await self._single_flight(digest, lambda: self._fill(key, digest, size))
+    async def _load_thumbnail(self, name: str, image: Image) -> Content:
+        if known := await images.find_thumbnail(self._store.ledger, image.id):
+            with suppress(Damaged):
+                return await self._load(
+                    name, Content(known.digest, "image/webp", known.bytes, known.key)
+                )
+        data = await self._workers.thumbnail(partial(self._read, image), image)
+        storing = self._background.start(self._store_thumbnail(image, data))
+        await wait_unless_blocked(self._store.ledger, storing, _THUMBNAIL_WRITE_SECONDS)
+        return self._remember(name, Content(digest(data), "image/webp", len(data), data=data))
 
-    async def _fill(self, key: str, digest: str, size: int) -> bytes:
-        data = b"".join([piece async for piece in self.stream(key, 0, size)])
-        if images.digest(data) != digest:
-            raise Damaged
-        self._cache[digest] = data
-        self._cached_bytes += len(data)
-        while self._cached_bytes > _CACHE_BYTES:
-            self._cached_bytes -= len(self._cache.popitem(last=False)[1])
-        return data
+    async def _store_thumbnail(self, image: Image, data: bytes) -> None:
+        with suppress(StoreError):  # a full store still serves it, from the cache
+            await adding.add_thumbnail(self._store, image.id, data, self._max_storage)
 
-    async def _single_flight(self, name: str, work: Callable[[], Awaitable[bytes]]) -> bytes:
-        """Let all who want the same bytes at the same time share one effort."""
-        if name not in self._under_way:
-            self._under_way[name] = asyncio.ensure_future(work())
-            self._under_way[name].add_done_callback(lambda _: self._under_way.pop(name))
-        return await asyncio.shield(self._under_way[name])
-
-    async def _make_thumbnail(self, image: Image) -> bytes:
-        data = await workers.run(lambda: renditions.thumbnail(self._read(image)))
-        with suppress(StoreError):  # a full store still serves; it only keeps nothing
-            await asyncio.to_thread(
-                adding.add_thumbnail, self._store, image.id, data, self._max_storage
-            )
-        return data
-
-    def _read(self, image: Image) -> bytes:
-        if data := images.read_verified(self._store.files, image.key, image.id):
+    async def _read(self, image: Image) -> bytes:
+        if data := await asyncio.to_thread(self._store.files.read_verified, image.key, image.id):
             return data
         raise Damaged
+
+    def _remember(self, name: str, content: Content) -> Content:
+        self._cache.put(name, content, content.size + _ENTRY_BYTES)
+        return content

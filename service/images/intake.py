@@ -5,16 +5,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from service.concurrency.spool import Bytes, Spool, Spooler
 from service.config.settings import Settings
 from service.errors import NotFound, error_field, quoted
-from service.images import workers
-from service.images.codecs.normalise import normalise
-from service.images.sniff import format_named, require_declared, sniff
+from service.images.formats import format_named
+from service.images.sniff import require_declared, sniff
 from service.images.sources import Loader
+from service.images.workers import PixelWorkers
 from service.links import IMAGE_ID
 from service.schemas.images import Source
 from storage import clock
 from storage.errors import ImageVanished
+from storage.files import digest
 from storage.ledger import Transaction
 from storage.lifecycle import adding
 from storage.lifecycle.adding import PendingImage, UploadPolicy
@@ -24,27 +26,35 @@ from storage.tables.images import Image
 
 T = TypeVar("T")
 
-# Images held in memory between loading and staging: 20 MiB each at most.
-_LOADED_AT_ONCE = 8
+# Images that are in memory outside a spool: 20 MiB each at most.
+_LOADED_AT_ONCE = 4
 # Downloads queue apart, so that slow hosts cannot hold up images that are already here.
 _FETCHED_AT_ONCE = 12
 
 
 class Intake:
-    def __init__(self, store: Store, settings: Settings, loader: Loader) -> None:
+    """Loads, normalises and stores images, for the operations that refer to them."""
+
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        loader: Loader,
+        workers: PixelWorkers,
+        spooler: Spooler,
+    ) -> None:
         self._store, self._settings, self._loader = store, settings, loader
+        self._workers, self._spooler = workers, spooler
         self._loading = asyncio.Semaphore(_LOADED_AT_ONCE)
         self._fetching = asyncio.Semaphore(_FETCHED_AT_ONCE)
 
-    async def upload(self, data: bytes) -> tuple[Image, int]:
-        """Store an image that nothing refers to yet. Returns it, and until when it is safe."""
-        promised_until = self._deadline()
-        image = await self.keep({"": data}, lambda _, kept: kept[""], promised_until=promised_until)
-        return image, promised_until
+    def grace_deadline(self) -> int:
+        """Until when the sweep keeps an image that is uploaded now."""
+        return clock.after(self._settings.upload_grace)
 
-    async def keep(
+    async def add(
         self,
-        sources: Mapping[str, Source | bytes],
+        sources: Mapping[str, Source | Spool],
         refer: Callable[[Transaction, Mapping[str, Image]], T],
         *,
         cwd: str | None = None,
@@ -61,7 +71,7 @@ class Intake:
         try:
             return await self._attempt(sources, refer, cwd, promised_until, reuse=True)
         except ImageVanished:
-            # A prune took a file that we meant to share. Bringing our own cannot lose that race.
+            # A prune removed a file that we meant to reuse. Writing our own cannot lose that race.
             try:
                 return await self._attempt(sources, refer, cwd, promised_until, reuse=False)
             except ImageVanished as error:
@@ -71,59 +81,57 @@ class Intake:
         """Raises `NotFound`."""
         wanted = image_id.strip().lower().removeprefix("sha256:")
         if IMAGE_ID.fullmatch(wanted) and (
-            image := await asyncio.to_thread(self._store.ledger.read, images.find, wanted)
+            image := await self._store.ledger.read(images.find, wanted)
         ):
             return image
         raise NotFound(f"no stored image has the id {quoted(image_id)}; an id is 64 hex digits")
 
     async def _attempt(
         self,
-        sources: Mapping[str, Source | bytes],
+        sources: Mapping[str, Source | Spool],
         refer: Callable[[Transaction, Mapping[str, Image]], T],
         cwd: str | None,
         promised_until: int,
         reuse: bool,
     ) -> T:
-        pending_images: list[PendingImage] = []
+        pending: list[PendingImage] = []
         try:
             for field, source in sources.items():
                 with error_field(field):
-                    pending_images.append(await self._receive(source, cwd, reuse))
+                    pending.append(await self._receive(source, cwd, reuse))
         except BaseException:
-            await asyncio.to_thread(adding.abandon, self._store, pending_images)
+            await asyncio.to_thread(adding.abandon, self._store, pending)
             raise
-        kept = {
-            field: pending.image for field, pending in zip(sources, pending_images, strict=True)
-        }
-        policy = UploadPolicy(self._deadline(), promised_until, self._settings.max_storage)
-        return await asyncio.to_thread(
-            adding.add, self._store, pending_images, policy, lambda tx: refer(tx, kept)
-        )
+        by_field = {field: one.image for field, one in zip(sources, pending, strict=True)}
+        policy = UploadPolicy(self.grace_deadline(), promised_until, self._settings.max_storage)
+        return await adding.add(self._store, pending, policy, lambda tx: refer(tx, by_field))
 
-    def _deadline(self) -> int:
-        return clock.after(self._settings.upload_grace)
-
-    async def _receive(self, source: Source | bytes, cwd: str | None, reuse: bool) -> PendingImage:
-        if isinstance(source, bytes):
-            return await workers.run(self._prepare, source, None, reuse)
+    async def _receive(self, source: Source | Spool, cwd: str | None, reuse: bool) -> PendingImage:
+        if isinstance(source, Spool):
+            return await self._prepare(source, None, reuse)
         kind, value = source.chosen()
         if kind == "id":
             image = await self.find(value)
             require_declared(source.media_type, format_named(image.media_type) or "")
             return PendingImage(image)
-        async with self._fetching if kind == "url" else self._loading:
-            data = await self._loader.load(source, cwd)
-            return await workers.run(self._prepare, data, source.media_type, reuse)
+        with self._spooler.new() as spool:
+            async with self._fetching if kind == "url" else self._loading:
+                await spool.append(await self._loader.load(source, cwd))
+            return await self._prepare(spool, source.media_type, reuse)
 
-    def _prepare(self, data: bytes, declared: str | None, reuse: bool) -> PendingImage:
-        format_name = sniff(data)
+    async def _prepare(self, spool: Spool, declared: str | None, reuse: bool) -> PendingImage:
+        async with self._loading:
+            format_name, original = await asyncio.to_thread(_identify, await spool.read())
         require_declared(declared, format_name)
-        original = images.digest(data)
-        known = self._store.ledger.read(images.find_by_original, original) if reuse else None
-        if known and images.is_intact(self._store, known):
+        known = await self._store.ledger.read(images.find_by_original, original) if reuse else None
+        if known is not None and await asyncio.to_thread(self._store.is_intact, known):
             return PendingImage(known, original=original)
-        result = normalise(data, format_name)
-        pending = adding.stage(
-            self._store, result.data, result.media_type, result.size, result.frames
+        facts, data = await self._workers.normalise(spool.read, format_name)
+        staged = await asyncio.to_thread(
+            adding.stage, self._store, data, facts.media_type, facts.size, facts.frames
         )
-        return replace(pending, original=original)
+        return replace(staged, original=original)
+
+
+def _identify(data: Bytes) -> tuple[str, str]:
+    return sniff(data), digest(data)

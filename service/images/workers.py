@@ -1,18 +1,131 @@
-"""The threads that decode and encode. Their number bounds the memory that pixels take."""
+"""The pool of processes that decode and encode pixels.
+
+A crash, a hang or a huge allocation in a decoder then costs one image, not the server.
+"""
 
 import asyncio
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
-T = TypeVar("T")
-Args = TypeVarTuple("Args")
+from service import limits
+from service.concurrency.spool import Bytes
+from service.concurrency.tasks import BackgroundTasks
+from service.errors import CorruptImage, TooLarge, problem_with_code
+from service.images import jobs
+from service.images.formats import format_named
+from service.images.worker_process import WorkerProcess
+from service.schemas.images import ModelRendition, Region
+from storage.tables.images import Image
 
-COUNT = max(2, min(4, os.cpu_count() or 1))
+Load = Callable[[], Awaitable[Bytes]]
+"""Gets an image's bytes. It is called only when a worker is free, so waiting takes no memory."""
 
-_pool = ThreadPoolExecutor(COUNT, thread_name_prefix="pixels")
+# The most that an image may cost (see `jobs.cost_of`) in the first two lanes.
+_SMALL_COST = 10_000_000  # a 4K screenshot
+_MEDIUM_COST = 32_000_000  # a 24-megapixel photo
+_IDLE_SECONDS = 30
 
 
-async def run(work: Callable[[*Args], T], *args: *Args) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_pool, work, *args)
+@dataclass(frozen=True)
+class _Lane:
+    max_cost: int | None
+    slots: asyncio.Semaphore
+
+
+class PixelWorkers:
+    """Workers start on demand and end when idle. Small, medium and large images queue apart.
+
+    Each method raises a `Problem` if the image is refused, or its worker dies or overruns.
+    """
+
+    def __init__(
+        self, *, time_limit: float = limits.DECODE_SECONDS, idle_seconds: float = _IDLE_SECONDS
+    ) -> None:
+        self._time_limit, self._idle_seconds = time_limit, idle_seconds
+        width = max(2, min(4, os.cpu_count() or 1))
+        self._lanes = [
+            _Lane(_SMALL_COST, asyncio.Semaphore(width)),
+            _Lane(_MEDIUM_COST, asyncio.Semaphore(width)),
+            _Lane(None, asyncio.Semaphore(1)),
+        ]
+        self._idle: dict[WorkerProcess, asyncio.TimerHandle] = {}
+        self._ending = BackgroundTasks()
+
+    async def normalise(self, load: Load, format_name: str) -> tuple[jobs.Done, bytes]:
+        """Only a worker reads an image's header, so each image starts in the small lane."""
+        lane = self._lanes[0]
+        result, data = await self._run(lane, jobs.Normalise(format_name, lane.max_cost), load)
+        if isinstance(result, jobs.TooCostly):
+            lane = self._lane_for(result.cost)
+            result, data = await self._run(lane, jobs.Normalise(format_name, None), load)
+        return _done(result), data
+
+    async def thumbnail(self, load: Load, image: Image) -> bytes:
+        _, data = await self._render(jobs.Thumbnail(_format_of(image)), load, image)
+        return data
+
+    async def for_model(self, load: Load, image: Image, region: Region | None) -> ModelRendition:
+        done, data = await self._render(jobs.ForModel(_format_of(image), region), load, image)
+        return ModelRendition(data, done.media_type, done.note)
+
+    async def close(self) -> None:
+        for worker in list(self._idle):
+            self._end(worker)
+        await self._ending.finish(timeout=5)
+
+    async def _render(self, job: jobs.Job, load: Load, image: Image) -> tuple[jobs.Done, bytes]:
+        cost = jobs.cost_of(image.width * image.height, image.frames, image.bytes)
+        result, data = await self._run(self._lane_for(cost), job, load)
+        return _done(result), data
+
+    def _lane_for(self, cost: int) -> _Lane:
+        return next(lane for lane in self._lanes if lane.max_cost is None or cost <= lane.max_cost)
+
+    async def _run(self, lane: _Lane, job: jobs.Job, load: Load) -> tuple[jobs.Result, bytes]:
+        async with lane.slots:
+            data, is_reusable = await load(), False
+            idle = self._take_idle()
+            worker = idle or await WorkerProcess.start()
+            try:
+                async with asyncio.timeout(self._time_limit):
+                    if not idle:
+                        await worker.wait_until_ready()
+                    answer = await worker.run(job, data)
+                is_reusable = lane.max_cost is not None  # only exiting surely frees its memory
+                return answer
+            except TimeoutError:
+                raise TooLarge(f"the image took over {self._time_limit:g} s to decode") from None
+            finally:
+                if is_reusable:
+                    loop = asyncio.get_running_loop()
+                    self._idle[worker] = loop.call_later(self._idle_seconds, self._end, worker)
+                else:
+                    self._end(worker)
+
+    def _take_idle(self) -> WorkerProcess | None:
+        """The most recently used, so that the others get to end."""
+        while self._idle:
+            worker, timer = self._idle.popitem()
+            timer.cancel()
+            if worker.is_alive:
+                return worker
+            self._end(worker)
+        return None
+
+    def _end(self, worker: WorkerProcess) -> None:
+        if timer := self._idle.pop(worker, None):
+            timer.cancel()
+        self._ending.start(worker.end())
+
+
+def _format_of(image: Image) -> str:
+    return format_named(image.media_type) or ""
+
+
+def _done(result: jobs.Result) -> jobs.Done:
+    if isinstance(result, jobs.Refused):
+        raise problem_with_code(result.code, result.reason, result.field)
+    if not isinstance(result, jobs.Done):
+        raise CorruptImage("the decoder gave no result for this image")
+    return result

@@ -1,1 +1,1 @@
-"""The MCP door: one set of tools, served over HTTP by the server and over stdio by a client."""
+"""The MCP interface: one set of tools, served over HTTP and over standard input and output."""

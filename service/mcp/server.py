@@ -26,7 +26,12 @@ _TOOLS = {
 _READ_ONLY = (tools.WAIT_FOR_CHOICE, tools.READ_IMAGE)
 
 
-def build(service_for: Callable[[Context], Service]) -> Server[Any]:
+def build(
+    service_for: Callable[[Context], Service],
+    whole_arguments: Callable[[Context, object], object] = lambda _, arguments: arguments,
+) -> Server[Any]:
+    """`whole_arguments` puts back anything that the transport left out of a call's arguments."""
+
     async def list_tools(_: Context, __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[*map(_describe, _TOOLS.values())])
 
@@ -41,7 +46,8 @@ def build(service_for: Callable[[Context], Service]) -> Server[Any]:
                 raise InvalidRequest(
                     f"there is no tool {quoted(call.name)}; use {', '.join(_TOOLS)}"
                 )
-            arguments = parsing.convert(call.arguments or {}, _TOOLS[call.name].arguments)
+            given = whole_arguments(context, call.arguments or {})
+            arguments = parsing.convert(given, _TOOLS[call.name].arguments)
             run = getattr(Tools(service_for(context), report_progress), call.name)
             return types.CallToolResult(content=await run(arguments))
         except (Failure, StoreError) as error:

@@ -18,11 +18,11 @@ from storage.errors import StoreError
 
 async def serve(settings: Settings) -> None:
     client = Client(settings)
-    waking = asyncio.create_task(_wake(client))
+    starting = asyncio.create_task(_start_server(client))
     tools = server.build(lambda _: client)
     async with stdio_server(cast(Any, _fixed_lines())) as (requests, answers):
         await tools.run(requests, answers, tools.create_initialization_options())
-    await waking
+    await starting
 
 
 async def _fixed_lines() -> AsyncIterator[str]:
@@ -30,7 +30,7 @@ async def _fixed_lines() -> AsyncIterator[str]:
         yield str(parsing.fix_surrogates(line), errors="replace")
 
 
-async def _wake(client: Client) -> None:
+async def _start_server(client: Client) -> None:
     """Start the service now, so that links in old messages work before any tool is called."""
     try:
         await client.address()

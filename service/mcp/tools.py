@@ -40,7 +40,7 @@ class Service(Protocol):
     async def read_image(self, image_id: str, region: str | None) -> ModelRendition: ...
 
     async def present(self, url: str) -> bool:
-        """Open a page before the person's eyes, if that can be done from here."""
+        """Open a page in the person's browser. False if that cannot be done from here."""
 
 
 class Tools:
@@ -75,13 +75,15 @@ class Tools:
         try:
             pick_id = parse_pasted(arguments.id).id
         except ValueError:
-            raise NotFound("id: give the id that ask_user_choice returned") from None
+            raise NotFound("give the id that ask_user_choice returned", field="id") from None
         return await self._wait(pick_id, time.monotonic() + WAIT_SECONDS)
 
     async def read_image(self, arguments: ReadArguments) -> list[ContentBlock]:
         image_id, region = IMAGE_ID.search(arguments.id.lower()), arguments.region
         if image_id is None:
-            raise NotFound("id: give an image's id, which is 64 hex digits, not a path or a link")
+            raise NotFound(
+                "give an image's id, which is 64 hex digits, not a path or link", field="id"
+            )
         spelled = ",".join(map(str, region)) if isinstance(region, list) else region
         rendition = await self._service.read_image(image_id[0], spelled or None)
         data = pybase64.b64encode_as_string(rendition.data)

@@ -1,21 +1,23 @@
-"""JSON that belongs to someone else, and must go on with nothing lost."""
+"""Reading, writing and hashing clients' JSON without changing any value."""
 
 import json
 from typing import Any
 
 import msgspec
 
-from storage.tables.images import digest
+from service import limits
+from service.schemas import large_json, parsing
+from storage.files import digest
 
 Json = dict[str, Any]
 
+# Several times the text that the largest context holds.
+_ONE_STEP_BYTES = 32 * limits.MIB
+
 
 def load(body: bytes | bytearray) -> Any:
-    """Raises `ValueError` or `RecursionError`."""
-    try:
-        return msgspec.json.decode(body)
-    except msgspec.DecodeError:
-        return json.loads(body)  # five times slower, but it keeps half a surrogate pair
+    """Raises `ValueError`, `RecursionError` or `TooLarge`."""
+    return large_json.load(body, parsing.parse_exactly, _ONE_STEP_BYTES)
 
 
 def dump(value: object, *, sort_keys: bool = False) -> bytes:

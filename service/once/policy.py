@@ -1,12 +1,9 @@
-"""When an occurrence may be replaced. Both doors decide here, and nowhere else."""
+"""When an occurrence may be replaced. The projection API and the proxy both decide here."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
 from enum import StrEnum
 
 from service.schemas.once import Keep, Rule
-from storage.tables.once import Count
 
 _FAMILY = "claude|opus|sonnet|haiku|fable|mythos"
 _VERSION = re.compile(rf"(?:{_FAMILY})[-_. ]?v?([0-9]{{1,2}})(?:[-_.]([0-9]{{1,2}}))?(?![0-9])")
@@ -70,11 +67,3 @@ def binds_reasoning(model: str) -> bool:
         return False
     versions = [(int(major), int(minor or 0)) for major, minor in _VERSION.findall(named[-1])]
     return not versions or max(versions) > _LAST_UNBOUND
-
-
-def count_verdicts(provider: str, verdicts: Iterable[tuple[Verdict, int]]) -> list[Count]:
-    """The counts for a request, from each image's verdict and size."""
-    sizes = defaultdict(list)
-    for verdict, size in verdicts:
-        sizes[verdict].append(size)
-    return [Count(provider, verdict.value, len(each), sum(each)) for verdict, each in sizes.items()]

@@ -9,7 +9,8 @@ from storage.tables import once
 
 def read(tx: Transaction) -> Config:
     stored = once.read_rules(tx)
-    return Config({name: msgspec.json.decode(rule, type=Rule) for name, rule in stored.items()})
+    # Not validated: a rule may be longer than a later release's limits allow.
+    return Config({name: Rule(**msgspec.json.decode(rule)) for name, rule in stored.items()})
 
 
 def write(tx: Transaction, config: Config) -> Config:

@@ -1,4 +1,4 @@
-"""Judging answers against their questions."""
+"""Checking answers against their questions."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +15,9 @@ def check(questions: Sequence[StoredQuestion], given: Sequence[GivenAnswer]) -> 
     answers = {question.id: Answer(question.id, []) for question in questions}
     for at, answer in enumerate(given):
         if answer.id not in asked:
-            raise InvalidRequest(f"answers[{at}].id: no question has the id {quoted(answer.id)}")
+            raise InvalidRequest(
+                f"no question has the id {quoted(answer.id)}", field=f"answers[{at}].id"
+            )
         _check_labels(f"answers[{at}].selected", asked[answer.id], answer.selected or [])
         custom = answer.custom if answer.custom and answer.custom.strip() else None
         answers[answer.id] = Answer(answer.id, answer.selected or [], custom)
@@ -33,7 +35,7 @@ def chosen_places(
 ) -> Iterator[tuple[str, str, Place]]:
     """The question's id, the label and the place of each selected option."""
     for question, answer in zip(questions, answers, strict=True):
-        labels = [offer.label for offer in question.offers]
+        labels = [option.label for option in question.options]
         for label in answer.selected:
             yield question.id, label, (question.album_id, labels.index(label))
 
@@ -41,8 +43,10 @@ def chosen_places(
 def _check_labels(field: str, question: StoredQuestion, selected: Sequence[str]) -> None:
     require_distinct((f"{field}[{at}]", label) for at, label in enumerate(selected))
     if len(selected) > 1 and not question.multiple:
-        raise InvalidRequest(f"{field}: this question takes one label, not {len(selected)}")
-    offered = {offer.label for offer in question.offers}
+        raise InvalidRequest(f"this question takes one label, not {len(selected)}", field=field)
+    offered = {option.label for option in question.options}
     for label in selected:
         if label not in offered:
-            raise InvalidRequest(f"{field}: {quoted(label)} is not one of this question's labels")
+            raise InvalidRequest(
+                f"{quoted(label)} is not one of this question's labels", field=field
+            )

@@ -1,21 +1,21 @@
-"""Asking a person to choose: `ask_user_choice`."""
+"""Creating, reading, answering and cancelling picks."""
 
 import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 
+from service.caller import Caller
 from service.config.settings import Settings
 from service.errors import AlreadyClosed, NotFound
 from service.images.intake import Intake
-from service.links import SECRET_ID, Links, new_secret_id
+from service.links import SECRET_ID, new_secret_id
 from service.picks import answers, records
 from service.picks.records import ChosenImage, Outcome
 from service.picks.waiting import Waiters
 from service.schemas.picks import Answer, AnswerRequest, PickRequest, PickView
 from storage import clock
-from storage.ledger import Transaction
-from storage.store import Store
+from storage.ledger import Ledger, Transaction
 from storage.tables import picks, shows
 from storage.tables.images import Image
 from storage.tables.picks import Pick
@@ -23,35 +23,36 @@ from storage.tables.shows import LinkTarget, Show, ShowImage
 
 
 class Picks:
-    """Each method that takes an id raises `NotFound` for an unknown one."""
+    """Anyone who has a pick's id may read, answer or cancel it. An unknown id is `NotFound`."""
 
-    def __init__(self, store: Store, intake: Intake, settings: Settings) -> None:
-        self._store, self._intake, self._settings = store, intake, settings
-        self.waiters = Waiters(store)
+    def __init__(self, ledger: Ledger, intake: Intake, settings: Settings) -> None:
+        self._ledger, self._intake, self._settings = ledger, intake, settings
+        self.waiters = Waiters(ledger)
 
-    async def create(self, request: PickRequest, links: Links) -> PickView:
+    async def create(self, caller: Caller, request: PickRequest) -> PickView:
         """Store all of a pick, or raise a `Problem` and store none of it."""
+        caller.require_admin()
         seconds = request.ttl_seconds
         ttl = timedelta(seconds=seconds) if seconds else self._settings.pick_ttl
 
-        def record(tx: Transaction, kept: Mapping[str, Image]) -> Pick:
-            questions, held = records.write_questions(request.questions, kept.values())
+        def record(tx: Transaction, added: Mapping[str, Image]) -> Pick:
+            questions, held = records.write_questions(request.questions, added.values())
             pick = Pick(new_secret_id(), request.session_id or None, questions, clock.after(ttl))
             return picks.create(tx, pick, held)
 
-        pick = await self._intake.keep(request.sources(), record, cwd=request.cwd)
-        return records.view(pick, links)
+        pick = await self._intake.add(request.sources(), record, cwd=request.cwd)
+        return records.view(pick, caller.links)
 
-    async def get(self, pick_id: str, links: Links, wait: float = 0) -> PickView:
+    async def get(self, caller: Caller, pick_id: str, wait: float = 0) -> PickView:
         """The pick as soon as it is closed, or as it stands after `wait` seconds."""
         with self.waiters.watching(pick_id) as woken:
             pick = await self._find(pick_id)
             if wait and pick.status == "pending":
                 await asyncio.wait([woken], timeout=wait)
                 pick = await self._find(pick_id)
-        return records.view(pick, links)
+        return records.view(pick, caller.links)
 
-    async def answer(self, pick_id: str, request: AnswerRequest, links: Links) -> PickView:
+    async def answer(self, caller: Caller, pick_id: str, request: AnswerRequest) -> PickView:
         """The first answer wins. Another raises `AlreadyClosed`, unless it is the same."""
         pick = await self._find(pick_id)
         given = answers.check(records.read_questions(pick.questions), request.answers)
@@ -59,29 +60,27 @@ class Picks:
         outcome = records.read_outcome(pick)
         if outcome is None or not answers.same(outcome.answers, given):
             raise _closed(pick)
-        return records.view(pick, links)
+        return records.view(pick, caller.links)
 
-    async def cancel(self, pick_id: str, links: Links) -> PickView:
+    async def cancel(self, caller: Caller, pick_id: str) -> PickView:
         """Raises `AlreadyClosed` if it was answered or has expired."""
         pick = await self._close(await self._find(pick_id), None)
         if pick.status != "cancelled":
             raise _closed(pick)
-        return records.view(pick, links)
+        return records.view(pick, caller.links)
 
     async def follow(self, album_id: str, position: int) -> LinkTarget | None:
-        """Where an option's link leads, while its pick is pending."""
-        return await picks.follow(self._store, album_id, position)
+        """The image that an option's public link leads to, while its pick is pending."""
+        return await picks.follow(self._ledger, album_id, position)
 
     async def _find(self, pick_id: str) -> Pick:
-        if SECRET_ID.fullmatch(pick_id) and (
-            pick := await asyncio.to_thread(self._store.ledger.read, picks.find, pick_id)
-        ):
+        if SECRET_ID.fullmatch(pick_id) and (pick := await self._ledger.read(picks.find, pick_id)):
             return pick
         raise NotFound("there is no such pick; it may have been pruned")
 
     async def _close(self, pick: Pick, given: list[Answer] | None) -> Pick:
         """Try to close it, and return it as it was closed, by this call or another."""
-        closed = await asyncio.to_thread(self._store.ledger.write, self._record_close, pick, given)
+        closed = await self._ledger.write(self._record_close, pick, given)
         self.waiters.wake(pick.id)
         return closed or await self._find(pick.id)
 
@@ -92,20 +91,15 @@ class Picks:
             return None
         if given is None:
             return replace(pick, status=status)
-        ttl, kept = self._settings.show_ttl, []
-        for question_id, label, place in answers.chosen_places(
-            records.read_questions(pick.questions), given
-        ):
+        ttl, chosen = self._settings.show_ttl, []
+        questions = records.read_questions(pick.questions)
+        for question_id, label, place in answers.chosen_places(questions, given):
             if image := held.get(place):
-                show = Show(
-                    new_secret_id(),
-                    "en",
-                    clock.after(ttl) if ttl else None,
-                    {0: ShowImage(image, label)},
-                )
+                expires_at = clock.after(ttl) if ttl else None
+                show = Show(new_secret_id(), "en", expires_at, {0: ShowImage(image, label)})
                 shows.create(tx, show, pick.session_id)
-                kept.append(ChosenImage(question_id, label, image.id, show.id))
-        outcome = records.write_outcome(Outcome(given, kept))
+                chosen.append(ChosenImage(question_id, label, image.id, show.id))
+        outcome = records.write_outcome(Outcome(given, chosen))
         picks.record_outcome(tx, pick.id, outcome)
         return replace(pick, status=status, outcome=outcome)
 

@@ -36,7 +36,7 @@ class StoredImage(msgspec.Struct, frozen=True):
 class StoredOption(msgspec.Struct, frozen=True):
     label: str
     description: str | None
-    picture: StoredImage | None
+    image: StoredImage | None = msgspec.field(name="picture")
 
 
 class StoredQuestion(msgspec.Struct, frozen=True):
@@ -45,12 +45,12 @@ class StoredQuestion(msgspec.Struct, frozen=True):
     header: str | None
     detail: str | None
     multiple: bool
-    offers: list[StoredOption]
+    options: list[StoredOption] = msgspec.field(name="offers")
     album_id: str
 
 
 class ChosenImage(msgspec.Struct, frozen=True):
-    """A chosen image, and the show that it lives on in."""
+    """A chosen image, and the show that was made for it."""
 
     question: str
     label: str
@@ -60,7 +60,7 @@ class ChosenImage(msgspec.Struct, frozen=True):
 
 class Outcome(msgspec.Struct, frozen=True):
     answers: list[Answer]
-    kept: list[ChosenImage]
+    chosen: list[ChosenImage] = msgspec.field(name="kept")
 
 
 def write_questions(
@@ -69,19 +69,19 @@ def write_questions(
     """The record, and the place of each image. `images` are in the order of their options."""
     unplaced, held, record = iter(images), {}, []
     for question in questions:
-        album_id, offers = new_secret_id(), []
+        album_id, options = new_secret_id(), []
         for position, option in enumerate(question.options or []):
             picture = None
             if option.image:
                 image = held[album_id, position] = next(unplaced)
                 picture = StoredImage(image.id, image.width, image.height)
-            offers.append(StoredOption(option.label, option.description or None, picture))
+            options.append(StoredOption(option.label, option.description or None, picture))
         detail = _MARKERS.sub("", question.detail or "")  # a model may copy one from earlier
-        multiple = bool(question.multi_select or question.multi_select_too)
+        multiple = bool(question.multi_select or question.multi_select_alias)
         header = question.header or None
         record.append(
             StoredQuestion(
-                question.id, question.question, header, detail or None, multiple, offers, album_id
+                question.id, question.question, header, detail or None, multiple, options, album_id
             )
         )
     return msgspec.json.encode(record).decode(), held
@@ -108,7 +108,7 @@ def view(pick: Pick, links: Links) -> PickView:
         expires_at=clock.as_datetime(pick.expires_at),
         questions=[_question_view(asked, links) for asked in read_questions(pick.questions)],
         answers=outcome.answers if outcome else None,
-        chosen=[_chosen(kept, links) for kept in outcome.kept] if outcome else None,
+        chosen=[_chosen(one, links) for one in outcome.chosen] if outcome else None,
     )
 
 
@@ -117,8 +117,8 @@ def _question_view(asked: StoredQuestion, links: Links) -> QuestionView:
         OptionImage(
             at, picture.id, links.option_image(asked.album_id, at), picture.width, picture.height
         )
-        for at, offer in enumerate(asked.offers)
-        if (picture := offer.picture)
+        for at, option in enumerate(asked.options)
+        if (picture := option.image)
     ]
     marker = _marker(asked.album_id, [image.option for image in images]) if images else ""
     return QuestionView(
@@ -127,7 +127,7 @@ def _question_view(asked: StoredQuestion, links: Links) -> QuestionView:
         header=asked.header,
         detail=marker + (asked.detail or "") or None,
         multi_select=asked.multiple,
-        options=[OptionView(offer.label, offer.description) for offer in asked.offers],
+        options=[OptionView(option.label, option.description) for option in asked.options],
         pick_id=asked.album_id if images else None,
         images=images or None,
     )
@@ -140,8 +140,13 @@ def _marker(album_id: str, positions: list[int]) -> str:
     return f"<!--dsh-pick:v1:{payload.decode().rstrip('=')}-->"
 
 
-def _chosen(kept: ChosenImage, links: Links) -> Chosen:
-    url = links.shown_image(kept.show_id, 0)
+def _chosen(chosen: ChosenImage, links: Links) -> Chosen:
+    url = links.shown_image(chosen.show_id, 0)
     return Chosen(
-        kept.question, kept.label, kept.image_id, kept.show_id, url, markdown(kept.label, url)
+        chosen.question,
+        chosen.label,
+        chosen.image_id,
+        chosen.show_id,
+        url,
+        markdown.snippet(chosen.label, url),
     )

@@ -1,4 +1,4 @@
-"""Waking those who wait for a pick to close."""
+"""Waking the requests that wait for a pick to close."""
 
 import asyncio
 from collections import defaultdict
@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from service.links import SECRET_ID
-from storage.store import Store
+from storage.ledger import Ledger
 from storage.tables import picks
 
 
 class Waiters:
-    """A hint to look again, and no more: the ledger alone says how a pick stands."""
+    """Waking only tells a waiter to read the pick again. The ledger holds its status."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._waiting: defaultdict[str, set[asyncio.Future[None]]] = defaultdict(set)
         self._released = False
 
@@ -40,7 +40,7 @@ class Waiters:
     async def look_for_closed_picks(self) -> None:
         """One query for all waiters finds what expired, or what another process closed."""
         if ids := [*filter(SECRET_ID.fullmatch, self._waiting)]:
-            pending = await asyncio.to_thread(self._store.ledger.read, picks.still_pending, ids)
+            pending = await self._ledger.read(picks.still_pending, ids)
             for pick_id in set(ids) - pending:
                 self.wake(pick_id)
 

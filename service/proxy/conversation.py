@@ -11,7 +11,7 @@ from typing import Any
 
 from service.once import documents
 from service.once.documents import Json, fingerprint
-from storage.tables.images import digest
+from storage.files import digest
 
 _THINKING = re.compile(r"\A<think>.*?</think>")
 _CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")

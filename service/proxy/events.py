@@ -43,7 +43,7 @@ class EventReader:
 
 
 class AnswerReader:
-    """Raises whatever it may on an answer that is not of its format."""
+    """May raise any exception on malformed input."""
 
     def __init__(self, form: Format, *, streamed: bool, compressed: bool) -> None:
         self._format = form

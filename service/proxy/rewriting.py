@@ -1,5 +1,8 @@
-"""Deciding what a proxied request loses. The wire has no message ids, so the reply is the receipt:
-an image goes only if a reply that this model gave to it stands later in the request at hand."""
+"""Choose the images to replace with placeholders.
+
+The wire formats have no message ids. So an image is replaced only if the request holds, after it,
+a reply that this model gave to it.
+"""
 
 import hmac
 from dataclasses import dataclass, field
@@ -11,8 +14,8 @@ from service.proxy import read_image
 from service.proxy.conversation import InlineImage, Reply
 from service.proxy.formats import Route
 from storage.ledger import Transaction
-from storage.store import Store, read_identity
-from storage.tables import images, occurrences
+from storage.store import Store
+from storage.tables import identity, images, occurrences
 from storage.tables.images import Image
 from storage.tables.occurrences import SeenOccurrence
 from storage.tables.upstreams import Upstream
@@ -30,7 +33,7 @@ class Decision:
 
 
 class Request:
-    """Making one raises whatever it may if the body is not of its format."""
+    """The constructor may raise any exception on malformed input."""
 
     def __init__(
         self, upstream: Upstream, credential: str, route: Route, body: bytes | bytearray
@@ -48,7 +51,7 @@ class Request:
         if reason := policy.exclusion(rule, self._model) or self._obstacle():
             return Decision([(reason, len(inline.data_uri)) for inline in inlined])
 
-        ids = self._occurrence_ids(read_identity(tx).secret)
+        ids = self._occurrence_ids(identity.read(tx).secret)
         decision = Decision(seen=occurrences.find(tx, ids))
         stored = images.find_all(tx, [s.image_id for s in decision.seen.values() if s.image_id])
         reply_hashes = [reply_hash(self.model_key, at, reply) for at, reply in enumerate(replies)]

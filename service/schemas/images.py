@@ -1,33 +1,35 @@
 """Where an image comes from, and what is said of it once it is stored."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from msgspec import Meta
 
-from service.errors import InvalidRequest
-from service.schemas.parsing import ApiModel
+from service import limits
+from service.errors import InvalidRequest, quoted
+from service.schemas.base import ApiModel, ApiRequest, name
 
 Kind = Literal["id", "data", "url", "path"]
 _PRECEDENCE: tuple[Kind, ...] = ("id", "data", "url", "path")
 
+_PATH = Meta(
+    max_length=limits.PATH_CHARACTERS,
+    description="An image file: absolute, or relative to the working folder.",
+)
+_URL = Meta(max_length=limits.URL_CHARACTERS, description="An http(s) URL of the image itself.")
 
-class Source(ApiModel, frozen=True):
+
+class Source(ApiRequest, frozen=True):
     """Where an image comes from. Give one of path, url, data and id."""
 
-    path: (
-        Annotated[
-            str, Meta(description="An image file: absolute, or relative to the working folder.")
-        ]
-        | None
-    ) = None
-    url: Annotated[str, Meta(description="An http(s) URL of the image itself.")] | None = None
+    path: Annotated[str, _PATH] | None = None
+    url: Annotated[str, _URL] | None = None
     data: Annotated[str, Meta(description="A data URI: data:image/png;base64,...")] | None = None
-    id: Annotated[str, Meta(description="The 64-digit id of a stored image.")] | None = None
+    id: Annotated[str, name("The 64-digit id of a stored image.")] | None = None
     media_type: (
-        Annotated[str, Meta(description="Rarely needed: refuse the image unless it has this type.")]
-        | None
+        Annotated[str, name("Rarely needed: refuse the image unless it has this type.")] | None
     ) = None
 
     def chosen(self) -> tuple[Kind, str]:
@@ -50,11 +52,39 @@ class ImageFacts(ApiModel, frozen=True):
 
 def facts_of(image: object) -> dict[str, Any]:
     """The arguments that fill `ImageFacts`, from a stored image."""
-    return {name: getattr(image, name) for name in ImageFacts.__struct_fields__}
+    return {field: getattr(image, field) for field in ImageFacts.__struct_fields__}
 
 
 class Uploaded(ImageFacts, frozen=True):
     expires_at: datetime
+
+
+class Region(NamedTuple):
+    """A rectangle in the pixels of the upright, full-size image."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        parts = [part.strip() for part in text.split(",")]
+        if len(parts) != 4 or not all(re.fullmatch(r"[0-9]{1,9}", part) for part in parts):
+            raise InvalidRequest(f"{quoted(text)} is not x,y,w,h in whole pixels", field="region")
+        return cls(*map(int, parts))
+
+    def within(self, width: int, height: int) -> "Region":
+        """The part that lies on an image of this size. Raises `InvalidRequest` if none does."""
+        part = Region(
+            self.x, self.y, min(self.width, width - self.x), min(self.height, height - self.y)
+        )
+        if part.width <= 0 or part.height <= 0:
+            raise InvalidRequest(f"{self} lies outside this {width}x{height} image", field="region")
+        return part
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,47 +1,50 @@
 """Image-once: its rules, and the projection API."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta
 
 from service import limits
-from service.schemas.parsing import ApiModel, SessionId
+from service.schemas.base import ApiModel, ApiRequest, SessionId, name
 
 Keep = Literal["turn", "request"]
-Provider = Annotated[str, Meta(max_length=limits.NAME_CHARACTERS, pattern=r"^[^\x00]+$")]
+Provider = Annotated[str, name(), Meta(pattern=r"^[^\x00]+$")]
+Model = Annotated[str, name()]
 
 
-class Rule(ApiModel, frozen=True, omit_defaults=False):
+def _entries(description: str | None = None) -> Meta:
+    return Meta(max_length=limits.RULE_ENTRIES, description=description)
+
+
+class Rule(ApiRequest, frozen=True, omit_defaults=False):
     enabled: bool = True
-    models: Annotated[list[str], Meta(description="Only these models. Empty means all.")] = []
+    models: Annotated[list[Model], _entries("Only these models. Empty means all.")] = []
     force: Annotated[
-        list[str],
-        Meta(description="Edit these models' history although they may bind reasoning to it."),
+        list[Model], _entries("Edit these models' history although they may bind reasoning to it.")
     ] = []
     keep: (
         Annotated[Keep, Meta(description="How long an image stays after its first reply.")] | None
     ) = None
 
 
-class Config(ApiModel, frozen=True):
+class Config(ApiRequest, frozen=True):
     """A provider that is not listed is active."""
 
-    providers: dict[Provider, Rule]
+    providers: Annotated[dict[Provider, Rule], _entries()]
 
 
-class ProjectRequest(ApiModel, frozen=True):
+class ProjectRequest(ApiRequest, frozen=True):
+    verbatim: ClassVar[tuple[str, ...]] = ("messages",)
+
     session_id: Annotated[SessionId, Meta(min_length=1)]
     provider: Provider
-    model: str
+    model: Model
     messages: Annotated[list[dict[str, Any]], Meta(description="Each is {id, role, content}.")]
     purpose: (
-        Annotated[str, Meta(description="Set for a title or a compaction, which is left alone.")]
-        | None
+        Annotated[str, name("Set for a title or a compaction, which is left alone.")] | None
     ) = None
     providers: (
-        Annotated[
-            dict[Provider, Rule], Meta(description="Rules to use in place of the stored ones.")
-        ]
+        Annotated[dict[Provider, Rule], _entries("Rules to use in place of the stored ones.")]
         | None
     ) = None
 
@@ -63,7 +66,7 @@ class Projection(ApiModel, frozen=True):
     offloaded: list[Offloaded]
 
 
-class CommitRequest(ApiModel, frozen=True):
+class CommitRequest(ApiRequest, frozen=True):
     ticket: str
 
 

@@ -1,4 +1,4 @@
-"""Picks."""
+"""Requests and answers for picks."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -8,94 +8,72 @@ from msgspec import Meta, field
 
 from service import limits
 from service.errors import InvalidRequest, quoted
+from service.schemas.base import ApiModel, ApiRequest, Cwd, SessionId, TtlSeconds, name, text
 from service.schemas.images import Source
-from service.schemas.parsing import ApiModel, Cwd, RejectedField, SessionId, TtlSeconds
 
 # For the schema alone: `sources` checks it, and names the field in plainer words.
-_NOT_EMPTY = {"minLength": 1}
+_NOT_EMPTY = Meta(extra_json_schema={"minLength": 1})
+_LABEL = text(
+    "Short, and unique in its question: the answer names it. End it with (Recommended) for a badge."
+)
+_DETAIL = Meta(
+    max_length=limits.DETAIL_CHARACTERS, description="Plain text, shown below the question."
+)
+_OPTIONS = Meta(
+    description="Images, text, or both. The person can always type an answer too.",
+    extra_json_schema={"maxItems": limits.QUESTION_OPTIONS},
+)
 
 
-class Option(ApiModel, frozen=True):
-    label: Annotated[
-        str,
-        Meta(
-            description="Short, and unique in its question: the answer names it. "
-            "End it with (Recommended) for a badge.",
-            extra_json_schema=_NOT_EMPTY,
-        ),
-    ]
-    description: (
-        Annotated[str, Meta(description="A sentence on what choosing it means.")] | None
-    ) = None
+class Option(ApiRequest, frozen=True):
+    label: Annotated[str, _LABEL, _NOT_EMPTY]
+    description: Annotated[str, text("A sentence on what choosing it means.")] | None = None
     image: Source | None = None
-    path: RejectedField = None
-    url: RejectedField = None
-    data: RejectedField = None
-
-    def __post_init__(self) -> None:
-        if not self.image and (self.path or self.url or self.data):
-            raise ValueError('A source goes inside image, as in {"image": {"path": ...}}')
 
 
-class Question(ApiModel, frozen=True):
-    id: Annotated[
-        str,
-        Meta(
-            description="Your name for the question, repeated in its answer.",
-            extra_json_schema=_NOT_EMPTY,
-        ),
-    ]
-    question: Annotated[str, Meta(extra_json_schema=_NOT_EMPTY)]
-    header: Annotated[str, Meta(description="A word or two, shown above the question.")] | None = (
-        None
-    )
-    detail: Annotated[str, Meta(description="Plain text, shown below the question.")] | None = None
+class Question(ApiRequest, frozen=True):
+    id: Annotated[str, name("Your name for the question, repeated in its answer."), _NOT_EMPTY]
+    question: Annotated[str, text(), _NOT_EMPTY]
+    header: Annotated[str, text("A word or two, shown above the question.")] | None = None
+    detail: Annotated[str, _DETAIL] | None = None
     multi_select: (
         Annotated[bool, Meta(description="Whether several options may be chosen.")] | None
     ) = field(default=None, name="multi_select")
-    multi_select_too: (
-        Annotated[
-            bool,
-            Meta(
-                description="Another spelling of multi_select.",
-                extra_json_schema={"x-unlisted": True},
-            ),
-        ]
-        | None
+    multi_select_alias: (
+        Annotated[bool, Meta(description="Another spelling of multi_select.")] | None
     ) = field(default=None, name="multiSelect")
-    options: (
-        Annotated[
-            list[Option],
-            Meta(
-                description="Images, text, or both. The person can always type an answer too.",
-                extra_json_schema={"maxItems": limits.QUESTION_OPTIONS},
-            ),
-        ]
-        | None
-    ) = None
+    options: Annotated[list[Option], _OPTIONS] | None = None
+
+    def characters(self) -> int:
+        options = (text for o in self.options or [] for text in (o.label, o.description))
+        return sum(len(text or "") for text in (self.question, self.header, self.detail, *options))
 
 
-class PickArguments(ApiModel, frozen=True):
-    """What a model gives."""
+class PickArguments(ApiRequest, frozen=True):
+    """The arguments of the tool ask_user_choice."""
 
     questions: Annotated[
         list[Question], Meta(extra_json_schema={"minItems": 1, "maxItems": limits.PICK_QUESTIONS})
     ]
 
     def sources(self) -> dict[str, Source]:
-        """Each source by its field. Raises `InvalidRequest` unless all can be asked as it is."""
+        """Each source by its field. Raises a `Problem` unless all can be asked as it is."""
         _require_count("questions", len(self.questions), limits.PICK_QUESTIONS, least=1)
         require_distinct((f"questions[{at}].id", q.id) for at, q in enumerate(self.questions))
         sources: dict[str, Source] = {}
         for at, question in enumerate(self.questions):
-            options = {
-                f"questions[{at}].options[{i}]": o for i, o in enumerate(question.options or [])
-            }
+            given = question.options or []
             _require_text(f"questions[{at}].question", question.question)
-            _require_count(f"questions[{at}].options", len(options), limits.QUESTION_OPTIONS)
-            require_distinct((f"{name}.label", option.label) for name, option in options.items())
-            sources |= {f"{name}.image": o.image for name, o in options.items() if o.image}
-        _require_count("the images of all questions", len(sources), limits.PICK_IMAGES)
+            _require_count(f"questions[{at}].options", len(given), limits.QUESTION_OPTIONS)
+            options = {f"questions[{at}].options[{i}]": option for i, option in enumerate(given)}
+            require_distinct((f"{path}.label", option.label) for path, option in options.items())
+            sources |= {f"{path}.image": o.image for path, o in options.items() if o.image}
+        if len(sources) > limits.PICK_IMAGES:
+            reason = f"they have {len(sources)} images; the limit is 0 to {limits.PICK_IMAGES}"
+            raise InvalidRequest(reason, field="questions")
+        if sum(question.characters() for question in self.questions) > limits.PICK_CHARACTERS:
+            reason = f"their texts are over the limit of {limits.PICK_CHARACTERS:,} characters"
+            raise InvalidRequest(reason, field="questions")
         return sources
 
 
@@ -111,7 +89,7 @@ class Answer(ApiModel, frozen=True):
     custom: str | None = None
 
 
-class GivenAnswer(ApiModel, frozen=True):
+class GivenAnswer(ApiRequest, frozen=True):
     id: str
     selected: Annotated[list[str], Meta(description="Labels of the question's options.")] | None = (
         None
@@ -119,7 +97,7 @@ class GivenAnswer(ApiModel, frozen=True):
     custom: Annotated[str, Meta(description="What the person typed.")] | None = None
 
 
-class AnswerRequest(ApiModel, frozen=True):
+class AnswerRequest(ApiRequest, frozen=True):
     answers: list[GivenAnswer]
 
 
@@ -173,18 +151,18 @@ class PickView(ApiModel, frozen=True):
 def require_distinct(values: Iterable[tuple[str, str]]) -> None:
     """Raise `InvalidRequest` at the first `(field, value)` that is blank or repeats another."""
     seen = set()
-    for name, value in values:
-        _require_text(name, value)
+    for path, value in values:
+        _require_text(path, value)
         if value in seen:
-            raise InvalidRequest(f"{name}: {quoted(value)} is repeated; each must be unique")
+            raise InvalidRequest(f"{quoted(value)} is repeated; each must be unique", field=path)
         seen.add(value)
 
 
-def _require_text(name: str, value: str) -> None:
+def _require_text(path: str, value: str) -> None:
     if not value.strip():
-        raise InvalidRequest(f"{name}: is empty")
+        raise InvalidRequest("is empty", field=path)
 
 
-def _require_count(name: str, count: int, most: int, least: int = 0) -> None:
+def _require_count(path: str, count: int, most: int, least: int = 0) -> None:
     if not least <= count <= most:
-        raise InvalidRequest(f"{name}: there are {count}; the limit is {least} to {most}")
+        raise InvalidRequest(f"there are {count}; the limit is {least} to {most}", field=path)

@@ -1,25 +1,23 @@
-"""Shows."""
+"""Requests and answers for shows."""
 
 from datetime import datetime
 from typing import Annotated
 
-from msgspec import Meta, field
+from msgspec import Meta
 
 from service import limits
 from service.errors import InvalidRequest
+from service.schemas.base import ApiModel, ApiRequest, Cwd, SessionId, TtlSeconds, name, text
 from service.schemas.images import ImageFacts, Source
-from service.schemas.parsing import ApiModel, Cwd, RejectedField, SessionId, TtlSeconds
 
 
-class ShowItem(ApiModel, frozen=True):
+class ShowItem(ApiRequest, frozen=True):
     image: Source
-    caption: (
-        Annotated[str, Meta(description="A short description, shown with the image.")] | None
-    ) = None
+    caption: Annotated[str, text("A short description, shown with the image.")] | None = None
 
 
-class ShowArguments(ApiModel, frozen=True):
-    """What a model gives."""
+class ShowArguments(ApiRequest, frozen=True):
+    """The arguments of the tool show_images."""
 
     images: Annotated[
         list[ShowItem],
@@ -33,7 +31,8 @@ class ShowArguments(ApiModel, frozen=True):
         """Each source by its field. Raises `InvalidRequest` for too few or too many."""
         if not 1 <= len(self.images) <= limits.SHOW_IMAGES:
             raise InvalidRequest(
-                f"images: a show holds 1 to {limits.SHOW_IMAGES} images, not {len(self.images)}"
+                f"a show holds 1 to {limits.SHOW_IMAGES} images, not {len(self.images)}",
+                field="images",
             )
         return {f"images[{at}].image": item.image for at, item in enumerate(self.images)}
 
@@ -43,14 +42,8 @@ class ShowRequest(ShowArguments, frozen=True):
     cwd: Cwd | None = None
     ttl_seconds: TtlSeconds | None = None
     locale: (
-        Annotated[str, Meta(description="en or zh: the language of note and of a missing caption.")]
-        | None
+        Annotated[str, name("en or zh: the language of note and of a missing caption.")] | None
     ) = None
-    misspelt_ttl: RejectedField = field(default=None, name="ttl_seconds")
-
-    def __post_init__(self) -> None:
-        if self.misspelt_ttl is not None:  # or a show that was meant to expire would be permanent
-            raise ValueError("Write ttlSeconds, not ttl_seconds")
 
 
 class ShownImage(ImageFacts, frozen=True):

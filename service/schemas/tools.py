@@ -1,4 +1,4 @@
-"""The tools as a model is told of them, over MCP and inside dsh."""
+"""The tools as they are described to a model, over MCP and inside dsh."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -6,16 +6,21 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from service.schemas.parsing import ApiModel
+from service.schemas.base import ApiRequest
 from service.schemas.picks import PickArguments
 from service.schemas.shows import ShowArguments
 
+# Keywords that some model's API rejects, or that only cost tokens.
+_LEFT_OUT = ("title", "default", "additionalProperties", "maxLength")
+# Accepted, but models are taught the other spelling.
+_ALIASES = ("multiSelect",)
 
-class WaitArguments(ApiModel, frozen=True):
+
+class WaitArguments(ApiRequest, frozen=True):
     id: Annotated[str, Meta(description="The id that ask_user_choice returned.")]
 
 
-class ReadArguments(ApiModel, frozen=True):
+class ReadArguments(ApiRequest, frozen=True):
     id: Annotated[str, Meta(description="The image's id: 64 hex digits.")]
     region: (
         Annotated[
@@ -29,7 +34,7 @@ class ReadArguments(ApiModel, frozen=True):
 @dataclass(frozen=True)
 class Tool:
     name: str
-    arguments: type[ApiModel]
+    arguments: type[ApiRequest]
     description: str
 
     @property
@@ -78,16 +83,13 @@ def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any
         return _plain(
             next(one for one in schema["anyOf"] if one.get("type") != "null"), definitions
         )
-    plain = {
-        key: value
-        for key, value in schema.items()
-        if key not in ("title", "default") and value != []
-    }
+    plain = {key: value for key, value in schema.items() if key not in _LEFT_OUT and value != []}
     if "items" in plain:
         plain["items"] = _plain(plain["items"], definitions)
     if "properties" in plain:
-        fields = {name: _plain(field, definitions) for name, field in plain["properties"].items()}
         plain["properties"] = {
-            name: field for name, field in fields.items() if "x-unlisted" not in field
+            name: _plain(field, definitions)
+            for name, field in plain["properties"].items()
+            if name not in _ALIASES
         }
     return plain

@@ -1,5 +1,1 @@
 """Showing images to a person."""
-
-from service.shows.operations import Shows, markdown
-
-__all__ = ["Shows", "markdown"]

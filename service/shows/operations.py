@@ -1,101 +1,81 @@
-"""Showing images to a person: `show_images`."""
+"""Creating, reading and deleting shows."""
 
-import asyncio
-import re
 from collections.abc import Mapping
 from datetime import timedelta
 
+from service.caller import Caller
+from service.concurrency.writes import WriteBuffer
 from service.errors import NotFound
 from service.images.intake import Intake
 from service.links import SECRET_ID, Links, new_secret_id
 from service.schemas.images import facts_of
 from service.schemas.shows import ShownImage, ShowRequest, ShowView
+from service.shows import markdown
 from storage import clock
-from storage.ledger import Transaction
-from storage.store import Store
+from storage.ledger import Ledger, Transaction
 from storage.tables import shows
 from storage.tables.images import Image
 from storage.tables.shows import LinkTarget, Show, ShowImage
 
-_ALT_CHARACTERS = 200
-# What could end the alt text, open markup inside it, or steer a terminal that prints it.
-_NOT_IN_ALT = re.compile(r"[\[\]\\`<>\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
-_DEFAULT_ALT = {"en": "image", "zh": "图片"}
-_NOTE = {
-    "en": "Paste each markdown snippet into your reply unchanged, on a line of its own, where its "
-    "image should appear. The person sees nothing until you do.",
-    "zh": "请把每段 markdown 原样粘贴到回复中需要显示图片的位置，各占一行。"
-    "粘贴之后对方才能看到图片。",
-}
+_VIEWS_DELAY_SECONDS = 1.0
 
 
 class Shows:
-    def __init__(self, store: Store, intake: Intake, default_ttl: timedelta | None) -> None:
-        self._store, self._intake, self._default_ttl = store, intake, default_ttl
-        self._views: dict[str, int] = {}
+    """Anyone who has a show's id may read it."""
 
-    async def create(self, request: ShowRequest, links: Links) -> ShowView:
+    def __init__(self, ledger: Ledger, intake: Intake, default_ttl: timedelta | None) -> None:
+        self._ledger, self._intake, self._default_ttl = ledger, intake, default_ttl
+        self.views = WriteBuffer[str, int](ledger, shows.record_views, max, _VIEWS_DELAY_SECONDS)
+
+    async def create(self, caller: Caller, request: ShowRequest) -> ShowView:
         """Store all of a show, or raise a `Problem` and store none of it."""
+        caller.require_admin()
         ttl = timedelta(seconds=request.ttl_seconds) if request.ttl_seconds else self._default_ttl
         locale = "zh" if (request.locale or "").lower().startswith("zh") else "en"
 
-        def record(tx: Transaction, kept: Mapping[str, Image]) -> Show:
-            pairs = zip(kept.values(), request.images, strict=True)
-            images = {
-                at: ShowImage(image, item.caption or "") for at, (image, item) in enumerate(pairs)
-            }
+        def record(tx: Transaction, added: Mapping[str, Image]) -> Show:
+            pairs = enumerate(zip(added.values(), request.images, strict=True))
+            images = {at: ShowImage(image, item.caption or "") for at, (image, item) in pairs}
             show = Show(new_secret_id(), locale, clock.after(ttl) if ttl else None, images)
             return shows.create(tx, show, request.session_id or None)
 
-        return _view(await self._intake.keep(request.sources(), record, cwd=request.cwd), links)
+        show = await self._intake.add(request.sources(), record, cwd=request.cwd)
+        return _view(show, caller.links)
 
-    async def get(self, show_id: str, links: Links) -> ShowView:
+    async def get(self, caller: Caller, show_id: str) -> ShowView:
         """Raises `NotFound`."""
-        if SECRET_ID.fullmatch(show_id) and (
-            show := await asyncio.to_thread(self._store.ledger.read, shows.find, show_id)
-        ):
-            return _view(show, links)
+        if SECRET_ID.fullmatch(show_id) and (show := await self._ledger.read(shows.find, show_id)):
+            return _view(show, caller.links)
         raise _no_such_show()
 
-    async def delete(self, show_id: str) -> None:
+    async def view(self, caller: Caller, show_id: str) -> ShowView:
+        """As `get`, for a person who looks at it: this counts as a view."""
+        show = await self.get(caller, show_id)
+        self.views.add(show_id, clock.now())
+        return show
+
+    async def delete(self, caller: Caller, show_id: str) -> None:
         """Raises `NotFound`."""
-        if not SECRET_ID.fullmatch(show_id) or not await asyncio.to_thread(
-            self._store.ledger.write, shows.remove, show_id
-        ):
+        caller.require_admin()
+        if not SECRET_ID.fullmatch(show_id) or not await self._ledger.write(shows.remove, show_id):
             raise _no_such_show()
 
     async def follow(self, show_id: str, position: int) -> LinkTarget | None:
-        """Where a link leads. Following it counts as a view."""
-        if linked := await shows.follow(self._store, show_id, position):
-            self.note_view(show_id)
-        return linked
-
-    def note_view(self, show_id: str) -> None:
-        self._views[show_id] = clock.now()
-
-    async def record_views(self) -> None:
-        """Write the views noted so far. If that fails, they wait for the next call."""
-        if noted := dict(self._views):
-            await asyncio.to_thread(self._store.ledger.write, shows.record_views, noted)
-            self._views = dict(self._views.items() - noted.items())
-
-
-def markdown(caption: str, url: str, locale: str = "en") -> str:
-    alt = _NOT_IN_ALT.sub(" ", caption).strip()[:_ALT_CHARACTERS]
-    return f"![{alt or _DEFAULT_ALT[locale]}]({url})"
+        """The image that a public link leads to, whoever asks. This counts as a view."""
+        if target := await shows.follow(self._ledger, show_id, position):
+            self.views.add(show_id, clock.now())
+        return target
 
 
 def _view(show: Show, links: Links) -> ShowView:
     images = [
-        ShownImage(
-            **facts_of(slide.image), url=links.shown_image(show.id, at), caption=slide.caption
-        )
-        for at, slide in show.images.items()
+        ShownImage(**facts_of(one.image), url=links.shown_image(show.id, at), caption=one.caption)
+        for at, one in show.images.items()
     ]
     return ShowView(
         id=show.id,
-        markdown=[markdown(image.caption, image.url, show.locale) for image in images],
-        note=_NOTE[show.locale],
+        markdown=[markdown.snippet(image.caption, image.url, show.locale) for image in images],
+        note=markdown.NOTES[show.locale],
         url=links.gallery(show.id),
         expires_at=clock.as_datetime(show.expires_at) if show.expires_at else None,
         images=images,

@@ -6,69 +6,66 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import insert
 
-import migrations
-from storage import durable, schema
+from storage import durable
 from storage.admin import snapshots
 from storage.admin.progress import Progress, unreported
-from storage.admin.verify import all_images
 from storage.errors import StoreError, disk_errors
-from storage.files import image_name
+from storage.files import digest, image_name
 from storage.files.folder import Folder
-from storage.ledger import Transaction
-from storage.ledger.sqlite import LEDGER_FILE, SqliteLedger
+from storage.ledger import LEDGER_FILE
+from storage.ledger.sqlite import SqliteLedger
 from storage.lifecycle import leases
-from storage.store import Store, read_identity
-from storage.tables import images
-from storage.tables.images import Image, read_verified
+from storage.store import Store
+from storage.tables import identity
+from storage.tables.images import Image
 
 IMAGES_FOLDER = "images"
 
-# Says whose backup a folder is. It follows the secret, so a restored store may go on using it.
+# Names the store of a backup by a hash of its secret, so a restored store may go on using it.
 _LABEL = "backup-of"
 _LOCK = "backup.lock"
 
 
 @dataclass(slots=True)
-class Outcome:
+class BackupResult:
     images: int = 0
     copied: int = 0
     copied_bytes: int = 0
     damaged: list[str] = field(default_factory=list)
-    """Images of which neither side has a sound file."""
+    """Images that are intact neither in the store nor in the backup."""
 
 
 def back_up(
     store: Store, folder: Path, extras: Mapping[str, bytes], progress: Progress = unreported
-) -> Outcome:
+) -> BackupResult:
     """Bring `folder` up to date, with `extras` as further files in it.
 
     Until the last step it holds the earlier backup, whole.
     """
-    identity = store.ledger.read(read_identity)
+    own = store.ledger.read_sync(identity.read)
     copies = Folder(folder / IMAGES_FOLDER)
     draft = folder / f"{LEDGER_FILE}.part"
-    with _claimed(folder, label=images.digest(identity.secret.encode())):
+    with _locked_folder(folder, label=digest(own.secret.encode())):
         with leases.held(store.ledger) as confirm_lease:
-            wanted = store.ledger.read(_snapshot, draft)
-            copies.mark(identity.id)
-            outcome = Outcome(images=len(wanted))
+            wanted = _snapshot(store, draft)
+            copies.mark(own.id)
+            result = BackupResult(images=len(wanted))
             for image in progress(wanted, "Copying images"):
-                _copy(image, store, copies, outcome)
-            store.ledger.write(confirm_lease)
+                _copy(image, store, copies, result)
+            store.ledger.write_sync(confirm_lease)
         for name, content in extras.items():
             durable.replace(folder / name, content)
         draft.replace(folder / LEDGER_FILE)
-        durable.sync_folder(folder)
+        durable.sync_path(folder)
         needed = {image_name(image.id, image.media_type) for image in wanted}
         copies.unlink([*set(copies.keys()) - needed, *copies.stale_temporaries()])
-    return outcome
+    return result
 
 
 @contextmanager
-def _claimed(folder: Path, label: str) -> Iterator[None]:
-    """Have to ourselves a folder that is empty, or an earlier backup of the same data."""
+def _locked_folder(folder: Path, label: str) -> Iterator[None]:
+    """Lock a folder, which must be empty or an earlier backup of the same data."""
     with disk_errors(f"back up to {folder}"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         names = {path.name for path in folder.iterdir()} - {_LOCK, "lost+found", ".DS_Store"}
@@ -86,24 +83,19 @@ def _claimed(folder: Path, label: str) -> Iterator[None]:
             raise StoreError(f"another backup to {folder} is running") from None
 
 
-def _snapshot(source: Transaction, path: Path) -> list[Image]:
-    for stale in (path, path.with_name(f"{path.name}-journal")):
-        stale.unlink(missing_ok=True)
-    path.touch(mode=0o600)
-    with closing(SqliteLedger(path)) as ledger, ledger.writing() as target:
-        migrations.upgrade(target)
-        target.execute(insert(schema.identity), read_identity(source)._asdict())
-        snapshots.copy_rows(source, target, lambda row: image_name(row["id"], row["media_type"]))
-    return all_images(source)
+def _snapshot(store: Store, path: Path) -> list[Image]:
+    store.ledger.copy_to(path)
+    with closing(SqliteLedger(path)) as copy:
+        return copy.write_sync(snapshots.make_portable)
 
 
-def _copy(image: Image, store: Store, copies: Folder, outcome: Outcome) -> None:
+def _copy(image: Image, store: Store, copies: Folder, result: BackupResult) -> None:
     name = image_name(image.id, image.media_type)
-    if read_verified(copies, name, image.id):
+    if copies.read_verified(name, image.id):
         return
-    if data := read_verified(store.files, image.key, image.id):
+    if data := store.files.read_verified(image.key, image.id):
         copies.place([copies.stage(name, data)])
-        outcome.copied += 1
-        outcome.copied_bytes += len(data)
+        result.copied += 1
+        result.copied_bytes += len(data)
     else:
-        outcome.damaged.append(image.id)
+        result.damaged.append(image.id)

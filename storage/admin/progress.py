@@ -1,4 +1,4 @@
-"""How long jobs let a caller follow them, or end them by raising."""
+"""A callback that shows a long job's progress, and may stop the job by raising."""
 
 from collections.abc import Iterable, Sequence
 from typing import Protocol, TypeVar

@@ -1,4 +1,4 @@
-"""Taking one image out of everything at once."""
+"""Removing one image from every show, pick and occurrence."""
 
 from sqlalchemy import delete, exists
 
@@ -16,7 +16,7 @@ def purge(store: Store, image_id: str) -> Counts | None:
 
     A show keeps its other images at their links. One that had no other goes too.
     """
-    counts, files = store.ledger.write(_detach, image_id)
+    counts, files = store.ledger.write_sync(_detach, image_id)
     if not files:
         return None
     counts.bytes = removal.unlink_queued(store, files)
@@ -25,7 +25,7 @@ def purge(store: Store, image_id: str) -> Counts | None:
 
 def _detach(tx: Transaction, image_id: str) -> tuple[Counts, list[File]]:
     lock(tx, [image_id])
-    lock_topic(tx, "purge")  # or two could each leave the other the last image of a show
+    lock_topic(tx, "purge")  # or two purges together could leave a show empty
     counts = Counts(images=1)
     touched = {kind: references.referring_ids(tx, kind, image_id) for kind in references.ALL}
     for kind, ids in touched.items():

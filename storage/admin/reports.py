@@ -12,8 +12,8 @@ from storage.admin.prune import Counts
 from storage.ledger import Transaction
 from storage.schema import images, pick_images, picks, show_images, shows
 from storage.tables import references
-from storage.tables.images import stored_bytes
 from storage.tables.picks import status_at
+from storage.tables.usage import stored_bytes
 
 _AGES = {"1 day": 1, "1 week": 7, "1 month": 30, "3 months": 90, "1 year": 365}
 

@@ -1,4 +1,4 @@
-"""Bringing a backup back: whole, or only the files that a store has lost."""
+"""Restoring a backup: whole, or only the files that a store has lost."""
 
 import shutil
 import tempfile
@@ -7,22 +7,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from sqlalchemy import update
-
-from storage import schema
 from storage.admin import snapshots
 from storage.admin.backup import IMAGES_FOLDER
 from storage.admin.progress import Progress, unreported
-from storage.admin.verify import Damage, all_images, verify
+from storage.admin.verify import Damage, verify
 from storage.errors import StoreError, disk_errors
 from storage.files import image_name
 from storage.files.folder import Folder
-from storage.ledger import Transaction, lock_topic
-from storage.ledger.sqlite import LEDGER_FILE, SqliteLedger
+from storage.ledger import LEDGER_FILE, Transaction, lock_topic
+from storage.ledger.sqlite import SqliteLedger
 from storage.lifecycle import adding, leases
 from storage.lifecycle.adding import UploadPolicy
-from storage.store import Store, read_identity
-from storage.tables.images import read_verified
+from storage.store import Store
+from storage.tables import identity, images
 
 
 @contextmanager
@@ -42,7 +39,7 @@ def opened(folder: Path) -> Iterator[Store]:
 def prepare_empty(store: Store) -> None:
     """Create the store if need be. Raises `StoreError` if it has rows."""
     store.prepare()
-    store.ledger.read(_require_blank, store)
+    store.ledger.read_sync(_require_blank, store)
 
 
 def restore(
@@ -50,13 +47,13 @@ def restore(
 ) -> int:
     """Fill a store that has no rows. Returns the number of images, of which only `lost` may fail.
 
-    Files come first and all rows in one transaction, so a run that was cut short can be repeated.
+    Files come first and all rows in one transaction, so a run that was interrupted can be repeated.
     """
-    with leases.held(store.ledger) as confirm_lease:  # without rows, the files look like strays
+    with leases.held(store.ledger) as confirm_lease:  # without rows, the files look untracked
         keys = {}
-        for image in progress(backup.ledger.read(all_images), "Copying images"):
+        for image in progress(backup.ledger.read_sync(images.read_all), "Copying images"):
             keys[image.id] = image.key
-            if data := read_verified(backup.files, image.key, image.id):
+            if data := backup.files.read_verified(image.key, image.id):
                 staged = store.files.stage(image.key, data)
                 store.files.place([staged])
                 keys[image.id] = staged.key
@@ -66,26 +63,26 @@ def restore(
             lock_topic(target, "schema")
             confirm_lease(target)
             _require_blank(target, store)
-            snapshots.copy_rows(source, target, lambda row: keys[row["id"]])
-            target.execute(update(schema.identity).values(secret=read_identity(source).secret))
+            snapshots.copy_rows(source, target, keys)
+            identity.set_secret(target, identity.read(source).secret)
     return len(keys)
 
 
 def repair(store: Store, folder: Path, progress: Progress = unreported) -> tuple[int, list[Damage]]:
     """Replace missing and corrupt files. Returns how many, and the damage that remains."""
     _require_backup(folder)
-    identity = store.check_ledger()
+    own = store.check_ledger()
     if store.files.marker() is None:
-        store.files.mark(identity.id)
+        store.files.mark(own.id)
     store.check()
     copies = Folder(folder / IMAGES_FOLDER)
     found, remaining = verify(store, progress).damage, []
     for damage in progress(found, "Repairing images"):
         image = damage.image
-        if data := read_verified(copies, image_name(image.id, image.media_type), image.id):
+        if data := copies.read_verified(image_name(image.id, image.media_type), image.id):
             size = (image.width, image.height)
             pending = adding.stage(store, data, image.media_type, size, image.frames)
-            adding.add(
+            adding.add_sync(
                 store, [replace(pending, original=image.id)], UploadPolicy(0), lambda _: None
             )
         else:

@@ -1,29 +1,44 @@
-"""Copying the rows that matter from one ledger to another, of either database."""
+"""Which rows a backup holds, and copying them into a store."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
-from sqlalchemy import RowMapping, insert, select
+from sqlalchemy import delete, insert, select
 
 from storage import schema
+from storage.files import image_name
 from storage.ledger import Transaction
+from storage.tables import images, usage
+from storage.tables.images import Image
 
-# The identity is the caller's to settle. The others describe files and jobs of one place.
-_LOCAL = (schema.identity, schema.thumbnails, schema.unlink_queue, schema.leases)
-TABLES = [table for table in schema.metadata.sorted_tables if table not in _LOCAL]
+# These describe the files, jobs and servers of one installation.
+_LOCAL = (schema.thumbnails, schema.unlink_queue, schema.leases, schema.shared_token)
+_SINGLE_ROW = (schema.identity, schema.usage)
+_COPIED = [t for t in schema.metadata.sorted_tables if t not in (*_LOCAL, *_SINGLE_ROW)]
+
+
+def make_portable(copy: Transaction) -> list[Image]:
+    """Turn a copy of a ledger into a backup's. Returns its images, with their keys in the store."""
+    for table in _LOCAL:
+        copy.execute(delete(table))
+    usage.recount(copy)
+    stored = images.read_all(copy)
+    for image in stored:
+        if image.key != (name := image_name(image.id, image.media_type)):
+            images.set_key(copy, image.id, name)
+    return stored
 
 
 def is_blank(tx: Transaction) -> bool:
-    return not any(tx.execute(select(table).limit(1)).first() for table in TABLES)
+    return not any(tx.execute(select(table).limit(1)).first() for table in _COPIED)
 
 
-def copy_rows(
-    source: Transaction, target: Transaction, key_of: Callable[[RowMapping], str]
-) -> None:
-    """`key_of` says where the target keeps the file of each row of `images`."""
-    for table in TABLES:
+def copy_rows(source: Transaction, target: Transaction, keys: Mapping[str, str]) -> None:
+    """`keys` says where the target keeps each image's file."""
+    for table in _COPIED:
         result = source.execute(select(table).execution_options(yield_per=2000)).mappings()
         for rows in result.partitions():
             if table is schema.images:
-                target.execute(insert(table), [{**row, "key": key_of(row)} for row in rows])
+                target.execute(insert(table), [{**row, "key": keys[row["id"]]} for row in rows])
             else:
                 target.execute(insert(table), [dict(row) for row in rows])
+    usage.recount(target)

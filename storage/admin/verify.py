@@ -1,15 +1,12 @@
-"""Checking that every row has its file."""
+"""Checking that every row has its file, and that the running total is right."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import select
-
-from storage import schema
 from storage.admin.progress import Progress, unreported
 from storage.ledger import Transaction, lock
 from storage.store import Store
-from storage.tables import images, references
+from storage.tables import images, references, usage
 from storage.tables.images import Image
 
 
@@ -18,33 +15,34 @@ class Damage:
     image: Image
     problem: Literal["missing", "corrupt"]
     breaks: dict[str, list[str]]
-    """The ids of what refers to the image, by kind."""
+    """The ids of the rows that refer to the image, by table."""
 
 
 @dataclass(frozen=True, slots=True)
 class Findings:
     checked: int
     damage: list[Damage]
-
-
-def all_images(tx: Transaction) -> list[Image]:
-    return [Image(*row) for row in tx.execute(select(*images.COLUMNS).order_by(schema.images.c.id))]
+    usage_drift: int
+    """How many bytes too high the running total was. It has been corrected."""
 
 
 def verify(store: Store, progress: Progress = unreported) -> Findings:
     """Rehash every image. Safe beside writers and prunes. Raises `StoreError` on a bad ledger."""
     store.ledger.check_integrity()
-    stored = store.ledger.read(all_images)
-    suspects = [i for i in progress(stored, "Checking images") if not images.is_intact(store, i)]
+    if drift := store.ledger.read_sync(usage.drift):
+        store.ledger.write_sync(usage.recount)
+    with store.ledger.scanning() as connection:
+        stored = images.read_all(connection)
+    suspects = [i for i in progress(stored, "Checking images") if not store.is_intact(i)]
     confirmed = (store.ledger.write_batch(_confirm, store, image.id) for image in suspects)
-    return Findings(len(stored), [damage for damage in confirmed if damage])
+    return Findings(len(stored), [damage for damage in confirmed if damage], drift)
 
 
 def _confirm(tx: Transaction, store: Store, image_id: str) -> Damage | None:
-    """Look again under the lock, where a prune or an upload cannot be half-way."""
+    """Check again under the lock, where no prune or upload can be half done."""
     lock(tx, [image_id])
     image = images.find(tx, image_id)
-    if image is None or images.is_intact(store, image):
+    if image is None or store.is_intact(image):
         return None
     return Damage(
         image,

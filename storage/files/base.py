@@ -1,49 +1,36 @@
-"""What the store needs from the place that holds its image files, and how they are named."""
+"""The interface of a place that holds image files."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from storage.errors import FileMissing, StoreError
-
-EXTENSIONS = {"image/png": "png", "image/jpeg": "jpg", "image/webp": "webp", "image/gif": "gif"}
+from storage.files.keys import digest
 
 MARKER = "store-id"
-
-_OUR_KEY = re.compile(
-    r"(?:thumbnails/)?([0-9a-f]{2})/(?P<id>\1[0-9a-f]{62})(?:-[0-9a-f]{16})?\.(?:png|jpg|webp|gif)"
-)
-
-
-def image_name(image_id: str, media_type: str) -> str:
-    return f"{image_id[:2]}/{image_id}.{EXTENSIONS[media_type]}"
-
-
-def thumbnail_name(image_id: str) -> str:
-    return f"thumbnails/{image_name(image_id, 'image/webp')}"
-
-
-def image_id_in(key: str) -> str | None:
-    """The image that a file belongs to, or None if the key is not our kind of name."""
-    match = _OUR_KEY.fullmatch(key)
-    return match["id"] if match else None
 
 
 @dataclass(frozen=True, slots=True)
 class Staged:
-    """Bytes that are durable, but not yet the ledger's. Once placed they are found at `key`."""
+    """A file that is on disk but not in the ledger yet. Once placed it is found at `key`."""
 
     key: str
     temporary: str
 
 
+class Part(NamedTuple):
+    data: bytes
+    version: Hashable
+    """Of the whole file, after the read. It differs once the file is changed or replaced."""
+
+
 class Files(ABC):
-    """Failures leave as `StoreError`; reading an absent key is `FileMissing`."""
+    """Every failure is a `StoreError`. Reading an absent key raises `FileMissing`."""
 
     name: str
-    """Where the files are, fit to print."""
+    """Where the files are, safe to print."""
 
     @abstractmethod
     def stage(self, name: str, data: bytes) -> Staged:
@@ -54,23 +41,30 @@ class Files(ABC):
         """Make staged files durable under their keys. Call it inside the transaction."""
 
     def discard(self, staged: Staged) -> None:
-        """Drop what was staged and never placed. It does not fail."""
+        """Remove a file that was staged and never placed. It does not fail."""
         with suppress(StoreError):
             self.unlink([staged.temporary])
 
     @abstractmethod
     def read(self, key: str) -> bytes: ...
 
+    def read_verified(self, key: str, expected_digest: str) -> bytes | None:
+        """The file's bytes, or None if it is absent or has another digest."""
+        with suppress(FileMissing):
+            if digest(data := self.read(key)) == expected_digest:
+                return data
+        return None
+
     @abstractmethod
-    def stream(self, key: str, start: int, stop: int) -> AsyncGenerator[bytes]:
-        """The bytes from `start` up to `stop`, in pieces, without blocking the event loop."""
+    async def read_part(self, key: str, start: int, stop: int) -> Part:
+        """The bytes from `start` up to `stop` or the end, without blocking the event loop."""
 
     @abstractmethod
     def size(self, key: str) -> int | None:
         """The size of a file, or None if it is absent."""
 
     def size_of(self, key: str, recorded: int) -> int:
-        """What unlinking a file frees. Where asking is costly, the recorded size will do."""
+        """As `size`, with 0 for an absent file. Where asking is costly, it is `recorded`."""
         return self.size(key) or 0
 
     @abstractmethod
@@ -79,7 +73,7 @@ class Files(ABC):
 
     @abstractmethod
     def keys(self) -> Iterator[str]:
-        """Every file of our kind of name that no running upload can still claim unlocked."""
+        """Every image and thumbnail, except those that an upload under way may still need."""
 
     @abstractmethod
     def stale_temporaries(self) -> list[str]:
@@ -89,8 +83,12 @@ class Files(ABC):
     def is_empty(self) -> bool: ...
 
     def is_nearly_full(self) -> bool:
-        """Whether what room is left should be kept for images that people asked to store."""
+        """Whether the remaining space should be kept for images that people asked to store."""
         return False
+
+    def check_writable(self) -> None:
+        """Write a file and remove it again."""
+        self.discard(self.stage("tmp/check.part", b"\n"))
 
     @abstractmethod
     def mark(self, store_id: str) -> None:
@@ -101,3 +99,6 @@ class Files(ABC):
         with suppress(FileMissing):
             return self.read(MARKER).decode(errors="replace").strip()
         return None
+
+    @abstractmethod
+    def close(self) -> None: ...

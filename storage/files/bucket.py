@@ -1,4 +1,4 @@
-"""Image files in S3-compatible storage. The usual `AWS_*` variables say where, and as whom.
+"""Image files in S3-compatible storage. The usual `AWS_*` variables give its address and keys.
 
 A delete that timed out may still land later, so no key is ever used twice: each has a random
 suffix, which the image's row keeps. That also lets a file be staged right at its key.
@@ -7,7 +7,7 @@ suffix, which the image's row keeps. That also lets a file be staged right at it
 import os
 import re
 import secrets
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -15,11 +15,13 @@ from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 from storage.errors import FileMissing, StorageFull, StoreUnavailable
-from storage.files import MARKER, Files, Staged, image_id_in
+from storage.files.base import MARKER, Files, Part, Staged
+from storage.files.keys import image_id_in
 
 # A file this young may be an upload that has yet to get its row.
 _UPLOAD_TIME = timedelta(hours=1)
-_PART_BYTES = 2 * 1024 * 1024
+# The first that is set counts.
+_ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 _ERROR_CODE = re.compile(r"<Code>(\w+)</Code>")
 _FULL = re.compile(r"StorageFull|QuotaExceeded")
 
@@ -27,11 +29,12 @@ _FULL = re.compile(r"StorageFull|QuotaExceeded")
 class Bucket(Files):
     def __init__(self, url: str) -> None:
         self.name = url
-        endpoints = (os.environ.get(name, "") for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT"))
-        is_plain_http = any(endpoint.startswith("http://") for endpoint in endpoints)
+        endpoint = next(filter(None, map(os.environ.get, _ENDPOINT_VARIABLES)), "")
+        is_plain_http = endpoint.lower().startswith("http://")
         with self._errors():
             self._objects = S3Store.from_url(
                 url,
+                config={"endpoint": endpoint} if endpoint else {},
                 client_options={"allow_http": is_plain_http, "connect_timeout": "3s"},
                 retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
             )
@@ -50,14 +53,12 @@ class Bucket(Files):
         with self._errors(key):
             return bytes(self._objects.get(key).bytes())
 
-    async def stream(self, key: str, start: int, stop: int) -> AsyncGenerator[bytes]:
-        # In parts, so that a slow reader cannot outlast the time that one request may take.
-        for offset in range(start, stop, _PART_BYTES):
-            with self._errors(key):
-                part = await self._objects.get_range_async(
-                    key, start=offset, end=min(stop, offset + _PART_BYTES)
-                )
-            yield bytes(part)
+    async def read_part(self, key: str, start: int, stop: int) -> Part:
+        with self._errors(key):
+            answer = await self._objects.get_async(key, options={"range": (start, stop)})
+            meta = answer.meta
+            data = bytes(await answer.bytes_async())
+        return Part(data, (meta["e_tag"], meta["size"], meta["last_modified"]))
 
     def size(self, key: str) -> int | None:
         with suppress(FileMissing), self._errors(key):
@@ -84,11 +85,16 @@ class Bucket(Files):
 
     def is_empty(self) -> bool:
         with self._errors():
-            return not any(self._objects.list(chunk_size=1))
+            # A console's "Create folder" makes an object of no bytes.
+            pages = self._objects.list(chunk_size=10)
+            return not any(entry["size"] for page in pages for entry in page)
 
     def mark(self, store_id: str) -> None:
         with self._errors():
             self._objects.put(MARKER, f"{store_id}\n".encode())
+
+    def close(self) -> None:
+        """The client holds nothing that must be released."""
 
     @contextmanager
     def _errors(self, key: str | None = None) -> Iterator[None]:

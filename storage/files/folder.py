@@ -1,39 +1,37 @@
 """Image files in a folder."""
 
+import asyncio
 import errno
 import os
 import secrets
 import shutil
 import time
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import aiofiles
-
-from storage.durable import sync_folder, write_new
-from storage.errors import FileMissing, StorageFull, disk_errors
-from storage.files import MARKER, Files, Staged, image_id_in
+from storage.durable import sync_path, write_new
+from storage.errors import FileMissing, StorageFull, StoreUnavailable, disk_errors
+from storage.files.base import MARKER, Files, Part, Staged
+from storage.files.keys import image_id_in
 
 _TEMPORARY = "tmp"
 _STALE_SECONDS = 3600
-_PIECE_BYTES = 512 * 1024
-# Images never take the last of a disk: the ledger needs room to record even their removal.
+# Images never fill a disk: the ledger needs room to record even their removal.
 _HEADROOM_BYTES = 64 * 1024 * 1024
 _NEARLY_FULL_BYTES = 1024 * 1024 * 1024
-# What a fresh volume, a file manager or a first start that was cut short leaves in a folder.
+# What a fresh volume, a file manager or a first start that was interrupted leaves in a folder.
 _NOT_CONTENT = {"lost+found", ".DS_Store", _TEMPORARY}
 _BAD_FILE = (errno.EIO, errno.EACCES, errno.ELOOP)
-
-# Serving has threads of its own, so that it never queues behind uploads.
-_serving = ThreadPoolExecutor(4, thread_name_prefix="serving")
 
 
 class Folder(Files):
     def __init__(self, root: Path) -> None:
         self.name = str(root)
         self._root = root
+        # Serving has threads of its own, so that it never queues behind uploads.
+        self._serving = ThreadPoolExecutor(4, "serving")
 
     def stage(self, name: str, data: bytes) -> Staged:
         temporary = f"{_TEMPORARY}/{secrets.token_hex(16)}.part"
@@ -57,20 +55,20 @@ class Folder(Files):
                 (self._root / file.temporary).replace(target)
                 changed.add(target.parent)
             for folder in changed:
-                sync_folder(folder)
+                sync_path(folder)
 
     def read(self, key: str) -> bytes:
         with self._reading(key):
             return (self._root / key).read_bytes()
 
-    async def stream(self, key: str, start: int, stop: int) -> AsyncGenerator[bytes]:
-        with self._reading(key):
-            async with aiofiles.open(self._root / key, "rb", executor=_serving) as file:
-                if start:
-                    await file.seek(start)
-                while start < stop and (piece := await file.read(min(_PIECE_BYTES, stop - start))):
-                    start += len(piece)
-                    yield piece
+    async def read_part(self, key: str, start: int, stop: int) -> Part:
+        def read() -> Part:
+            with self._reading(key), (self._root / key).open("rb") as file:
+                file.seek(start)
+                data, facts = file.read(stop - start), os.fstat(file.fileno())
+            return Part(data, (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns))
+
+        return await asyncio.get_running_loop().run_in_executor(self._serving, read)
 
     def size(self, key: str) -> int | None:
         with suppress(FileMissing), self._reading(key):
@@ -106,10 +104,18 @@ class Folder(Files):
             disk = shutil.disk_usage(self._root)
         return disk.free < min(_NEARLY_FULL_BYTES, disk.total // 4)
 
+    def check_writable(self) -> None:
+        super().check_writable()
+        if not os.access(self._root, os.W_OK):
+            raise StoreUnavailable(f"cannot write to {self.name}: it is read-only")
+
+    def close(self) -> None:
+        self._serving.shutdown()
+
     def mark(self, store_id: str) -> None:
         with disk_errors(f"create {self.name}"):
             self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            sync_folder(self._root.parent)
+            sync_path(self._root.parent)
         self.place([self.stage(MARKER, f"{store_id}\n".encode())])
 
     @contextmanager
@@ -118,7 +124,7 @@ class Folder(Files):
             try:
                 yield
             except OSError as error:
-                # One file on a bad sector is damage to heal, not an outage.
+                # One file on a bad sector is repairable damage, not an outage.
                 if error.errno == errno.ENOENT or (error.errno in _BAD_FILE and key != MARKER):
                     raise FileMissing(f"{self._root / key}: {error.strerror}") from error
                 raise

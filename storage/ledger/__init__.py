@@ -1,5 +1,6 @@
 """The database: the interface, SQLite and PostgreSQL."""
 
-from storage.ledger.base import Ledger, Transaction, batches, lock, lock_topic, upsert
+from storage.ledger.base import LEDGER_FILE, Ledger, Transaction
+from storage.ledger.sql import batches, lock, lock_topic, upsert
 
-__all__ = ["Ledger", "Transaction", "batches", "lock", "lock_topic", "upsert"]
+__all__ = ["LEDGER_FILE", "Ledger", "Transaction", "batches", "lock", "lock_topic", "upsert"]

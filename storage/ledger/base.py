@@ -1,49 +1,81 @@
-"""Transactions on the ledger, whichever database holds it."""
+"""The interface of a ledger, and the threads that run its transactions."""
 
+import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
-from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, get_args
+from functools import partial
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection, Select, Table, text
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import Connection, Select
 
-from storage.errors import Deadlock
+from storage import durable
+from storage.errors import Deadlock, NotStarted, disk_errors
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 Transaction = Connection
-Topic = Literal["schema", "room", "rules", "purge"]
+Query = Select[*tuple[Any, ...]]
 
-# Rows per transaction in long jobs: few enough that a waiting writer hardly notices.
-BATCH = 200
-_PAUSE_SECONDS = 0.005
-_IMAGE_LOCKS = 1024
-_LOCK_SPACE = int.from_bytes(b"picl")
+LEDGER_FILE = "ledger.sqlite3"
+READERS = 4
+# How long work may wait for a thread, and then for a lock.
+TIMEOUT_SECONDS = 30.0
+
+_BATCH_PAUSE_SECONDS = 0.005
 
 
 class Ledger(ABC):
-    """Runs functions inside transactions. Database failures leave as `StoreError`."""
+    """Runs functions inside transactions, and raises `StoreError` if the database fails.
 
-    name: str
-    """Where the ledger is, fit to print."""
+    Reads and writes have separate threads, so a blocked write delays only other writes. Code on
+    the event loop awaits `read` and `write`. Long jobs, which have a thread or a process to
+    themselves, call the `_sync` methods.
+    """
 
-    def read(
+    def __init__(self, name: str, folder: Path, *, writers: int) -> None:
+        self.name = name
+        """Where the ledger is, safe to print."""
+        self._folder = folder
+        self._reader_threads = ThreadPoolExecutor(READERS, "ledger-reader")
+        self._writer_threads = ThreadPoolExecutor(writers, "ledger-writer")
+
+    async def read(
         self, work: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Call `work` on one consistent snapshot. It blocks no writer."""
-        with self.reading() as tx:
-            return work(tx, *args, **kwargs)
+        """Call `work` on one consistent snapshot. It never waits for a writer."""
+        return await self.run_in_reader(partial(self.read_sync, work, *args, **kwargs))
 
-    def write(
+    async def write(
         self, work: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Call `work` and commit, or roll back if it raises. On return the change is on disk.
 
         After a deadlock `work` is called once more.
         """
+        return await self.run_in_writer(partial(self.write_sync, work, *args, **kwargs))
+
+    async def run_in_reader(self, job: Callable[[], T]) -> T:
+        """Queue a job that opens its own read transactions. May raise `NotStarted`."""
+        return await self._run(self._reader_threads, job)
+
+    async def run_in_writer(self, job: Callable[[], T]) -> T:
+        """Queue a job that opens its own write transactions. May raise `NotStarted`."""
+        return await self._run(self._writer_threads, job)
+
+    def read_sync(
+        self, work: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        with self.reading() as tx:
+            return work(tx, *args, **kwargs)
+
+    def write_sync(
+        self, work: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         with suppress(Deadlock), self.writing() as tx:
             return work(tx, *args, **kwargs)
         with self.writing() as tx:
@@ -52,24 +84,32 @@ class Ledger(ABC):
     def write_batch(
         self, work: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """As `write`, for one batch of a long job: it then pauses, to let other writers in."""
-        result = self.write(work, *args, **kwargs)
-        time.sleep(_PAUSE_SECONDS)
+        """`write_sync` for one batch of a long job. It then pauses, to let other writers in."""
+        result = self.write_sync(work, *args, **kwargs)
+        time.sleep(_BATCH_PAUSE_SECONDS)
         return result
 
+    @property
+    def is_write_blocked(self) -> bool:
+        """Whether another process is holding up every write."""
+        return False
+
     @abstractmethod
-    def reading(self) -> AbstractContextManager[Transaction]: ...
+    def reading(self) -> AbstractContextManager[Transaction]:
+        """One consistent snapshot. Keep it short: SQLite's log grows while it is open."""
+
+    @abstractmethod
+    def scanning(self) -> AbstractContextManager[Transaction]:
+        """A connection for long reads. It holds no snapshot: each statement sees the present."""
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[Transaction]: ...
 
     @abstractmethod
-    async def fetch_one(
-        self, query: Select[*tuple[Any, ...]], **params: str | int
-    ) -> Sequence[Any] | None:
-        """The first row of an indexed lookup, by the quickest way that suits the event loop.
+    async def fetch_one(self, query: Query, **params: str | int) -> Sequence[Any] | None:
+        """The first row of an indexed lookup, with the least overhead.
 
-        `query` must be a constant whose every parameter is named in `params`.
+        `query` must be a constant, and `params` must name all its parameters.
         """
 
     @abstractmethod
@@ -78,50 +118,43 @@ class Ledger(ABC):
 
     @abstractmethod
     def create(self) -> None:
-        """Make the database exist and be fit for use."""
+        """Create and configure the database, if that is not the admin's job."""
 
     @abstractmethod
     def update_disk_reserve(self) -> None:
-        """Free the room that was kept for a full disk if the disk is full, or else keep some."""
-
-    @abstractmethod
-    def keep_copy(self, revision: str) -> None:
-        """Set the ledger aside as it is, where that is ours to do, before a migration."""
+        """Free the space that is kept for a full disk if the disk is full, or else reserve it."""
 
     @abstractmethod
     def check_integrity(self) -> None:
         """Raise `StoreError` if the database's own structure is damaged."""
 
+    def copy_to(self, path: Path) -> None:
+        """Replace `path` with an SQLite copy of all that is committed, at the same revision."""
+        with disk_errors(f"create {path}"):
+            for suffix in ("", "-journal", "-wal", "-shm"):
+                path.with_name(path.name + suffix).unlink(missing_ok=True)
+            path.touch(mode=0o600)
+            self._copy_into(path)
+            durable.sync_path(path)
+
+    def keep_copy(self, revision: str) -> None:
+        """Save the ledger as it is before a migration from `revision`."""
+        self.copy_to(self._folder / f"{LEDGER_FILE}.schema-{revision}")
+
+    def close(self) -> None:
+        """Drop queued work, and wait for work that has started."""
+        for threads in (self._writer_threads, self._reader_threads):
+            threads.shutdown(cancel_futures=True)
+
     @abstractmethod
-    def close(self) -> None: ...
+    def _copy_into(self, empty_file: Path) -> None: ...
 
+    async def _run(self, threads: ThreadPoolExecutor, job: Callable[[], T]) -> T:
+        deadline = time.monotonic() + TIMEOUT_SECONDS
 
-def lock(tx: Transaction, image_ids: Iterable[str]) -> None:
-    """Exclude other writers from these images until `tx` ends. Name them all in one call.
+        def run_unless_late() -> T:
+            if time.monotonic() > deadline:
+                raise NotStarted(f"the ledger {self.name} has been busy for too long")
+            return job()
 
-    SQLite has one writer at a time, so there is nothing to do. PostgreSQL cannot lock a row that
-    does not exist yet, so it takes advisory locks, in one order to rule out deadlocks. Ids share
-    a bounded number of them, since the server has room for only a few thousand.
-    """
-    _advisory_locks(tx, sorted({int(image_id[:3], 16) % _IMAGE_LOCKS for image_id in image_ids}))
-
-
-def lock_topic(tx: Transaction, topic: Topic) -> None:
-    """As `lock`, for what is not about particular images. Take it after those."""
-    _advisory_locks(tx, [_IMAGE_LOCKS + get_args(Topic).index(topic)])
-
-
-def _advisory_locks(tx: Transaction, numbers: list[int]) -> None:
-    if numbers and tx.dialect.name == "postgresql":
-        statement = "SELECT pg_advisory_xact_lock(:space, n) FROM unnest(CAST(:all AS int[])) AS n"
-        tx.execute(text(statement), {"space": _LOCK_SPACE, "all": numbers})
-
-
-def upsert(tx: Transaction, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that takes an ON CONFLICT clause."""
-    return postgresql.insert(table) if tx.dialect.name == "postgresql" else sqlite.insert(table)
-
-
-def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    for start in range(0, len(items), BATCH):
-        yield items[start : start + BATCH]
+        return await asyncio.get_running_loop().run_in_executor(threads, run_unless_late)

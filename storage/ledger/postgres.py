@@ -1,25 +1,30 @@
 """The ledger in PostgreSQL, for several replicas."""
 
-import asyncio
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import psycopg
-from sqlalchemy import Select, create_engine, event, make_url
+from sqlalchemy import MetaData, create_engine, delete, event, insert, make_url, select
 from sqlalchemy.exc import DBAPIError, DisconnectionError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
+import migrations
 from storage.errors import Deadlock, StorageFull, StoreUnavailable
-from storage.ledger import Ledger, Transaction
+from storage.ledger.base import READERS, TIMEOUT_SECONDS, Ledger, Query, Transaction
+from storage.ledger.sqlite import SqliteLedger
 
-_CONNECTIONS = 10
+# PostgreSQL locks by image, so one slow write need not hold up the others.
+_WRITERS = 4
+_LONG_JOBS = 2
 _PING_SECONDS = 3
 _STATEMENT_SECONDS = 600  # a migration of a large table is one statement
 # So that a server that has gone away is an error within seconds. The URL can overrule each.
 _CONNECTING = {
     "application_name": "picledger",
+    "client_encoding": "utf8",  # a SQL_ASCII database would otherwise return bytes
     "connect_timeout": "5",
     "keepalives_idle": "10",
     "keepalives_interval": "5",
@@ -48,11 +53,12 @@ class _Connection(psycopg.Connection[Any]):
 
 
 def _connect(dialect: object, record: object, args: Any, options: Any) -> _Connection:
-    return _Connection.connect(*args, **options)
+    # PgBouncer in transaction mode may run each transaction on another server connection.
+    return _Connection.connect(*args, **options, prepare_threshold=None)
 
 
 def _ping(connection: _Connection, record: object, proxy: object) -> None:
-    """Before each use, so that a replica recovers by itself: the pool replaces one that fails."""
+    """Test a connection before each use. The pool replaces one that fails."""
     try:
         connection.timeout, connection.autocommit = _PING_SECONDS, True
         connection.execute("SELECT 1")
@@ -62,12 +68,14 @@ def _ping(connection: _Connection, record: object, proxy: object) -> None:
 
 
 class PostgresLedger(Ledger):
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, copies: Path) -> None:
+        """`copies` is the folder for the copy that is kept before a migration."""
         url = make_url(address)
-        self.name = url.set(query={}).render_as_string(hide_password=True)
+        name = url.set(query={}).render_as_string(hide_password=True)
+        super().__init__(name, copies, writers=_WRITERS)
         self._engine = create_engine(
             url.set(drivername="postgresql+psycopg", query=_CONNECTING | dict(url.query)),
-            pool_size=_CONNECTIONS,
+            pool_size=READERS + _WRITERS + _LONG_JOBS,
             max_overflow=0,
             pool_timeout=10,
             hide_parameters=True,
@@ -83,22 +91,26 @@ class PostgresLedger(Ledger):
             yield tx
 
     @contextmanager
+    def scanning(self) -> Iterator[Transaction]:
+        with self._errors(), self._single_statements.connect() as connection:
+            yield connection
+
+    @contextmanager
     def writing(self) -> Iterator[Transaction]:
         with self._errors(), self._engine.begin() as tx:
             # Each statement after a lock must see what the lock's last holder did.
             tx.exec_driver_sql(
-                "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s'"
+                "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
+                f" SET LOCAL lock_timeout = '{TIMEOUT_SECONDS:.0f}s'"
             )
             yield tx
 
-    async def fetch_one(
-        self, query: Select[*tuple[Any, ...]], **params: str | int
-    ) -> Sequence[Any] | None:
-        def read_image() -> Sequence[Any] | None:
-            with self._errors(), self._single_statements.connect() as connection:
+    async def fetch_one(self, query: Query, **params: str | int) -> Sequence[Any] | None:
+        def fetch() -> Sequence[Any] | None:
+            with self.scanning() as connection:
                 return connection.execute(query, params).first()
 
-        return await asyncio.to_thread(read_image)
+        return await self.run_in_reader(fetch)
 
     def exists(self) -> bool:
         return True
@@ -107,23 +119,36 @@ class PostgresLedger(Ledger):
         """The admin creates the database."""
 
     def update_disk_reserve(self) -> None:
-        """The database's disk is the admin's."""
-
-    def keep_copy(self, revision: str) -> None:
-        """A migration is one transaction, and backups of the database are the admin's."""
+        """The admin manages the database's disk."""
 
     def check_integrity(self) -> None:
-        """The server looks after its own pages."""
+        """PostgreSQL checks its own pages."""
 
     def close(self) -> None:
+        super().close()
         self._engine.dispose()
+
+    def _copy_into(self, empty_file: Path) -> None:
+        with (
+            self.reading() as source,
+            closing(SqliteLedger(empty_file)) as copy,
+            copy.writing() as target,
+        ):
+            migrations.upgrade(target, migrations.current(source) or "head")
+            tables = MetaData()  # of that revision, which `storage.schema` may not describe
+            tables.reflect(target, only=lambda name, _: name != migrations.VERSION_TABLE)
+            for table in tables.sorted_tables:
+                target.execute(delete(table))  # a migration may have inserted a row
+                result = source.execute(select(table).execution_options(yield_per=2000))
+                for rows in result.mappings().partitions():
+                    target.execute(insert(table), [dict(row) for row in rows])
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
             yield
         except IntegrityError:
-            raise  # a bug of ours, not a state of the store
+            raise  # a bug, not a state of the store
         except PoolTimeout as error:
             raise StoreUnavailable(f"the ledger {self.name} is too slow to answer") from error
         except DBAPIError as error:

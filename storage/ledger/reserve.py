@@ -1,6 +1,6 @@
 """A file of zeros beside an SQLite ledger, for the day that something else fills the disk.
 
-Removing rows needs room to record that they are gone. This is that room.
+Even deleting rows needs disk space. Deleting this file frees enough for that.
 """
 
 import shutil
@@ -12,8 +12,8 @@ from storage import durable
 _MOST_BYTES = 8 * 1024 * 1024
 
 
-def tend(ledger: Path) -> None:
-    """Give the reserve up if the disk is full, or make it if it is missing and there is room."""
+def update(ledger: Path) -> None:
+    """Delete the reserve if the disk is full, or create it if it is missing and there is room."""
     file = ledger.with_name(f"{ledger.name}.reserve")
     with suppress(OSError):  # without it, everything else still works
         disk = shutil.disk_usage(ledger)

@@ -4,60 +4,83 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Engine, QueuePool, Select, create_engine
+from sqlalchemy import Engine, QueuePool, create_engine
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from storage.errors import StorageFull, StoreUnavailable, disk_errors
-from storage.ledger import Ledger, Transaction, reserve
+from storage.ledger import reserve
+from storage.ledger.base import READERS, TIMEOUT_SECONDS, Ledger, Query, Transaction
 
-LEDGER_FILE = "ledger.sqlite3"
-
-_TIMEOUT_SECONDS = 30.0
 # SQLite's own busy handler backs off to 100 ms between tries, and would sleep through the
-# pauses that a long job leaves. Writers poll for the lock at this pace instead.
+# pauses that a long job leaves. Writers poll for the lock at this interval instead.
 _POLL_MS = 3
-# The cache, in KiB, holds all the pages that a batch of a long job touches.
-_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "cache_size=-16000")
+# Longer than any batch of a long job holds the lock.
+_BLOCKED_SECONDS = 0.5
+# SQLite reuses its write-ahead log only if no other connection is active after a checkpoint.
+# Under steady load that never happens, so past this size a writer empties the log itself.
+_LOG_BYTES = 4 * 1024 * 1024
+_PRAGMAS = (
+    "synchronous=FULL",
+    "fullfsync=ON",  # on macOS a plain fsync stops at the drive's cache
+    "foreign_keys=ON",
+    "cache_size=-16000",  # in KiB; holds all the pages that a batch of a long job touches
+    "wal_autocheckpoint=750",  # in pages; keeps an idle ledger's log under `_LOG_BYTES`
+)
 
 
 class SqliteLedger(Ledger):
     def __init__(self, path: Path) -> None:
-        self.name = str(path)
+        super().__init__(str(path), path.parent, writers=1)
         self._path = path
-        self._readers = self._engine(busy_ms=int(_TIMEOUT_SECONDS * 1000), size=4)
+        self._log_path = path.with_name(f"{path.name}-wal")
+        self._readers = self._engine(busy_ms=int(TIMEOUT_SECONDS * 1000), size=READERS)
         self._writers = self._engine(busy_ms=_POLL_MS, size=1)
         self._write_lock = threading.Lock()
+        self._waiting_since: float | None = None
+        self._is_closed = False
         self._lookups: sqlite3.Connection | None = None
+        self._compiled: dict[Query, str] = {}
+
+    @property
+    def is_write_blocked(self) -> bool:
+        since = self._waiting_since
+        return since is not None and time.monotonic() - since > _BLOCKED_SECONDS
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
-        with self._errors(), self._readers.connect() as tx:
+        with self.scanning() as tx:
             tx.exec_driver_sql("BEGIN")
             yield tx
 
     @contextmanager
-    def writing(self) -> Iterator[Transaction]:
-        deadline = time.monotonic() + _TIMEOUT_SECONDS
-        with self._write_lock, self._errors(), self._writers.begin() as tx:
-            while not _try_begin(tx):
-                if time.monotonic() > deadline:
-                    raise StoreUnavailable(f"another process does not let go of {self.name}")
-            yield tx
+    def scanning(self) -> Iterator[Transaction]:
+        with self._errors(), self._readers.connect() as connection:
+            yield connection
 
-    async def fetch_one(
-        self, query: Select[*tuple[Any, ...]], **params: str | int
-    ) -> Sequence[Any] | None:
-        # A WAL reader never waits for a writer, and a thread hop costs more than the lookup.
+    @contextmanager
+    def writing(self) -> Iterator[Transaction]:
+        with self._write_lock, self._errors(), self._writers.connect() as tx:
+            with tx.begin():
+                self._take_write_lock(tx)
+                yield tx
+            with suppress(OSError, DBAPIError):  # the commit stands, and the next one tries again
+                if self._log_path.stat().st_size > _LOG_BYTES:
+                    tx.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+
+    async def fetch_one(self, query: Query, **params: str | int) -> Sequence[Any] | None:
+        # On the event loop: it never waits for a writer, and a thread hop costs more than it does.
+        if (sql := self._compiled.get(query)) is None:
+            compiled = query.compile(dialect=sqlite.dialect(paramstyle="named"))
+            sql = self._compiled[query] = str(compiled)
         with self._errors():
             if self._lookups is None:
                 self._lookups = self._connect(busy_ms=1000)
-            rows = self._lookups.execute(_sql(query), params).fetchall()
+            rows = self._lookups.execute(sql, params).fetchall()
         return rows[0] if rows else None
 
     def exists(self) -> bool:
@@ -68,36 +91,43 @@ class SqliteLedger(Ledger):
         if not self.exists():
             with disk_errors(f"create {self.name}"):
                 self._path.touch(mode=0o600)
-        with self._errors(), self._readers.connect() as connection:
+        with self.scanning() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
     def update_disk_reserve(self) -> None:
-        reserve.tend(self._path)
-
-    def keep_copy(self, revision: str) -> None:
-        copy = self._path.with_name(f"{self._path.name}.schema-{revision}")
-        with disk_errors(f"create {copy}"):
-            copy.unlink(missing_ok=True)
-            copy.touch(mode=0o600)
-        with (
-            self._errors(),
-            closing(self._connect(busy_ms=1000)) as source,
-            closing(sqlite3.connect(copy)) as target,
-        ):
-            source.backup(target)
+        reserve.update(self._path)
 
     def check_integrity(self) -> None:
-        with self.reading() as tx:
-            verdict = tx.exec_driver_sql("PRAGMA integrity_check(1)").scalar()
-        if verdict != "ok":
-            raise StoreUnavailable(f"the ledger {self.name} is damaged: {verdict}")
+        with self.scanning() as connection:
+            result = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()
+        if result != "ok":
+            raise StoreUnavailable(f"the ledger {self.name} is damaged: {result}")
 
     def close(self) -> None:
+        self._is_closed = True
+        super().close()
         if self._lookups is not None:
             self._lookups.close()
             self._lookups = None
         self._readers.dispose()
         self._writers.dispose()
+
+    def _copy_into(self, empty_file: Path) -> None:
+        with (
+            self._errors(f"the disk that holds {empty_file} is full"),
+            self._readers.connect() as c,
+        ):
+            c.exec_driver_sql("VACUUM INTO ?", (str(empty_file.absolute()),))
+
+    def _take_write_lock(self, tx: Transaction) -> None:
+        began = time.monotonic()
+        try:
+            while not _try_begin(tx):
+                self._waiting_since = began
+                if self._is_closed or time.monotonic() - began > TIMEOUT_SECONDS:
+                    raise StoreUnavailable(f"another process holds the write lock on {self.name}")
+        finally:
+            self._waiting_since = None
 
     def _engine(self, busy_ms: int, size: int) -> Engine:
         return create_engine(
@@ -113,7 +143,7 @@ class SqliteLedger(Ledger):
         connection = sqlite3.connect(
             f"{self._path.absolute().as_uri()}?mode=rw",  # only `create` may create a ledger
             uri=True,
-            timeout=_TIMEOUT_SECONDS,
+            timeout=TIMEOUT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -126,15 +156,17 @@ class SqliteLedger(Ledger):
         return connection
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _errors(self, when_full: str | None = None) -> Iterator[None]:
         try:
             yield
         except IntegrityError:
-            raise  # a bug of ours, not a state of the store
+            raise  # a bug, not a state of the store
         except (DBAPIError, sqlite3.Error) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             if _code(cause) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE):
-                raise StorageFull(f"the disk that holds {self.name} is full") from error
+                raise StorageFull(
+                    when_full or f"the disk that holds {self.name} is full"
+                ) from error
             raise StoreUnavailable(f"cannot use the ledger {self.name}: {cause}") from error
 
 
@@ -150,8 +182,3 @@ def _try_begin(tx: Transaction) -> bool:
 
 def _code(error: BaseException | None) -> int:
     return getattr(error, "sqlite_errorcode", 0)
-
-
-@cache
-def _sql(query: Select[*tuple[Any, ...]]) -> str:
-    return str(query.compile(dialect=sqlite.dialect(paramstyle="named")))

@@ -1,4 +1,4 @@
-"""Leases: while one runs, rows may go but no file is unlinked."""
+"""Leases: while one is active, rows may be deleted but no file is unlinked."""
 
 import secrets
 import threading
@@ -13,7 +13,7 @@ from storage.errors import StoreError
 from storage.ledger import Ledger, Transaction
 from storage.schema import leases
 
-# Also how long a holder that was killed goes on delaying a prune.
+# Also how long a process that was killed goes on delaying a prune.
 _TERM = timedelta(seconds=30)
 _RENEW_SECONDS = 5
 
@@ -22,11 +22,17 @@ def any_active(tx: Transaction) -> bool:
     return tx.scalar(select(leases.c.id).where(leases.c.expires_at > clock.now())) is not None
 
 
+def write_and_delete(tx: Transaction) -> None:
+    """Make a transaction write to the disk, and change nothing."""
+    tx.execute(insert(leases), {"id": (lease_id := secrets.token_hex(16)), "expires_at": 0})
+    tx.execute(delete(leases).where(leases.c.id == lease_id))
+
+
 @contextmanager
 def held(ledger: Ledger) -> Iterator[Callable[[Transaction], None]]:
     """Hold a lease through the block.
 
-    Yields a function to call before relying on it, which raises `StoreError` if it ever lapsed.
+    Yields a function to call before relying on it, which raises `StoreError` if it ever expired.
     """
     lease_id = secrets.token_hex(16)
     ours = leases.c.id == lease_id
@@ -39,14 +45,16 @@ def held(ledger: Ledger) -> Iterator[Callable[[Transaction], None]]:
     def renew(tx: Transaction) -> None:
         running = update(leases).where(ours, leases.c.expires_at > clock.now())
         if not tx.execute(running.values(expires_at=clock.after(_TERM))).rowcount:
-            raise StoreError("the lease that holds pruning off has lapsed; run the command again")
+            raise StoreError(
+                "the lease that protects the files from pruning has expired; try again"
+            )
 
     def keep_renewing() -> None:
         while not done.wait(_RENEW_SECONDS):
             with suppress(StoreError):
-                ledger.write(renew)
+                ledger.write_sync(renew)
 
-    ledger.write(take)
+    ledger.write_sync(take)
     renewer = threading.Thread(target=keep_renewing, daemon=True)
     renewer.start()
     try:
@@ -54,5 +62,5 @@ def held(ledger: Ledger) -> Iterator[Callable[[Transaction], None]]:
     finally:
         done.set()
         renewer.join()
-        with suppress(StoreError):  # then it runs out by itself
-            ledger.write(lambda tx: tx.execute(delete(leases).where(ours)))
+        with suppress(StoreError):  # then it expires by itself
+            ledger.write_sync(lambda tx: tx.execute(delete(leases).where(ours)))

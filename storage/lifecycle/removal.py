@@ -9,7 +9,7 @@ from storage.ledger import Transaction, batches, lock, upsert
 from storage.lifecycle import leases
 from storage.schema import images, thumbnails, unlink_queue
 from storage.store import Store
-from storage.tables import references
+from storage.tables import references, usage
 from storage.tables.images import live_keys
 
 
@@ -32,16 +32,18 @@ def files_of(tx: Transaction, image_ids: Collection[str]) -> list[File]:
 def delete_unreferenced(
     tx: Transaction, image_ids: Collection[str], *conditions: ColumnElement[bool]
 ) -> list[File]:
-    """First step: delete those images that nothing refers to, and doom their files."""
+    """First step: delete those images that nothing refers to, and queue their files."""
     lock(tx, image_ids)
-    unheld = select(images.c.id).where(
+    unused = select(images.c.id).where(
         images.c.id.in_(image_ids), ~references.is_referenced(), *conditions
     )
-    ids = tx.scalars(unheld).all()
+    ids = tx.scalars(unused).all()
     files = files_of(tx, ids)
     queue_unlink(tx, files)
     tx.execute(delete(thumbnails).where(thumbnails.c.image_id.in_(ids)))
     tx.execute(delete(images).where(images.c.id.in_(ids)))
+    if files:
+        usage.add(tx, -sum(file.bytes for file in files))
     return files
 
 
@@ -62,9 +64,9 @@ def queued_files(tx: Transaction) -> list[File]:
 
 
 def unlink_queued(store: Store, files: Sequence[File]) -> int:
-    """Second step: unlink doomed files that still have no row. Returns the bytes freed.
+    """Second step: unlink queued files that still have no row. Returns the bytes freed.
 
-    While a lease runs they stay doomed, for a later prune.
+    While a lease is active they stay queued, for a later prune.
     """
     return sum(store.ledger.write_batch(_unlink, store, batch) for batch in batches(files))
 

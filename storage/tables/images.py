@@ -1,17 +1,14 @@
-"""Stored images and their thumbnails: finding them, and checking their files."""
+"""Stored images, the uploads that they came from, and their thumbnails."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, case, insert, select, update
 
-from storage.errors import FileMissing
-from storage.files import Files
-from storage.ledger import Transaction, batches
+from storage import clock
+from storage.ledger import Ledger, Transaction, batches, upsert
 from storage.schema import images, originals, thumbnails
-from storage.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +22,6 @@ class Image:
     frames: int
 
 
-COLUMNS = [images.c[name] for name in Image.__dataclass_fields__]
-
-
 @dataclass(frozen=True, slots=True)
 class Thumbnail:
     key: str
@@ -35,8 +29,18 @@ class Thumbnail:
     bytes: int
 
 
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+class Deadlines(NamedTuple):
+    """See `schema.images`."""
+
+    grace_until: int
+    promised_until: int
+
+
+COLUMNS = [images.c[name] for name in Image.__dataclass_fields__]
+
+_THUMBNAIL = select(thumbnails.c.key, thumbnails.c.digest, thumbnails.c.bytes).where(
+    thumbnails.c.image_id == bindparam("id")
+)
 
 
 def find(tx: Transaction, image_id: str) -> Image | None:
@@ -45,7 +49,7 @@ def find(tx: Transaction, image_id: str) -> Image | None:
 
 
 def find_all(tx: Transaction, image_ids: Sequence[str]) -> dict[str, Image]:
-    """Those of the images that are stored."""
+    """Those of the images that are stored, by id."""
     queries = (select(*COLUMNS).where(images.c.id.in_(batch)) for batch in batches(image_ids))
     return {row.id: Image(*row) for query in queries for row in tx.execute(query)}
 
@@ -56,36 +60,58 @@ def find_by_original(tx: Transaction, original: str) -> Image | None:
     return find(tx, became or original)
 
 
-def read_verified(files: Files, key: str, image_id: str) -> bytes | None:
-    """The file at `key`, if it is there and is the image."""
-    with suppress(FileMissing):
-        if digest(data := files.read(key)) == image_id:
-            return data
-    return None
-
-
-def is_intact(store: Store, image: Image) -> bool:
-    return read_verified(store.files, image.key, image.id) is not None
-
-
-def stored_bytes(tx: Transaction) -> int:
-    """The size of all images and thumbnails."""
-    return sum(int(tx.scalar(select(func.sum(t.c.bytes))) or 0) for t in (images, thumbnails))
+def read_all(tx: Transaction) -> list[Image]:
+    """Every image, by id. It reads in pages, so that no statement runs for long."""
+    found: list[Image] = []
+    query = select(*COLUMNS).order_by(images.c.id).limit(5000)
+    while page := tx.execute(query.where(images.c.id > (found[-1].id if found else ""))).all():
+        found += (Image(*row) for row in page)
+    return found
 
 
 def live_keys(tx: Transaction, image_ids: Iterable[str]) -> set[str]:
-    """The keys of the files that these images have rows for."""
+    """The keys of these images and of their thumbnails."""
     ids = list(image_ids)
     own = select(images.c.key).where(images.c.id.in_(ids))
     small = select(thumbnails.c.key).where(thumbnails.c.image_id.in_(ids))
     return set(tx.scalars(own.union_all(small)))
 
 
-_THUMBNAIL = select(thumbnails.c.key, thumbnails.c.digest, thumbnails.c.bytes).where(
-    thumbnails.c.image_id == bindparam("id")
-)
+def create(tx: Transaction, image: Image, deadlines: Deadlines) -> None:
+    tx.execute(insert(images), asdict(image) | deadlines._asdict() | {"created_at": clock.now()})
 
 
-async def find_thumbnail(store: Store, image_id: str) -> Thumbnail | None:
-    row = await store.ledger.fetch_one(_THUMBNAIL, id=image_id)
+def extend_deadlines(tx: Transaction, image_id: str, deadlines: Deadlines) -> None:
+    """A deadline that is already later stays."""
+    later = {
+        name: case((images.c[name] < at, at), else_=images.c[name])
+        for name, at in deadlines._asdict().items()
+    }
+    tx.execute(update(images).where(images.c.id == image_id).values(later))
+
+
+def set_key(tx: Transaction, image_id: str, key: str) -> None:
+    tx.execute(update(images).where(images.c.id == image_id).values(key=key))
+
+
+def remember_original(tx: Transaction, original: str, image_id: str) -> None:
+    if original != image_id:
+        statement = upsert(tx, originals).on_conflict_do_update(
+            index_elements=["digest"], set_={"image_id": image_id}
+        )
+        tx.execute(statement, {"digest": original, "image_id": image_id})
+
+
+async def find_thumbnail(ledger: Ledger, image_id: str) -> Thumbnail | None:
+    row = await ledger.fetch_one(_THUMBNAIL, id=image_id)
     return Thumbnail(*row) if row else None
+
+
+def swap_thumbnail(tx: Transaction, image_id: str, new: Thumbnail) -> Thumbnail | None:
+    """Record an image's thumbnail, and return the one that it replaces."""
+    old, values = tx.execute(_THUMBNAIL, {"id": image_id}).first(), asdict(new)
+    statement = upsert(tx, thumbnails).on_conflict_do_update(
+        index_elements=["image_id"], set_=values
+    )
+    tx.execute(statement, {"image_id": image_id, **values})
+    return Thumbnail(*old) if old else None

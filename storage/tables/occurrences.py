@@ -1,4 +1,4 @@
-"""Occurrences, the receipts that say who has seen them, and the tickets that become receipts."""
+"""Occurrences, the receipts that say which models saw them, and tickets that become receipts."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class SeenOccurrence:
 
 
 class ReceiptSet(msgspec.Struct, frozen=True):
-    """That these witnesses have seen these occurrences. Tickets store it, as JSON."""
+    """One receipt for each pair of a reply hash and an occurrence. Tickets store it as JSON."""
 
     reply_hashes: Sequence[str] = msgspec.field(name="witnesses")
     occurrences: Mapping[str, str | None]
@@ -51,9 +51,9 @@ def find(tx: Transaction, ids: Sequence[str]) -> dict[str, SeenOccurrence]:
     return found
 
 
-def record(tx: Transaction, claim: ReceiptSet, ttl: timedelta) -> None:
+def record(tx: Transaction, new: ReceiptSet, ttl: timedelta) -> None:
     """Write the receipts. An image that is no longer stored is left out of its occurrence."""
-    wanted = [image_id for image_id in claim.occurrences.values() if image_id]
+    wanted = [image_id for image_id in new.occurrences.values() if image_id]
     lock(tx, wanted)
     stored = images.find_all(tx, wanted)
     times = _used_now(ttl)
@@ -66,37 +66,42 @@ def record(tx: Transaction, claim: ReceiptSet, ttl: timedelta) -> None:
         [
             {
                 "id": own_id,
-                "session_id": claim.session_id,
+                "session_id": new.session_id,
                 "image_id": image_id if image_id in stored else None,
                 **times,
             }
-            for own_id, image_id in sorted(claim.occurrences.items())
+            for own_id, image_id in sorted(new.occurrences.items())
         ],
     )
     tx.execute(
         upsert(tx, receipts).on_conflict_do_nothing(),
-        [{"occurrence_id": i, "witness": w} for i in claim.occurrences for w in claim.reply_hashes],
+        [{"occurrence_id": i, "witness": w} for i in new.occurrences for w in new.reply_hashes],
     )
 
 
-def renew(tx: Transaction, used: Mapping[str, SeenOccurrence], ttl: timedelta) -> None:
-    """Restart their TTL. Those that were renewed a moment ago are not written again."""
+def due_for_renewal(found: Mapping[str, SeenOccurrence], ttl: timedelta) -> list[str]:
+    """The ids of all but those that were renewed a moment ago."""
     lately = clock.after(-min(ttl / 100, timedelta(minutes=1)))
-    for batch in batches(sorted(own_id for own_id, seen in used.items() if seen.used_at < lately)):
+    return [own_id for own_id, seen in found.items() if seen.used_at < lately]
+
+
+def renew(tx: Transaction, ids: Collection[str], ttl: timedelta) -> None:
+    """Restart their TTL."""
+    for batch in batches(sorted(ids)):
         tx.execute(update(occurrences).where(occurrences.c.id.in_(batch)).values(_used_now(ttl)))
 
 
-def issue_ticket(tx: Transaction, ticket: str, claim: ReceiptSet, ttl: timedelta) -> None:
+def issue_ticket(tx: Transaction, ticket: str, new: ReceiptSet, ttl: timedelta) -> None:
     row = {
         "id": ticket,
-        "claim": msgspec.json.encode(claim).decode(),
+        "claim": msgspec.json.encode(new).decode(),
         "expires_at": clock.after(ttl),
     }
     tx.execute(insert(tickets), row)
 
 
 def redeem_ticket(tx: Transaction, ticket: str, ttl: timedelta) -> bool:
-    """Record a ticket's claim. False if it is unknown or expired. It stays valid."""
+    """Record a ticket's receipts. False if it is unknown or expired. It stays valid."""
     valid = select(tickets.c.claim).where(
         tickets.c.id == ticket, tickets.c.expires_at > clock.now()
     )

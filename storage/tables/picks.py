@@ -18,9 +18,8 @@ from sqlalchemy import (
 )
 
 from storage import clock
-from storage.ledger import Transaction, batches, lock
+from storage.ledger import Ledger, Transaction, batches, lock
 from storage.schema import images, pick_images, picks
-from storage.store import Store
 from storage.tables.images import COLUMNS, Image
 from storage.tables.shows import LinkTarget
 
@@ -47,8 +46,8 @@ def is_pending(now: int | ColumnElement[int]) -> ColumnElement[bool]:
 
 
 def status_at(now: int) -> ColumnElement[Status]:
-    has_lapsed = and_(picks.c.status == "pending", picks.c.expires_at <= now)
-    return case((has_lapsed, "expired"), else_=picks.c.status)
+    has_expired = and_(picks.c.status == "pending", picks.c.expires_at <= now)
+    return case((has_expired, "expired"), else_=picks.c.status)
 
 
 def create(tx: Transaction, pick: Pick, held: Mapping[Place, Image]) -> Pick:
@@ -121,6 +120,6 @@ _LINKED = (
 )
 
 
-async def follow(store: Store, album_id: str, position: int) -> LinkTarget | None:
-    row = await store.ledger.fetch_one(_LINKED, id=album_id, position=position, now=clock.now())
+async def follow(ledger: Ledger, album_id: str, position: int) -> LinkTarget | None:
+    row = await ledger.fetch_one(_LINKED, id=album_id, position=position, now=clock.now())
     return LinkTarget(Image(*row[1:]), expires_at=row[0]) if row else None

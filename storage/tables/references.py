@@ -1,4 +1,4 @@
-"""The kinds of row that keep images alive, described so that admin work treats them alike."""
+"""The kinds of row that keep images alive, described so that admin jobs can treat them alike."""
 
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -19,10 +19,10 @@ class ReferenceKind:
     table: Table
     """Has `id` and `session_id`."""
     link: Column[Any]
-    """Holds that id in a table that has `image_id`."""
+    """The column with that id, in the table that has `image_id`."""
     last_used: ColumnElement[int]
     is_expired: Condition
-    """Given the time: whether a bare prune takes it."""
+    """Given the time: whether a prune without filters removes it."""
     is_protected: Condition
     """Given the time: whether it is safe from an admin's filters."""
 

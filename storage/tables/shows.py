@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, bindparam, delete, insert, or_, select, update
 
 from storage import clock
-from storage.ledger import Transaction
+from storage.ledger import Ledger, Transaction
 from storage.schema import images, show_images, shows
-from storage.store import Store
 from storage.tables.images import COLUMNS, Image
 
 
@@ -98,8 +97,8 @@ _LINKED = (
 )
 
 
-async def follow(store: Store, show_id: str, position: int) -> LinkTarget | None:
-    row = await store.ledger.fetch_one(_LINKED, id=show_id, position=position, now=clock.now())
+async def follow(ledger: Ledger, show_id: str, position: int) -> LinkTarget | None:
+    row = await ledger.fetch_one(_LINKED, id=show_id, position=position, now=clock.now())
     if row is None:
         return None
     pinned, expires_at, *image = row
@@ -122,6 +121,6 @@ def record_views(tx: Transaction, views: Mapping[str, int]) -> None:
 
 
 def set_pinned(tx: Transaction, show_id: str, pinned: bool) -> bool:
-    """False if the show is unknown or expired: a pin brings no link back."""
+    """False if the show is unknown or expired: pinning does not revive an expired link."""
     live = update(shows).where(shows.c.id == show_id, is_live(clock.now()))
     return bool(tx.execute(live.values(pinned=pinned)).rowcount)

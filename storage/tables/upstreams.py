@@ -1,25 +1,28 @@
 """The LLM proxy's upstreams."""
 
+import secrets
 from typing import Literal, NamedTuple
 
 from sqlalchemy import bindparam, delete, select
 
-from storage.ledger import Transaction, upsert
+from storage.ledger import Ledger, Transaction, upsert
 from storage.schema import upstreams
-from storage.store import Store
+
+ReadImageMode = Literal["auto", "present", "absent"]
 
 
 class Upstream(NamedTuple):
     name: str
     url: str
-    read_image: Literal["auto", "present", "absent"]
+    read_image: ReadImageMode
+    salt: str
 
 
 _NAMED = select(upstreams).where(upstreams.c.name == bindparam("name"))
 
 
-async def find(store: Store, name: str) -> Upstream | None:
-    row = await store.ledger.fetch_one(_NAMED, name=name)
+async def find(ledger: Ledger, name: str) -> Upstream | None:
+    row = await ledger.fetch_one(_NAMED, name=name)
     return Upstream(*row) if row else None
 
 
@@ -27,9 +30,15 @@ def read_all(tx: Transaction) -> list[Upstream]:
     return [Upstream(*row) for row in tx.execute(select(upstreams).order_by("name"))]
 
 
-def put(tx: Transaction, upstream: Upstream) -> None:
-    row = upstream._asdict()
-    tx.execute(upsert(tx, upstreams).on_conflict_do_update(index_elements=["name"], set_=row), row)
+def put(tx: Transaction, name: str, url: str, read_image: ReadImageMode) -> Upstream:
+    """Add an upstream with a new salt, or change one and keep its salt."""
+    values = {"url": url, "read_image": read_image}
+    statement = (
+        upsert(tx, upstreams)
+        .values(name=name, salt=secrets.token_hex(16), **values)
+        .on_conflict_do_update(index_elements=["name"], set_=values)
+    )
+    return Upstream(*tx.execute(statement.returning(*upstreams.c)).one())
 
 
 def remove(tx: Transaction, name: str) -> bool:

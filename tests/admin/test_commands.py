@@ -3,15 +3,15 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.api import expect, problem
 from tests.support.pictures import png
-from tests.support.service import expect, problem
 
 HOSTILE = "[red]x[/red] \x1b]0;title\x07 :smile:"
 
 
 @pytest.mark.both_back_ends
 def test_stats_and_ls_report_what_is_stored(home):
-    server = home.serve(upload_grace=0)
+    server = home.app(upload_grace=0)
     server.show(png(1), png(1), png(2), sessionId="big")
     newest = server.show(png(1), sessionId=HOSTILE)
     server.upload(png(3))
@@ -31,7 +31,7 @@ def test_stats_and_ls_report_what_is_stored(home):
 
 @pytest.mark.both_back_ends
 def test_rm_takes_ids_and_pasted_links(home):
-    server = home.serve()
+    server = home.app()
     shows = [server.show(png(seed), png(9)) for seed in range(5)]
     kept = shows.pop()
     arguments = [
@@ -49,7 +49,7 @@ def test_rm_takes_ids_and_pasted_links(home):
 
 @pytest.mark.both_back_ends
 def test_rm_everywhere_takes_one_image_out_of_all(home):
-    server = home.serve()
+    server = home.app()
     alone, among = server.show(png(1)), server.show(png(1), png(2))
     server.upload(png(1))
     server.web.get(alone["images"][0]["url"] + "?size=thumb").raise_for_status()
@@ -69,7 +69,7 @@ def test_rm_everywhere_takes_one_image_out_of_all(home):
 
 @pytest.mark.both_back_ends
 def test_metrics(home):
-    server = home.serve()
+    server = home.app()
     server.status_of(server.show(png()))
     problem(server.web.get("/metrics"), 401, "unauthorized")
     families = text_string_to_metric_families(server.api.get("/metrics").text)

@@ -16,10 +16,10 @@ from hypothesis.stateful import (
 )
 
 from storage.admin import prune
-from storage.files import image_id_in
+from storage.files import digest, image_id_in
 from storage.tables import shows
-from storage.tables.images import digest
 from tests.support.pictures import png
+from tests.support.processes import wait_until
 from tests.support.service import Home
 
 SESSIONS = st.sampled_from(["a", "b"])
@@ -84,7 +84,7 @@ class Shows(RuleBasedStateMachine):
     def pin(self, index, pinned):
         show_id, show = self.some(index)
         with self.home.store() as store:
-            assert store.ledger.write(shows.set_pinned, show_id, pinned) == show.live
+            assert store.ledger.write_sync(shows.set_pinned, show_id, pinned) == show.live
         show.pinned = pinned if show.live else show.pinned
 
     @rule(session=st.none() | SESSIONS)
@@ -108,8 +108,11 @@ class Shows(RuleBasedStateMachine):
     @precondition(lambda self: self.rows and not self.restarts)
     @rule()
     def restart(self):
-        self.server.restart()
+        self.server.restart()  # which sweeps
         self.restarts += 1
+        self.drop([show_id for show_id, show in self.rows.items() if not show.live])
+        self.stored = {seed for show in self.rows.values() for seed in show.seeds}
+        wait_until(lambda: len(self.home.files()) == len(self.stored))
 
     @invariant()
     def links_and_files_agree(self):

@@ -8,9 +8,9 @@ from urllib.parse import quote
 import pytest
 
 from storage import clock
+from tests.support.api import expect, problem
 from tests.support.pictures import png
 from tests.support.processes import wait_until
-from tests.support.service import expect, problem
 
 NOTHING = {"shows": 0, "picks": 0, "occurrences": 0, "images": 0, "bytes": 0}
 DAY = 86_400_000
@@ -40,7 +40,7 @@ def pruned(home, *flags):
 
 @pytest.mark.both_back_ends
 def test_a_bare_prune_takes_only_the_dead(home):
-    server = home.serve(upload_grace=0)
+    server = home.app(upload_grace=0)
     lasting = server.show(png(1))
     brief = server.show(png(1), png(2))
     server.web.get(brief["images"][1]["url"] + "?size=thumb").raise_for_status()
@@ -55,7 +55,7 @@ def test_a_bare_prune_takes_only_the_dead(home):
 
 @pytest.mark.both_back_ends
 def test_an_admins_settings_cannot_shorten_a_deadline(home):
-    server = home.serve()
+    server = home.app()
     image = server.upload(png())
     server.show({"id": image["id"]}, sessionId="a")
     assert home.json("prune", "--session", "a", "--yes", upload_grace=0) == NOTHING | {"shows": 1}
@@ -65,7 +65,7 @@ def test_an_admins_settings_cannot_shorten_a_deadline(home):
 
 @pytest.mark.both_back_ends
 def test_a_pruned_link_is_gone_at_once_and_the_image_can_be_shown_again(home):
-    server = home.serve()
+    server = home.app()
     old = server.show(png(), sessionId="a")
     assert server.status_of(old) == 200
     assert pruned(home, "--session", "a")["images"] == 1
@@ -75,7 +75,7 @@ def test_a_pruned_link_is_gone_at_once_and_the_image_can_be_shown_again(home):
 
 @pytest.mark.both_back_ends
 def test_a_shared_image_goes_with_its_last_session(home):
-    server = home.serve()
+    server = home.app()
     odd_name = "b/../ü //%2F"
     server.show(png(), sessionId="a")
     second = server.show(png(), sessionId=odd_name)
@@ -88,7 +88,7 @@ def test_a_shared_image_goes_with_its_last_session(home):
 
 @pytest.mark.both_back_ends
 def test_age_counts_from_the_last_view_and_filters_combine(home):
-    server = home.serve()
+    server = home.app()
     names = ["stale", "revalidated", "thumbnail", "pinned", "other session"]
     shows = {
         name: server.show(png(at), sessionId="b" if "other" in name else "a")
@@ -110,7 +110,7 @@ def test_age_counts_from_the_last_view_and_filters_combine(home):
 
 @pytest.mark.both_back_ends
 def test_max_size_takes_the_least_recently_used_that_free_anything(home):
-    server = home.serve()
+    server = home.app()
     pinned, twin, old, new = (server.show(png(seed)) for seed in (1, 1, 2, 3))
     for days, show in enumerate([new, old, twin, pinned], start=1):
         backdate(home, show, days)
@@ -124,7 +124,7 @@ def test_max_size_takes_the_least_recently_used_that_free_anything(home):
 
 @pytest.mark.both_back_ends
 def test_a_pin_suspends_a_ttl(home):
-    server = home.serve()
+    server = home.app()
     show = server.show(png(), ttlSeconds=3600)
     home.run("pin", show["url"])
     home.change("shows", show["id"], expires_at=1)
@@ -207,7 +207,7 @@ def test_an_older_ledger_loses_no_file_until_asked(home):
 
 
 def test_only_stale_temporary_files_go(home):
-    home.serve()
+    home.app()
     stale, fresh = (home.path / "images/tmp" / name for name in ("a.part", "b.part"))
     for file in (stale, fresh):
         file.write_bytes(b"12345")
@@ -218,7 +218,7 @@ def test_only_stale_temporary_files_go(home):
 
 @pytest.mark.both_back_ends
 def test_max_storage_refuses_new_images_and_evicts_nothing(home):
-    server = home.serve(max_storage=f"{len(png(1)) + 100}B")
+    server = home.app(max_storage=f"{len(png(1)) + 100}B")
     show = server.show(png(1), sessionId="a")
     assert "max_storage" in problem(server.try_show(png(2)), 507, "storage_full")
     assert server.status_of(server.show(png(1), sessionId="a")) == 200
@@ -230,9 +230,16 @@ def test_max_storage_refuses_new_images_and_evicts_nothing(home):
 
 @pytest.mark.both_back_ends
 def test_max_size_cuts_a_grace_short_only_to_fit(home):
-    server = home.serve()
+    server = home.app()
     kept = server.show(png(1))
     server.api.delete(f"/api/shows/{server.show(png(2))['id']}")
     assert pruned(home, "--max-size", "1GB") == NOTHING
     assert pruned(home, "--max-size", f"{len(png(1))}B")["images"] == 1
     assert server.status_of(kept) == 200
+
+
+def test_the_server_sweeps_as_it_starts(home):
+    server = home.serve(upload_grace=0)
+    home.change("shows", server.show(png())["id"], expires_at=1)
+    server.restart()
+    wait_until(lambda: home.files() == [])

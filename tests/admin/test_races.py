@@ -42,7 +42,7 @@ def test_bytes_uploaded_between_the_two_steps_of_their_removal_stay(home):
     server = home.serve()
     image = server.upload(png())
     with home.store() as store:
-        unlink_queue = store.ledger.write(removal.delete_unreferenced, [image["id"]])
+        unlink_queue = store.ledger.write_sync(removal.delete_unreferenced, [image["id"]])
         show = server.show(png())
         removal.unlink_queued(store, unlink_queue)
     assert server.web.get(show["images"][0]["url"]).content == png()
@@ -54,11 +54,11 @@ def test_a_file_that_was_counted_on_and_then_pruned_is_noticed(home):
     image = home.serve(upload_grace=0).upload(png())
     with home.store() as store:
         counted_on = adding.PendingImage(
-            store.ledger.read(images.find, image["id"]), original=image["id"]
+            store.ledger.read_sync(images.find, image["id"]), original=image["id"]
         )
         prune.execute(store, prune.plan(store, prune.Filters()))
         with pytest.raises(ImageVanished):
-            adding.add(store, [counted_on], adding.UploadPolicy(0), lambda tx: None)
+            adding.add_sync(store, [counted_on], adding.UploadPolicy(0), lambda tx: None)
 
 
 @pytest.mark.both_back_ends

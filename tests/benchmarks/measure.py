@@ -1,10 +1,8 @@
 """What the benchmarks share."""
 
-import re
 import statistics
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 
 @dataclass
@@ -35,9 +33,3 @@ def milliseconds(work, *args):
 
 def median_ms(work, inputs):
     return statistics.median(milliseconds(work, value) for value in inputs)
-
-
-def peak_megabytes(pid):
-    """The most memory that a process has held so far (Linux)."""
-    found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) * 1024 / 1e6 if found else 0  # none once it has ended

@@ -9,11 +9,11 @@ import time
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
-from tests.benchmarks.measure import Figure, peak_megabytes
+from tests.benchmarks.measure import Figure
 from tests.support.origin import origin
 from tests.support.outside import program
 from tests.support.pictures import data_uri, png
-from tests.support.processes import end, free_port, is_listening, wait_until
+from tests.support.processes import end, free_port, is_listening, peak_megabytes, wait_until
 from tests.support.service import Home
 from tests.support.wire_replies import Reply, chat
 

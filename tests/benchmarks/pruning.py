@@ -5,10 +5,11 @@ import os
 import time
 from contextlib import closing
 
-from tests.benchmarks.measure import Figure, milliseconds, peak_megabytes
+from tests.benchmarks.measure import Figure, milliseconds
 from tests.support import bulk
 from tests.support.load import repeating
 from tests.support.pictures import png
+from tests.support.processes import peak_megabytes
 from tests.support.service import Home
 
 

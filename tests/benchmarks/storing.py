@@ -8,8 +8,9 @@ from contextlib import closing, contextmanager
 import httpx
 from PIL import Image
 
-from tests.benchmarks.measure import Figure, median_ms, milliseconds, peak_megabytes
+from tests.benchmarks.measure import Figure, median_ms, milliseconds
 from tests.support.pictures import encoded, noise, opened, png
+from tests.support.processes import peak_megabytes
 from tests.support.service import Home
 
 

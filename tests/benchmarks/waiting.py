@@ -10,7 +10,8 @@ import aiohttp
 import psutil
 
 from tests.benchmarks.measure import Figure
-from tests.support.service import Home, question
+from tests.support.api import question
+from tests.support.service import Home
 
 WAITERS = 1000
 IDLE_SECONDS = 10

@@ -1,8 +1,10 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from tests.support.origin import origin
 from tests.support.outside import missing
 from tests.support.pictures import png
+from tests.support.processes import is_listening, wait_until
 
 
 def link_in(markdown):
@@ -129,3 +132,39 @@ def test_another_users_home_is_refused(home):
     for command in ["serve", "token", "prune"]:
         assert "another user" in home.run(command, status=1).stderr
     os.chown(home.path, 0, 0)
+
+
+def test_a_server_whose_home_is_deleted_exits_and_does_not_recreate_it(home):
+    (home.work / "a.png").write_bytes(png())
+    link = link_in(home.run("show", "a.png").stdout)
+    shutil.rmtree(home.path)
+    with suppress(httpx.TransportError):
+        httpx.get(httpx.URL(link).join("/api/upstreams"), headers={"Authorization": "Bearer x"})
+    wait_until(lambda: not is_listening(httpx.URL(link).port))
+    assert not home.path.exists()
+
+
+@pytest.mark.parametrize(
+    ("host", "has_root"),
+    [
+        ("127.0.0.1", True),
+        ("localhost", True),
+        ("::1", True),
+        ("0.0.0.0", False),
+        ("::", False),
+        ("192.0.2.1", False),
+        ("pictures.test", False),
+    ],
+)
+def test_only_a_server_on_loopback_has_a_default_root(home, monkeypatch, host, has_root):
+    monkeypatch.chdir(home.work)
+    assert home.parsed(host=host).with_default_root().roots == ((home.work,) if has_root else ())
+
+
+def test_a_replaced_token_counts_at_once(home):
+    app = home.app()
+    assert app.api.get("/api/upstreams").status_code == 200
+    (home.path / "token").unlink()
+    assert app.api.get("/api/upstreams").status_code == 401
+    headers = {"Authorization": f"Bearer {home.run('token').stdout.strip()}"}
+    assert app.web.get("/api/upstreams", headers=headers).status_code == 200

@@ -65,11 +65,12 @@ def test_a_silent_service_leaves_the_request_unchanged(dsh, home):
 
 def test_the_tools_without_a_window(dsh, home):
     option = {"label": "A", "image": {"path": "a.png"}}
-    _, shown, refused, asked = dsh.turn(
+    _, shown, refused, misspelt, asked = dsh.turn(
         Reply(
             calls=[("show_images", {"images": [{"image": {"path": "a.png"}, "caption": "One"}]})]
         ),
         Reply(calls=[("show_images", {"images": [{"image": {"path": "absent.png"}}]})]),
+        Reply(calls=[("show_images", {"images": [{"image": {"path": "a.png"}}], "ttl": 60})]),
         Reply(
             calls=[
                 (
@@ -84,6 +85,7 @@ def test_the_tools_without_a_window(dsh, home):
     link = re.fullmatch(r"!\[One\]\((http://127.0.0.1:\d+/show/.*)\)", result["markdown"][0])[1]
     assert httpx.get(link).content == (home.work / "a.png").read_bytes()
     assert "images[0].image: cannot read" in tool_result(refused)
+    assert "ttl: there is no such field" in tool_result(misspelt)
     assert "Nobody can be asked here" in tool_result(asked)
     (pick,) = home.json("ls")["picks"]
     assert (pick["status"], pick["sessionId"]) == ("cancelled", dsh.session_id)

@@ -1,7 +1,10 @@
+from contextlib import suppress
+
+import httpx
 import pytest
 
+from tests.support.api import problem
 from tests.support.pictures import png
-from tests.support.service import problem
 
 
 @pytest.fixture(scope="module", params=[(40, 40), (1100, 1000)], ids=["cached", "streamed"])
@@ -77,3 +80,47 @@ def test_a_lost_file_is_reported_and_healed_by_an_upload(server, size):
     assert "verify" in problem(server.web.get(image["url"]), 503, "store_unavailable")
     server.upload(data)
     assert server.web.get(image["url"]).content == data
+
+
+@pytest.mark.both_back_ends
+@pytest.mark.parametrize("was_served", [False, True])
+def test_damaged_bytes_in_a_large_file_are_never_served(home, was_served):
+    app, data = home.app(), png(3, (1100, 1000))
+    (image,) = app.show(data)["images"]
+    if was_served:
+        assert app.web.get(image["url"]).content == data
+    home.overwrite(*home.files(), data[:2_500_000] + bytes(100_000) + data[2_600_000:])
+    for url, client in [(image["url"], app.web), (f"/api/images/{image['id']}", app.api)]:
+        for headers in ({}, {"Range": "bytes=0-9"}):
+            problem(client.get(url, headers=headers), 503, "store_unavailable")
+    app.upload(data)
+    assert app.web.get(image["url"]).content == data
+
+
+@pytest.mark.parametrize("change", ["damaged", "uploaded again"])
+def test_a_file_that_changes_during_a_download(server, change):
+    data = png(len(change), (2600, 2600))
+    (image,) = server.show(data)["images"]
+    file, received = server.home.file_of(image), bytearray()
+    with server.web.stream("GET", image["url"]) as answer, suppress(httpx.RemoteProtocolError):
+        pieces = answer.iter_raw()
+        received += next(pieces)
+        file.with_suffix(".new").write_bytes(data[:-9] + bytes(9) if change == "damaged" else data)
+        file.with_suffix(".new").replace(file)
+        for piece in pieces:
+            received += piece
+    assert data.startswith(received)
+    assert (len(received) == len(data)) == (change == "uploaded again")
+
+
+def test_a_static_file_is_revalidated(app):
+    first = app.web.get("/static/dom.js")
+    assert first.headers["content-type"].startswith("text/javascript")
+    again = app.web.get("/static/dom.js", headers={"If-None-Match": first.headers["etag"]})
+    assert (again.status_code, again.content, again.headers["cache-control"]) == (
+        304,
+        b"",
+        "no-cache",
+    )
+    for path in ("absent.js", "%2e%2e/__init__.py", "", "%00", "dom.js/a", "a" * 300):
+        problem(app.web.get(f"/static/{path}"), 404, "not_found")

@@ -1,9 +1,9 @@
 import httpx
 import pytest
 
+from tests.support.api import expect, problem
 from tests.support.nginx import documented_proxy
 from tests.support.pictures import data_uri, png
-from tests.support.service import expect, problem
 
 
 def forwarded(**parts):

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from tests.support.api import expect, problem, question
 from tests.support.pictures import data_uri, png
-from tests.support.service import expect, problem, question
 
 MIXED = {"A": png(1), "Neither": None, "B (Recommended)": png(2)}
 TEXTS = {"A": None, "B": None}

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.api import expect, problem
 from tests.support.pictures import data_uri, png
 from tests.support.processes import wait_until
-from tests.support.service import expect, problem
 
 SOURCE = {"data": data_uri(png())}
 

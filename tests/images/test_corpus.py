@@ -7,9 +7,9 @@ import subprocess
 import pytest
 from PIL import Image
 
+from tests.support.api import expect
 from tests.support.outside import corpus, program, sample
 from tests.support.pictures import distance, opened
-from tests.support.service import expect
 
 UNDECODABLE = {"mozjpeg/testorig12.jpg": "12-bit", "image-rs/hpredict_cmyk.tiff": "TIFF"}
 # Chromium has no opinion on these, or a wrong one: it tone-maps HDR and cannot read the rest.

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps, TiffImagePlugin
 
+from service import limits
 from service.errors import CorruptImage, TooLarge, UnsupportedImage
 from service.images.codecs import normalise as normalising
 from service.images.codecs import renditions
@@ -188,7 +189,7 @@ def test_a_gif_with_a_frame_beside_its_canvas_has_a_thumbnail():
         .replace(b"\0," + bytes(4), b"\0,\x09" + bytes(3))
         .replace(b"\0,\x09", b"\0,\0", 1)
     )
-    assert opened(renditions.thumbnail(normalise(stray).data)).size == (4, 4)
+    assert opened(renditions.thumbnail(normalise(stray).data, "GIF")).size == (4, 4)
 
 
 FRAME_AT = JPEG.index(b"\xff\xc2") + 5
@@ -199,6 +200,9 @@ OVERSIZED = {
     "gif frame past its canvas": (gif_of(1, 1, 1, (60_000, 60_000)), "100 megapixels"),
     "gif pixels over all frames": (gif_of(9000, 9000, 13), "1,000 megapixels"),
     "gif frames": (gif_of(1, 1, 20_001), "20,000"),
+    "gif of far too many frames": (gif_of(1, 1, 800_000), "20,000"),
+    "png one pixel wide": (huge_png(1, 100_000_000), "65,535 pixels a side"),
+    "png just too long": (huge_png(65_536, 1), "65,535 pixels a side"),
 }
 
 
@@ -243,3 +247,36 @@ def test_no_cut_file_passes(whole):
     for length in range(0, len(whole), 7):
         with pytest.raises((CorruptImage, UnsupportedImage)):
             normalise(whole[:length])
+
+
+@pytest.mark.parametrize(
+    ("given", "media_type", "is_exact"),
+    [
+        (
+            lambda: encoded(with_alpha(noise(1, (200, 200))), "WEBP", quality=30, exif=exif(6)),
+            "image/webp",
+            False,
+        ),
+        (lambda: encoded(noise(1, (200, 200)), "BMP"), "image/jpeg", False),
+        (
+            lambda: encoded(noise(1, (200, 200)).convert("L").convert("RGB"), "BMP"),
+            "image/webp",
+            True,
+        ),
+    ],
+    ids=["lossy with alpha", "incompressible", "compressible"],
+)
+def test_a_conversion_stays_within_the_size_limit(monkeypatch, given, media_type, is_exact):
+    monkeypatch.setattr(limits, "IMAGE_BYTES", 60_000)
+    result = normalise(given())
+    assert (result.media_type, len(result.data) <= 60_000) == (media_type, True)
+    assert opened(result.data).mode == opened(given()).mode
+    assert (opened(result.data).tobytes() == opened(given()).tobytes()) is is_exact
+    monkeypatch.setattr(limits, "IMAGE_BYTES", 100)
+    with pytest.raises(TooLarge, match="converted"):
+        normalise(given())
+
+
+def with_alpha(image):
+    image.putalpha(Image.linear_gradient("L").resize(image.size))
+    return image

@@ -3,8 +3,8 @@ import base64
 import pytest
 from PIL import Image, ImageDraw
 
+from tests.support.api import problem
 from tests.support.pictures import distance, encoded, opened, png, quadrants
-from tests.support.service import problem
 
 
 def for_model(server, data, **query):

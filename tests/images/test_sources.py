@@ -13,9 +13,10 @@ import pytest
 
 from service.addresses import AllowRule
 from service.images.sources import urls
+from tests.support.api import problem
 from tests.support.origin import origin
 from tests.support.pictures import data_uri, encoded, png, quadrants
-from tests.support.service import Home, problem
+from tests.support.service import Home
 
 PNG = png(3)
 ID = hashlib.sha256(PNG).hexdigest()

@@ -12,11 +12,12 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from tests.support.api import problem, question
 from tests.support.desktop import fake_desktop
 from tests.support.nginx import documented_proxy
 from tests.support.pictures import data_uri, opened, png
 from tests.support.processes import wait_until
-from tests.support.service import PICLEDGER, problem, question
+from tests.support.service import PICLEDGER
 
 REVISIONS = {"2026-07-28": "auto", "2025-11-25": "legacy"}
 FIFTEEN_MB = png(1, (2240, 2240))

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from service.once.policy import binds_reasoning
 from storage.tables import occurrences
+from tests.support.api import expect, problem
 from tests.support.pictures import png
-from tests.support.service import expect, problem
 
 TEXT = {"type": "text", "text": "hello"}
 REPLY = {"id": "r", "role": "assistant", "content": "I see."}
@@ -180,7 +180,7 @@ def test_use_renews_an_occurrence_and_what_is_unused_expires(home):
     problem(chat.commit(uncommitted), 404, "not_found")
     assert home.json("prune")["occurrences"] == 1
     with home.store() as store:
-        assert store.ledger.read(occurrences.expired_tickets) == []
+        assert store.ledger.read_sync(occurrences.expired_tickets) == []
 
 
 EXTRA = st.dictionaries(

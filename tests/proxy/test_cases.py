@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import pytest
 
+from storage import schema
 from storage.tables import upstreams
 from tests.support.pictures import opened, png
 from tests.support.sdks import ERRORS, SDKS, ToolResult, User
@@ -183,13 +184,13 @@ def test_restarts_prunes_and_a_lost_ledger(home, model):
     assert opened(base64.b64decode(seen)).tobytes() == opened(PICTURE.image).tobytes()
 
     with home.store() as store:
-        listed = store.ledger.read(upstreams.read_all)
+        listed = store.ledger.read_sync(upstreams.read_all)
     server.stop()
     shutil.rmtree(home.path)
     server.start()
     with home.store() as store:
-        for upstream in listed:
-            store.ledger.write(upstreams.put, upstream)
+        rows = [upstream._asdict() for upstream in listed]
+        store.ledger.write_sync(lambda tx: tx.execute(schema.upstreams.insert(), rows))
     assert [request.images for request in next_turns()] == [1] * len(talks)
 
 

@@ -4,7 +4,7 @@ import random
 import re
 from contextlib import suppress
 
-from storage.tables.images import digest
+from storage.files import digest
 from tests.support.pictures import png
 from tests.support.sdks import ERRORS, SDKS, Said, ToolResult, User
 from tests.support.wire_replies import Reply

@@ -5,7 +5,7 @@ import http.client
 import json
 import ssl
 import threading
-from contextlib import closing, nullcontext
+from contextlib import closing
 
 import anthropic
 import httpx
@@ -14,12 +14,12 @@ import pytest
 import trustme
 import zstandard
 
+from tests.support.api import problem
 from tests.support.nginx import documented_proxy
 from tests.support.origin import origin
 from tests.support.pictures import data_uri, png
 from tests.support.processes import free_port
 from tests.support.sdks import Chat, Messages, User
-from tests.support.service import problem
 from tests.support.wire_replies import Reply, chat
 
 KEY = "sk-a-provider-key-that-must-not-be-kept"
@@ -68,6 +68,10 @@ def test_the_commands_take_effect_at_once(server, model):
     )
     home.run("upstreams", "rm", "mine")
     problem(post(added["baseUrl"], opening()), 401, "unauthorized")
+    (again,) = home.json("upstreams", "add", "mine", model.url)
+    problem(post(added["baseUrl"], opening()), 401, "unauthorized")
+    (changed,) = home.json("upstreams", "add", "mine", f"{model.url}/v2")
+    assert changed["baseUrl"] == again["baseUrl"]
     for name, url in [
         ("a/b", model.url),
         ("ok", "https://user:key@a.example"),
@@ -230,21 +234,18 @@ def test_a_compressed_body_is_understood(server, model, coding, compress):
     )
 
 
-@pytest.mark.parametrize("trouble", ["undecodable", "file lost", "ledger locked", "ledger broken"])
+@pytest.mark.parametrize("trouble", ["undecodable", "file lost", "ledger broken"])
 def test_trouble_of_ours_leaves_the_request_unchanged(home, model, trouble):
     server = home.serve()
     base = server.upstream(model.url, "present")
     body = opening(png(1)[:60] if trouble == "undecodable" else png(1))
     later = json.dumps(next_turn(body, post(base, body)), indent=2).encode()
-    with (
-        home.store() as store,
-        store.ledger.writing() if trouble == "ledger locked" else nullcontext(),
-    ):
+    with home.store() as store:
         if trouble == "file lost":
             store.files.unlink(home.files())
         if trouble == "ledger broken":
             for table in ("receipts", "upstreams"):
-                store.ledger.write(
+                store.ledger.write_sync(
                     lambda tx, table=table: tx.exec_driver_sql(f"DROP TABLE {table}")
                 )
         assert post(base, later).status_code == 200

@@ -8,8 +8,8 @@ import pytest
 
 from service.proxy.formats import route_for
 from service.proxy.rewriting import reply_hash
-from storage.tables.images import digest
-from tests.support.service import expect
+from storage.files import digest
+from tests.support.api import expect
 
 RELEASE = Path(__file__).with_name("0004")
 EXPECTED = json.loads((RELEASE / "expected.json").read_bytes())

@@ -12,12 +12,12 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.support.api import problem
 from tests.support.load import repeating
 from tests.support.outside import missing, program
 from tests.support.pictures import png
 from tests.support.processes import wait_until
 from tests.support.sdks import Chat, User
-from tests.support.service import problem
 
 
 def test_a_link_outlives_a_crash_and_a_year(home):
@@ -92,7 +92,7 @@ def test_a_full_disk_is_a_507_that_leaves_nothing_half_stored(home, model):
     problem(server.try_show(png(3)), 507, "storage_full")
     problem(server.try_show(png(0)), 507, "storage_full")  # only the ledger has to grow
     sdk.send(history)
-    assert model.requests[-1].images == 1
+    assert model.requests[-1].images == 0  # replacing it takes no write
     assert server.status_of(kept) == 200
     assert server.web.get(kept["images"][0]["url"] + "?size=thumb").status_code == 200
     assert files() == before

@@ -8,13 +8,14 @@ from contextlib import ExitStack, closing, suppress
 import httpx
 import pytest
 
+from tests.support.api import expect, problem, question
 from tests.support.link import Link
 from tests.support.load import pruning, repeating
 from tests.support.nginx import documented_proxy
 from tests.support.pictures import data_uri, png
 from tests.support.processes import wait_until
 from tests.support.sdks import Chat, User
-from tests.support.service import Home, expect, problem, question
+from tests.support.service import Home
 
 REPLY = {"id": "r", "role": "assistant", "content": "Seen."}
 
@@ -152,7 +153,7 @@ def test_an_outage_is_a_503_that_passes_by_itself(home, cluster, part, word):
     show = server.show(png(1))
     getattr(cluster, part).stop()
     try:
-        assert word in problem(server.web.get("/healthz"), 503, "store_unavailable")
+        assert word in problem(server.api.get("/healthz"), 503, "store_unavailable")
         problem(server.try_show(png(2)), 503, "store_unavailable")
         assert server.status_of(show) == 503
         assert word in home.run("prune", "--untracked", "--yes", status=1).stderr
@@ -171,7 +172,7 @@ def test_a_frozen_database_is_a_503_too(home, cluster):
         server = home.serve(database_url=url)
         show = server.show(png())
         with link.frozen(), ThreadPoolExecutor() as pool:
-            health = pool.submit(server.web.get, "/healthz")
+            health = pool.submit(server.api.get, "/healthz")
             assert server.status_of(show) == 503
             assert "the ledger" in problem(health.result(), 503, "store_unavailable")
         wait_until(lambda: server.status_of(show) == 200)
@@ -189,7 +190,6 @@ def test_a_store_moves_up_with_every_link(home, tmp_path):
     assert after.web.get(expect(after.answer(pick, "A"))["chosen"][0]["url"]).content == png(3)
     assert after.api.post("/api/once/commit", json={"ticket": ticket}).status_code == 204
     assert after.token == before.token
-    assert "replicas need the same one" in after.log
 
 
 def test_a_ledger_and_a_bucket_that_are_no_pair_are_refused(home, new_store):

@@ -13,8 +13,8 @@ import migrations
 from storage import schema
 from storage.errors import StorageFull
 from storage.lifecycle import adding
+from tests.support.api import problem
 from tests.support.pictures import png
-from tests.support.service import problem
 
 
 def sql(home, statement):
@@ -80,7 +80,7 @@ def test_a_first_start_that_was_cut_short_is_finished(home, marked):
 def test_health_says_when_the_folder_goes_away(home):
     server = home.serve()
     (home.path / "images").rename(home.path / "away")
-    assert "image folder" in problem(server.web.get("/healthz"), 503, "store_unavailable")
+    assert "image folder" in problem(server.api.get("/healthz"), 503, "store_unavailable")
     problem(server.try_show(png()), 503, "store_unavailable")
     (home.path / "images").mkdir()  # as a mount point looks without its volume
     problem(server.try_show(png()), 503, "store_unavailable")
@@ -95,7 +95,7 @@ def test_the_migrations_build_the_schema(home):
     with home.store() as store:
         store.prepare()
         assert (
-            store.ledger.read(
+            store.ledger.read_sync(
                 lambda tx: compare_metadata(MigrationContext.configure(tx), schema.metadata)
             )
             == []
@@ -112,13 +112,13 @@ def test_a_transaction_that_fails_takes_its_files_back(home):
         store.prepare()
         pending = adding.stage(store, png(), "image/png", (24, 16), 1)
         with pytest.raises(StorageFull):
-            adding.add(store, [pending], adding.UploadPolicy(0), fail)
+            adding.add_sync(store, [pending], adding.UploadPolicy(0), fail)
     assert home.files() == []
 
 
 @pytest.mark.both_back_ends
 @pytest.mark.parametrize("revision", migrations.revisions()[1:])
-def test_an_older_ledger_is_migrated_by_serve_alone_and_a_copy_is_kept(home, back_end, revision):
+def test_an_older_ledger_is_migrated_by_serve_alone_and_a_copy_is_kept(home, revision):
     server = home.serve()
     show = server.show(png())
     server.stop()
@@ -133,7 +133,6 @@ def test_an_older_ledger_is_migrated_by_serve_alone_and_a_copy_is_kept(home, bac
 
     assert "older schema" in home.run("stats", status=1).stderr
     assert home.serve().status_of(show) == 200
-    if back_end == "sqlite+folder":
-        with closing(sqlite3.connect(home.path / f"ledger.sqlite3.schema-{revision}")) as copy:
-            kept = copy.execute("SELECT version_num, id FROM alembic_version, shows").fetchall()
-        assert kept == [(revision, show["id"])]
+    with closing(sqlite3.connect(home.path / f"ledger.sqlite3.schema-{revision}")) as copy:
+        kept = copy.execute("SELECT version_num, id FROM alembic_version, shows").fetchall()
+    assert kept == [(revision, show["id"])]

@@ -6,8 +6,8 @@ from sqlalchemy import insert
 
 from service.links import new_secret_id
 from storage import clock, schema
-from storage.files import image_name
-from storage.tables import images
+from storage.files import digest, image_name
+from storage.tables import images, usage
 
 
 def fill(home, count, session_of=lambda index: "bulk"):
@@ -18,7 +18,7 @@ def fill(home, count, session_of=lambda index: "bulk"):
         store.prepare()
         for index in range(count):
             data = index.to_bytes(8) * 128
-            image_id, show_id, now = images.digest(data), new_secret_id(), clock.now()
+            image_id, show_id, now = digest(data), new_secret_id(), clock.now()
             home.overwrite(key := image_name(image_id, "image/png"), data)
             image = images.Image(image_id, key, "image/png", len(data), 1, 1, 1)
             rows[schema.images].append(
@@ -39,3 +39,4 @@ def fill(home, count, session_of=lambda index: "bulk"):
         with store.ledger.writing() as tx:
             for table, values in rows.items():
                 tx.execute(insert(table), values)
+            usage.recount(tx)

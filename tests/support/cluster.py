@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,7 +14,7 @@ import httpx
 import psycopg
 
 from tests.support.outside import program
-from tests.support.processes import free_port, wait_until
+from tests.support.processes import end, free_port, is_listening, wait_until
 
 # PostgreSQL refuses to run as root.
 OWNER = {"user": "nobody"} if os.geteuid() == 0 else {}
@@ -64,6 +64,27 @@ class Postgres:
         with suppress(psycopg.OperationalError):
             return self.execute("SELECT 1")
         return False
+
+
+@contextmanager
+def pgbouncer(database):
+    """PgBouncer in transaction mode, in front of `database`. Yields its port."""
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "users").write_text('"admin" "hush"\n')
+        Path(folder, "config").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={database.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {folder}/users\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\n"
+        )
+        process = subprocess.Popen([program("pgbouncer"), f"{folder}/config"], **OWNER, **QUIET)
+        try:
+            wait_until(lambda: is_listening(port))
+            yield port
+        finally:
+            end(process)
 
 
 class Minio:
@@ -117,7 +138,7 @@ class Cluster:
     def __exit__(self, *exc_info):
         self._stack.close()
 
-    def new_store(self):
+    def new_store(self, options=""):
         name = f"store{next(self._numbers)}"
-        self.database.execute(f"CREATE DATABASE {name}")
+        self.database.execute(f"CREATE DATABASE {name} {options}")
         return {"database_url": self.database.url(name), "images_url": f"s3://pictures/{name}"}

@@ -36,6 +36,10 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
 @contextmanager
 def origin(respond, host="127.0.0.1"):
     """Serve every request with `respond(handler)`, and yield the base URL."""
@@ -47,7 +51,7 @@ def origin(respond, host="127.0.0.1"):
     methods = {
         f"do_{method}": handle for method in ("GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT")
     }
-    with ThreadingHTTPServer((host, 0), type("Scripted", (Handler,), methods)) as server:
+    with Server((host, 0), type("Scripted", (Handler,), methods)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"http://{host}:{server.server_port}"

@@ -1,8 +1,12 @@
 """Waiting for, and ending, the processes that tests start."""
 
+import asyncio
+import re
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 
 def wait_until(condition, seconds=30):
@@ -12,6 +16,18 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, f"still false after {seconds} s: {condition}"
         time.sleep(0.03)
     return result
+
+
+def run(coroutine):
+    """`asyncio.run` in another thread, since Playwright may be using this one's event loop."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
+
+
+def peak_megabytes(pid):
+    """The most memory that a process has held so far (Linux), or 0 once it has ended."""
+    found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else 0
 
 
 def free_port():

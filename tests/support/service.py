@@ -1,6 +1,5 @@
 """A picledger home, its command line and its server, as real processes."""
 
-import itertools
 import json
 import os
 import re
@@ -18,13 +17,11 @@ from service.client import launch
 from service.config import settings, stores
 from storage import schema
 from storage.files import image_id_in, image_name
-from storage.tables import upstreams
-from tests.support.pictures import data_uri
-from tests.support.processes import end, wait_until
+from tests.support.api import Api
+from tests.support.in_process import InProcess
+from tests.support.processes import end
 
 PICLEDGER = str(Path(sys.executable).with_name("picledger"))
-
-_names = itertools.count()
 
 
 class Home:
@@ -79,11 +76,20 @@ class Home:
         self._servers.append(Server(self, args, **options))
         return self._servers[-1]
 
+    def app(self, **values):
+        """As `serve`, but in this process: quicker, with no socket, log or restart."""
+        self._servers.append(InProcess(self, self.parsed(**values)))
+        return self._servers[-1]
+
+    def parsed(self, **values):
+        return settings.validate(
+            {k: (str(v), "a test") for k, v in (self.settings | values).items()}
+        )
+
     @contextmanager
     def store(self):
         """The store itself, for looking behind the API or damaging it."""
-        entries = {name: (str(value), "a test") for name, value in self.settings.items()}
-        with stores.locate(settings.validate(entries)) as store:
+        with stores.locate(self.parsed()) as store:
             yield store
 
     def files(self):
@@ -122,8 +128,8 @@ class Home:
         launch.stop(self.path)
 
 
-class Server:
-    """`api` sends the token and `web` does not."""
+class Server(Api):
+    """`picledger serve`, as a process."""
 
     def __init__(self, home, args, wrapper=(), cwd=None, env=None, **values):
         self.home, self._args, self._values = home, args, values
@@ -135,10 +141,6 @@ class Server:
         ).read_text().strip()
         self.web = httpx.Client(base_url=self.url, timeout=90, trust_env=False)
         self.api = httpx.Client(base_url=self.url, timeout=90, trust_env=False, headers=self.auth)
-
-    @property
-    def auth(self):
-        return {"Authorization": f"Bearer {self.token}"}
 
     @property
     def log(self):
@@ -170,64 +172,3 @@ class Server:
     def restart(self, **env):
         self.kill()
         self.start(**env)
-
-    def upload(self, data):
-        return expect(self.api.post("/api/images", content=data), 201)
-
-    def try_show(self, *images, headers=None, **fields):
-        """Each image is bytes or a source."""
-        sources = [{"data": data_uri(i)} if isinstance(i, bytes) else i for i in images]
-        body = {"images": [{"image": source} for source in sources], **fields}
-        return self.api.post("/api/shows", json=body, headers=headers)
-
-    def show(self, *images, **fields):
-        return expect(self.try_show(*images, **fields), 201)
-
-    def try_ask(self, *questions, **fields):
-        return self.api.post("/api/picks", json={"questions": questions, **fields})
-
-    def ask(self, *questions, **fields):
-        return expect(self.try_ask(*questions, **fields), 201)
-
-    def pick(self, pick, **query):
-        return expect(self.api.get(f"/api/picks/{pick['id']}", params=query))
-
-    def answer(self, pick, *selected, question="q"):
-        body = {"answers": [{"id": question, "selected": selected}]}
-        return self.web.post(f"/ask/{pick['id']}/answer", json=body)
-
-    def upstream(self, url, read_image="auto"):
-        """Add an upstream under a new name, and return the base URL for its clients."""
-        name = f"upstream-{next(_names)}"
-        with self.home.store() as store:
-            store.ledger.write(upstreams.put, upstreams.Upstream(name, url, read_image))
-        listed = expect(self.api.get("/api/upstreams"))
-        return next(entry["baseUrl"] for entry in listed if entry["name"] == name)
-
-    def status_of(self, show, index=0):
-        return self.web.get(f"/show/{show['id']}/{index}").status_code
-
-    def wait_for_expiry(self, show):
-        wait_until(lambda: self.api.get(f"/api/shows/{show['id']}").status_code == 404)
-
-
-def question(options, **fields):
-    """`options` maps each label to an image's bytes, or to None for a text option."""
-    listed = [
-        {"label": label, **({"image": {"data": data_uri(image)}} if image else {})}
-        for label, image in options.items()
-    ]
-    return {"id": "q", "question": "Which?", "options": listed, **fields}
-
-
-def expect(response, status=200):
-    assert response.status_code == status, response.text
-    return response.json()
-
-
-def problem(response, status, code):
-    """Check a refusal, and return its detail."""
-    body = expect(response, status)
-    assert response.headers["content-type"] == "application/problem+json"
-    assert body["code"] == code, body
-    return body["detail"]

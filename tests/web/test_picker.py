@@ -3,10 +3,10 @@ from contextlib import nullcontext
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.api import question
 from tests.support.nginx import documented_proxy
 from tests.support.pages import expect_loaded, serious_findings
 from tests.support.pictures import png
-from tests.support.service import question
 
 MIXED = {"Dawn": png(1, (30, 20)), "Neither": None, "Dusk (Recommended)": png(2, (50, 20))}
 MARKUP = '</script><img src=x onerror="throw 1"><b>&amp;</b>'

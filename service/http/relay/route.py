@@ -1,83 +1,115 @@
-"""`/llm/{name}/{key}/...`: relaying requests to an upstream, and its answers back, as they are."""
+"""`/llm/{name}/{key}/...`: relaying requests to an upstream, and its answers back."""
 
 import asyncio
 import logging
 import re
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, ExitStack
+from typing import cast
 
 import aiohttp
 import msgspec
+from litestar import asgi as asgi_route
+from litestar.handlers import ASGIRouteHandler
+from litestar.types import Receive, Scope, Send
 from yarl import URL
 
 from service import limits
-from service.errors import UpgradeRefused
-from service.http import asgi
-from service.http.bodies import Bodies
+from service.concurrency.spool import Bytes, Spool
+from service.errors import NotFound, UpgradeRefused
+from service.http import asgi, auth, bodies
 from service.http.relay import compression, passing
 from service.http.relay.outbound import Outbound
 from service.proxy import formats
-from service.proxy.formats import messages
+from service.proxy.formats import Route, messages
 from service.proxy.pipeline import Outcome
 from service.runtime import Runtime
+from storage.tables.upstreams import Upstream
 
 log = logging.getLogger("picledger")
 
-ROUTE = re.compile(r"/llm/([^/]+)/([^/]+)(?:/.*)?", re.DOTALL)
-
-_PIECE_BYTES = 256 * 1024
+_PATH = re.compile(rb"/llm/([^/]+)/([^/]+)(?:/.*)?", re.DOTALL)
 
 
 class Relay:
-    def __init__(self, runtime: Runtime, outbound: Outbound) -> None:
-        self._runtime, self._outbound = runtime, outbound
-        self._bodies = Bodies()  # its own, so that a slow upstream holds up no upload
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._outbound = runtime, Outbound()
+        self._memory = bodies.BodyMemory()  # its own, so that it never waits for an upload
 
-    async def __call__(
-        self, route: re.Match[str], scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
-    ) -> None:
-        upstream = await self._runtime.upstreams.open(route[1], route[2])
-        url = passing.target(upstream, scope)
-        given = dict(scope["headers"])
+    def running(self) -> AbstractAsyncContextManager[None]:
+        return self._outbound.running()
+
+    def route(self) -> ASGIRouteHandler:
+        @asgi_route("/llm", is_mount=True, copy_scope=False, opt={auth.SKIP: True})
+        async def llm(scope: Scope, receive: Receive, send: Send) -> None:
+            await self._relay(*cast(asgi.Call, (scope, receive, send)))
+
+        return llm
+
+    async def _relay(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        if not (path := _PATH.fullmatch(scope["raw_path"])):
+            raise NotFound("a base URL is /llm/NAME/KEY; `picledger upstreams` lists them")
+        upstream = await self._runtime.upstreams.open(path[1].decode(), path[2].decode())
+        url, given = passing.target(upstream, scope), dict(scope["headers"])
         if given.get(b"upgrade", b"").lower() == b"websocket":
             raise UpgradeRefused("the proxy speaks HTTP, not WebSocket")
         headers = passing.request_headers(scope["headers"])
-        known = formats.route_for(url.path) if scope["method"] == "POST" else None
-        if known is None or int(given.get(b"content-length", 0)) > limits.REQUEST_BYTES:
+        route = formats.route_for(url.path) if scope["method"] == "POST" else None
+        if route is None or int(given.get(b"content-length", 0)) > limits.REQUEST_BYTES:
             has_body = b"content-length" in given or b"transfer-encoding" in given
             unread = _Unread(receive, has_body)
-            exchange = self._exchange(
-                scope, url, headers, unread.pieces() if has_body else None, None, send
-            )
+            pieces = unread.pieces() if has_body else None
+            exchange = self._exchange(scope, url, headers, pieces, None, send)
             return await asgi.while_connected(unread.afterwards, exchange)
 
-        async with AsyncExitStack() as turn:
-            body = await turn.enter_async_context(
-                self._bodies.read(scope, receive, limits.REQUEST_BYTES)
-            )
-            plain = await compression.decoded(body, given.get(b"content-encoding", b""))
-            outcome = await self._runtime.proxy.prepare(
-                upstream, passing.credential(scope), known, plain
-            )
-            del plain
-            changes: dict[bytes, bytes | None] = {}
-            if outcome.body is not None:
-                body[:] = outcome.body
-                changes |= dict.fromkeys((b"content-encoding", b"content-digest", b"content-md5"))
-            if outcome.receipt:
-                changes[b"accept-encoding"] = b"identity"  # we must be able to read the answer
-            changes[b"content-length"] = b"%d" % len(body)
-            headers = [(name, value) for name, value in headers if name not in changes]
-            headers += [(name, value) for name, value in changes.items() if value]
-            exchange = self._exchange(scope, url, headers, _and_release(body, turn), outcome, send)
-            return await asgi.while_connected(receive, exchange)
+        with ExitStack() as spools:
+            body = spools.enter_context(self._runtime.spooler.new())
+            await bodies.receive_into(body, scope, receive, limits.REQUEST_BYTES)
+
+            async def rewrite_and_send() -> None:
+                rewritten = spools.enter_context(self._runtime.spooler.new())
+                outcome = await self._prepare(upstream, route, scope, body, rewritten)
+                changes: dict[bytes, bytes | None] = {}
+                if rewritten.size:
+                    body.close()
+                    changes |= dict.fromkeys(
+                        (b"content-encoding", b"content-digest", b"content-md5")
+                    )
+                if outcome.receipt:
+                    changes[b"accept-encoding"] = b"identity"  # we must be able to read the answer
+                sent = rewritten if rewritten.size else body
+                changes[b"content-length"] = b"%d" % sent.size
+                changed = [(name, value) for name, value in headers if name not in changes]
+                changed += [(name, value) for name, value in changes.items() if value]
+                await self._exchange(scope, url, changed, _and_close(sent), outcome, send)
+
+            return await asgi.while_connected(receive, rewrite_and_send())
+
+    async def _prepare(
+        self, upstream: Upstream, route: Route, scope: asgi.Scope, body: Spool, rewritten: Spool
+    ) -> Outcome:
+        coding = dict(scope["headers"]).get(b"content-encoding", b"").strip().lower()
+        with self._runtime.spooler.new() as plain:
+            if coding in compression.CODINGS:
+                async with self._memory.reserve(body):
+                    if not await compression.decompress(await body.read(), coding, plain):
+                        return Outcome()
+                body = plain
+            elif coding not in (b"", b"identity"):
+                return Outcome()
+            async with self._memory.reserve(body):
+                outcome, new = await self._runtime.proxy.prepare(
+                    upstream, passing.credential(scope), route, await body.read()
+                )
+                await rewritten.append(new or b"")
+        return outcome
 
     async def _exchange(
         self,
         scope: asgi.Scope,
         url: URL,
         headers: asgi.Headers,
-        body: AsyncIterator[bytes] | None,
+        body: AsyncIterator[Bytes] | None,
         outcome: Outcome | None,
         send: asgi.Send,
     ) -> None:
@@ -111,7 +143,7 @@ class Relay:
 
 
 class _Unread:
-    """A body that is relayed as it arrives. Only after it can the client's leaving be awaited."""
+    """A body that is relayed as it arrives. Only after it can a disconnect be awaited."""
 
     def __init__(self, receive: asgi.Receive, has_body: bool) -> None:
         self._receive, self._read = receive, asyncio.Event()
@@ -132,13 +164,11 @@ class _Unread:
         return await self._receive()
 
 
-async def _and_release(body: bytearray, turn: AsyncExitStack) -> AsyncIterator[bytes]:
-    """Send a body, then free it and its turn: the answer may take minutes."""
-    for start in range(0, len(body), _PIECE_BYTES):
-        yield bytes(body[start : start + _PIECE_BYTES])
-        await asyncio.sleep(0)  # an upstream may refuse early and close; its answer must be read
-    body.clear()
-    await turn.aclose()
+async def _and_close(body: Spool) -> AsyncIterator[Bytes]:
+    """Send a body, then free it: the answer may take minutes."""
+    async for piece in body.pieces():
+        yield piece
+    body.close()
 
 
 async def _send_unreachable(

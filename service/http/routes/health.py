@@ -1,10 +1,20 @@
-"""What monitoring asks for."""
+"""`/healthz`."""
 
 from litestar import get
+from litestar.openapi import ResponseSpec
 
 from service import __version__
-from service.http.request import AppRequest
-from service.schemas.parsing import ApiModel
+from service.http import problems
+from service.http.auth import RuntimeDep
+from service.schemas.base import ApiModel
+from service.schemas.problems import ProblemDetails
+
+_UNHEALTHY = ResponseSpec(
+    ProblemDetails,
+    generate_examples=False,
+    description="The store cannot be read or written",
+    media_type=problems.MEDIA_TYPE,
+)
 
 
 class Health(ApiModel, frozen=True):
@@ -12,8 +22,8 @@ class Health(ApiModel, frozen=True):
     version: str
 
 
-@get("/healthz")
-async def health(request: AppRequest) -> Health:
-    """Readiness and version. Without the store it is a 503 that says why."""
-    await request.runtime.check()
+@get("/healthz", responses={503: _UNHEALTHY})
+async def health(runtime: RuntimeDep) -> Health:
+    """Readiness and version. A 503 says why only to a caller with the token."""
+    await runtime.health.check()
     return Health("ok", __version__)

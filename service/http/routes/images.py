@@ -1,108 +1,130 @@
-"""The routes that answer with an image. They are the hot path, so they bypass the framework."""
+"""The routes that take or return an image's bytes."""
 
 import re
+from functools import partial
+from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl
 
-from service.errors import InvalidRequest, MethodNotAllowed, NotFound, quoted
-from service.http import asgi
+from litestar import Response, get, post
+from litestar.params import FromPath, QueryParameter
+
+from service import limits
+from service.errors import InvalidRequest, NotFound, UnsupportedImage, quoted
+from service.http import asgi, openapi
+from service.http.auth import CallerDep, Id, RuntimeDep
 from service.http.content import SECURITY_HEADERS, send_content
-from service.http.request import require_token
-from service.images.codecs.renditions import Region
+from service.http.request import AppRequest
 from service.images.delivery import Damaged
 from service.links import SECRET_ID
 from service.runtime import Runtime
-from storage.tables.images import Image
+from service.schemas.images import Region, Uploaded
 
-PUBLIC = re.compile(r"/(show|pick)/([^/]+)/([^/]+)")
-PRIVATE = re.compile(r"/api/images/([^/]+)")
+PUBLIC_LINK = re.compile(r"/(show|pick)/([^/]+)/([^/]+)")
 
 _POSITION = re.compile(r"0|[1-9][0-9]{0,3}")
 
+Size = Annotated[Literal["thumb"] | None, QueryParameter()]
+Use = Annotated[Literal["model"] | None, QueryParameter(name="for")]
+RegionText = Annotated[str | None, QueryParameter(description="x,y,w,h; only with for=model.")]
 
-async def public_image(
+
+class _SentBy(Response[bytes]):
+    """A response that an ASGI function sends."""
+
+    def __init__(self, app: asgi.App) -> None:
+        super().__init__(b"")
+        self._app = app
+
+    def to_asgi_response(self, *args: Any, **options: Any) -> Any:
+        return self._app
+
+
+@post("/images", request_max_body_size=limits.IMAGE_BYTES, operation_class=openapi.TakesImage)
+async def upload_image(runtime: RuntimeDep, caller: CallerDep, request: AppRequest) -> Uploaded:
+    """Store an image, to be given by id later. It is kept at least until expiresAt."""
+    if request.content_type[0] == "multipart/form-data":
+        raise UnsupportedImage("send the file's own bytes, not a form: curl --data-binary @FILE")
+    return await runtime.images.upload(caller, await request.spool())
+
+
+@get("/images/{id:str}", operation_class=openapi.ReturnsImage)
+async def get_image(
+    runtime: RuntimeDep, caller: CallerDep, image_id: Id, use: Use = None, region: RegionText = None
+) -> Response[bytes]:
+    """The stored bytes, or with for=model a still that every model's API accepts."""
+    part = None if region is None else Region.parse(region)
+    if use:
+        image, rendition = await runtime.images.for_model(caller, image_id, part)
+        headers = {name.decode(): value.decode() for name, value in SECURITY_HEADERS} | {
+            "cache-control": "no-store",
+            "x-picledger-width": str(image.width),
+            "x-picledger-height": str(image.height),
+            "x-picledger-frames": str(image.frames),
+            "x-picledger-note": rendition.note,
+        }
+        return Response(rendition.data, media_type=rendition.media_type, headers=headers)
+    if part:
+        raise InvalidRequest("goes only with for=model", field="region")
+
+    async def send_original(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
+        async with runtime.images.reading(caller, image_id) as image:
+            content = await runtime.delivery.original(image)
+            await send_content(scope, receive, send, runtime.delivery, content, expires_at=0)
+
+    return _SentBy(send_original)
+
+
+@get("/show/{id:str}/{index:str}", operation_class=openapi.ReturnsImage)
+async def shown_image(
+    runtime: RuntimeDep, show_id: Id, index: FromPath[str], size: Size = None
+) -> Response[bytes]:
+    """A shown image."""
+    return _SentBy(partial(send_linked, runtime, "show", show_id, index))
+
+
+@get("/pick/{id:str}/{index:str}", operation_class=openapi.ReturnsImage)
+async def option_image(
+    runtime: RuntimeDep, album_id: Id, index: FromPath[str], size: Size = None
+) -> Response[bytes]:
+    """An option's image, by its question's pickId."""
+    return _SentBy(partial(send_linked, runtime, "pick", album_id, index))
+
+
+async def send_linked(
     runtime: Runtime,
-    route: re.Match[str],
+    kind: str,
+    link_id: str,
+    index: str,
     scope: asgi.Scope,
     receive: asgi.Receive,
     send: asgi.Send,
 ) -> None:
-    """`/show/{id}/{index}` and `/pick/{pickId}/{index}`"""
-    _require_get(scope)
-    kind, owner_id, position = route.groups()
+    """Answer a public image link. For speed, the app calls this directly on `PUBLIC_LINK`."""
     follow = runtime.shows.follow if kind == "show" else runtime.picks.follow
-    well_formed = SECRET_ID.fullmatch(owner_id) and _POSITION.fullmatch(position)
-    if not well_formed or not (linked := await follow(owner_id, int(position))):
+    is_well_formed = SECRET_ID.fullmatch(link_id) and _POSITION.fullmatch(index)
+    if not is_well_formed or not (target := await follow(link_id, int(index))):
         raise _no_such_link()
-    size = _choice(_query(scope), "size", "thumb") if scope["query_string"] else None
+    delivery, query = runtime.delivery, scope["query_string"]
+    read = delivery.thumbnail if query and _wants_thumbnail(query) else delivery.original
     try:
-        content = await (runtime.delivery.thumbnail if size else runtime.delivery.original)(
-            linked.image
-        )
-        await send_content(scope, receive, send, runtime.delivery, content, linked.expires_at)
+        content = await read(target.image)
+        await send_content(scope, receive, send, delivery, content, target.expires_at)
     except Damaged:
-        if await follow(owner_id, int(position)):
+        if await follow(link_id, int(index)):
             raise
         raise _no_such_link() from None  # pruned between the lookup and the read
 
 
-async def private_image(
-    runtime: Runtime,
-    route: re.Match[str],
-    scope: asgi.Scope,
-    receive: asgi.Receive,
-    send: asgi.Send,
-) -> None:
-    """`/api/images/{id}`"""
-    require_token(scope, runtime.settings)
-    _require_get(scope)
-    query = _query(scope)
-    for_model = _choice(query, "for", "model")
-    region = Region.parse(query["region"]) if "region" in query else None
-    if region and not for_model:
-        raise InvalidRequest("region: goes only with for=model")
-    image = await runtime.intake.find(route[1])
-    try:
-        if for_model:
-            await _send_for_model(runtime, image, region, send)
-        else:
-            content = await runtime.delivery.original(image)
-            await send_content(scope, receive, send, runtime.delivery, content, expires_at=0)
-    except Damaged:
-        await runtime.intake.find(image.id)  # not found, if it was pruned in between
-        raise
-
-
-async def _send_for_model(
-    runtime: Runtime, image: Image, region: Region | None, send: asgi.Send
-) -> None:
-    rendition = await runtime.delivery.for_model(image, region)
-    headers = {
-        "content-type": rendition.media_type,
-        "content-length": len(rendition.data),
-        "cache-control": "no-store",
-        "x-picledger-width": image.width,
-        "x-picledger-height": image.height,
-        "x-picledger-frames": image.frames,
-        "x-picledger-note": rendition.note,
-    }
-    encoded = [(name.encode(), str(value).encode()) for name, value in headers.items()]
-    await asgi.respond(send, 200, encoded + SECURITY_HEADERS, rendition.data)
-
-
-def _require_get(scope: asgi.Scope) -> None:
-    if scope["method"] not in ("GET", "HEAD"):
-        raise MethodNotAllowed("GET, HEAD")
-
-
-def _query(scope: asgi.Scope) -> dict[str, str]:
-    return dict(parse_qsl(scope["query_string"].decode(errors="replace"), keep_blank_values=True))
-
-
-def _choice(query: dict[str, str], name: str, only: str) -> str | None:
-    if query.get(name, only) != only:
-        raise InvalidRequest(f"{name}: {quoted(query[name])} is not {only}, its only value")
-    return query.get(name)
+def _wants_thumbnail(query: bytes) -> bool:
+    size = dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True)).get("size")
+    if size not in (None, "thumb"):
+        raise InvalidRequest(f"{quoted(size)} is not thumb, its only value", field="size")
+    return size is not None
 
 
 def _no_such_link() -> NotFound:
     return NotFound("this link leads to no image; it may have expired or been pruned")
+
+
+ROUTES = [upload_image, get_image]
+PUBLIC_ROUTES = [shown_image, option_image]

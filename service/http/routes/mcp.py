@@ -1,5 +1,6 @@
 """`/mcp`: the SDK's transport, behind our token, our origin check and our body limits."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -7,32 +8,34 @@ from typing import Any, cast
 from urllib.parse import urlsplit
 
 import msgspec
+from litestar import asgi as asgi_route
+from litestar.handlers import ASGIRouteHandler
+from litestar.types import Receive, Scope, Send
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from service import limits
-from service.errors import InvalidRequest, MethodNotAllowed, OriginNotAllowed
-from service.http import asgi, forwarded
-from service.http.bodies import Bodies
-from service.http.request import require_token
-from service.images.codecs.renditions import Region
-from service.links import Links
+from service.caller import Caller
+from service.concurrency.spool import Bytes
+from service.errors import MethodNotAllowed, OriginNotAllowed
+from service.http import asgi, auth, bodies
 from service.mcp import server
 from service.runtime import Runtime
-from service.schemas import parsing
-from service.schemas.images import ModelRendition
+from service.schemas import large_json, parsing
+from service.schemas.images import ModelRendition, Region
 from service.schemas.picks import PickRequest, PickView
 from service.schemas.shows import ShowRequest, ShowView
 from service.schemas.tools import WAIT_FOR_CHOICE
 
-_LINKS = "picledger.links"
+# Keys of the scope, by which a tool call gets at its request.
+_CALLER, _LONG_STRINGS = "picledger.caller", "picledger.long_strings"
 
 
-class McpRoute:
+class McpTransport:
     """Stateless, so that any replica can answer any request."""
 
-    def __init__(self, runtime: Runtime, bodies: Bodies) -> None:
-        self._runtime, self._bodies = runtime, bodies
-        tools = server.build(self._service_for)
+    def __init__(self, runtime: Runtime, memory: bodies.BodyMemory) -> None:
+        self._runtime, self._memory = runtime, memory
+        tools = server.build(self._service_for, _whole_arguments)
         options: dict[str, Any] = {"stateless": True, "max_request_body_size": limits.REQUEST_BYTES}
         # Only an event stream can carry progress, but clients cap an event at less than an image.
         self._streaming = StreamableHTTPSessionManager(tools, **options)
@@ -43,24 +46,46 @@ class McpRoute:
         async with self._streaming.run(), self._plain.run():
             yield
 
-    async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
-        links = forwarded.links_for(scope, self._runtime.settings)
-        _require_own_origin(scope, links)
-        require_token(scope, self._runtime.settings)
+    def route(self) -> ASGIRouteHandler:
+        @asgi_route("/mcp", guards=[_origin_guard, auth.token_guard], copy_scope=False)
+        async def mcp(scope: Scope, receive: Receive, send: Send) -> None:
+            caller = auth.caller_of(auth.Connection(scope))
+            await self._handle(caller, *cast(asgi.Call, (scope, receive, send)))
+
+        return mcp
+
+    async def _handle(
+        self, caller: Caller, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
+    ) -> None:
         if scope["method"] != "POST":  # there is nothing to stream unasked, and no session to end
             raise MethodNotAllowed("POST")
-        async with self._bodies.read(scope, receive, limits.REQUEST_BYTES) as body:
-            unread = [{"type": "http.request", "body": bytes(parsing.fix_surrogates(body))}]
-            transport = self._streaming if _waits(body) else self._plain
-            body.clear()
+        with self._runtime.spooler.new() as spool:
+            await bodies.receive_into(spool, scope, receive, limits.REQUEST_BYTES)
+            async with self._memory.reserve(spool):
+                body, strings = await asyncio.to_thread(_outline, await spool.read())
+                spool.close()
+                unread = [{"type": "http.request", "body": body}]
 
-            async def replay() -> asgi.Message:
-                return unread.pop() if unread else await receive()
+                async def replay() -> asgi.Message:
+                    return unread.pop() if unread else await receive()
 
-            await transport.handle_request({**scope, _LINKS: links}, replay, send)
+                transport = self._streaming if _waits(body) else self._plain
+                ours = {_CALLER: caller, _LONG_STRINGS: strings}
+                await transport.handle_request({**scope, **ours}, replay, send)
 
     def _service_for(self, context: server.Context) -> "_InProcess":
-        return _InProcess(self._runtime, cast(Any, context.request).scope[_LINKS])
+        return _InProcess(self._runtime, cast(Any, context.request).scope[_CALLER])
+
+
+def _outline(body: Bytes) -> tuple[bytes, dict[str, str]]:
+    """The SDK parses on the event loop, so it gets a large body without its images."""
+    with parsing.syntax_errors():
+        outline, strings = large_json.split(body, parsing.parse)
+    return parsing.fix_surrogates(outline), strings
+
+
+def _whole_arguments(context: server.Context, arguments: object) -> object:
+    return large_json.join(arguments, cast(Any, context.request).scope[_LONG_STRINGS])
 
 
 class _Parameters(msgspec.Struct):
@@ -71,15 +96,15 @@ class _Message(msgspec.Struct):
     params: _Parameters
 
 
-def _waits(body: bytearray) -> bool:
-    with suppress(InvalidRequest):
-        return parsing.decode(body, _Message).params.name == WAIT_FOR_CHOICE.name
+def _waits(body: bytes) -> bool:
+    with suppress(msgspec.DecodeError, ValueError, RecursionError):
+        return msgspec.json.decode(body, type=_Message).params.name == WAIT_FOR_CHOICE.name
     return False
 
 
-def _require_own_origin(scope: asgi.Scope, links: Links) -> None:
-    origin, base = dict(scope["headers"]).get(b"origin"), urlsplit(links.base)
-    if origin is not None and origin.lower() != f"{base.scheme}://{base.netloc}".encode():
+async def _origin_guard(connection: auth.Connection, _: object) -> None:
+    origin, base = connection.headers.get("origin"), urlsplit(auth.caller_of(connection).links.base)
+    if origin is not None and origin.lower() != f"{base.scheme}://{base.netloc}":
         raise OriginNotAllowed("pages of another origin may not call this server")
 
 
@@ -88,22 +113,21 @@ class _InProcess:
     """The tools' `Service`, for one request."""
 
     runtime: Runtime
-    links: Links
+    caller: Caller
 
     async def show(self, request: ShowRequest) -> ShowView:
-        return await self.runtime.shows.create(request, self.links)
+        return await self.runtime.shows.create(self.caller, request)
 
     async def ask(self, request: PickRequest) -> PickView:
-        return await self.runtime.picks.create(request, self.links)
+        return await self.runtime.picks.create(self.caller, request)
 
     async def wait(self, pick_id: str, seconds: float) -> PickView:
-        return await self.runtime.picks.get(pick_id, self.links, seconds)
+        return await self.runtime.picks.get(self.caller, pick_id, seconds)
 
     async def read_image(self, image_id: str, region: str | None) -> ModelRendition:
-        image = await self.runtime.intake.find(image_id)
-        return await self.runtime.delivery.for_model(
-            image, Region.parse(region) if region else None
-        )
+        part = Region.parse(region) if region else None
+        _, rendition = await self.runtime.images.for_model(self.caller, image_id, part)
+        return rendition
 
     async def present(self, url: str) -> bool:
         return False

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from functools import cache
 
 from litestar import Response, get
+from litestar.datastructures import State
 from prometheus_client import (
     CONTENT_TYPE_PLAIN_0_0_4,
     CollectorRegistry,
@@ -16,21 +17,31 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from service.http import openapi
-from service.http.request import AppRequest, token_guard
+from service.admin import reports
+from service.caller import Caller
+from service.http import auth
+from service.http.auth import CallerDep, RuntimeDep
 from service.runtime import Runtime
 from storage.errors import StoreError
 
-_process = CollectorRegistry()
-ProcessCollector(registry=_process)
-_requests = Histogram(
-    "picledger_request_seconds",
-    "Requests by the first part of their path and their status.",
-    ["route", "status"],
-    buckets=(0.001, 0.01, 0.1, 1, 10),
-    registry=_process,
-)
-_series = cache(_requests.labels)
+
+class RequestMetrics:
+    """The metrics of this process."""
+
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        requests = Histogram(
+            "picledger_request_seconds",
+            "Requests by the first part of their path and their status.",
+            ["route", "status"],
+            buckets=(0.001, 0.01, 0.1, 1, 10),
+            registry=self.registry,
+        )
+        self._series = cache(requests.labels)
+
+    def observe(self, route: str, status: int, seconds: float) -> None:
+        self._series(route, status).observe(seconds)
 
 
 class _Collected(Collector):
@@ -38,35 +49,31 @@ class _Collected(Collector):
         self._families = families
 
     def collect(self) -> Iterable[Metric]:
-        return [*self._families, *_process.collect()]
+        return self._families
 
 
-def observe(route: str, status: int, seconds: float) -> None:
-    _series(route, status).observe(seconds)
-
-
-@get("/metrics", guards=[token_guard], security=openapi.SECURITY, media_type="text/plain")
-async def metrics(request: AppRequest) -> Response[str]:
+@get("/metrics", guards=[auth.token_guard], security=auth.SECURITY, media_type="text/plain")
+async def metrics(runtime: RuntimeDep, caller: CallerDep, state: State) -> Response[str]:
     """What is stored and how requests fare, in Prometheus's text format."""
     try:
-        families = await _from_the_ledger(request.runtime)
+        families = await _from_the_ledger(runtime, caller)
     except StoreError:
         families = []
     families.append(_gauge("store_up", "Whether the ledger answers.", bool(families)))
+    families += state.request_metrics.registry.collect()
     return Response(
         generate_latest(_Collected(families)).decode(),
         headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4},
     )
 
 
-async def _from_the_ledger(runtime: Runtime) -> list[Metric]:
-    stored = asdict(await runtime.sweeper.totals())
+async def _from_the_ledger(runtime: Runtime, caller: Caller) -> list[Metric]:
+    stored = asdict(await reports.totals(caller, runtime.store))
     families = [_gauge(f"stored_{kind}", f"Stored {kind}.", n) for kind, n in stored.items()]
-    if runtime.settings.max_storage is not None:
-        families.append(
-            _gauge("max_storage_bytes", "The cap on stored bytes.", runtime.settings.max_storage)
-        )
-    counts = await runtime.sweeper.once_counts()
+    if (cap := runtime.settings.max_storage) is not None:
+        families.append(_gauge("max_storage_bytes", "The cap on stored bytes.", cap))
+    await runtime.flush()
+    counts = await reports.once_counts(caller, runtime.store)
     for unit in ("images", "bytes"):
         description = f"The {unit} in model requests; the verdict `replaced` is what was saved."
         family = CounterMetricFamily(

@@ -1,46 +1,50 @@
-"""The JSON routes for image-once. A docstring here is the route's OpenAPI description."""
+"""The JSON routes for image-once."""
 
-from typing import cast
+from litestar import Response, get, post, put
+from litestar.params import JSONBody
 
-from litestar import get, post, put
-
-from service import limits
-from service.http.request import AppRequest
+from service.admin import rules, upstreams
+from service.errors import InvalidRequest
+from service.http.auth import CallerDep, RuntimeDep
+from service.once import documents
 from service.schemas.once import CommitRequest, Config, Projection, ProjectRequest, UpstreamView
 
 
-@post("/once/project", status_code=200, opt={"body": ProjectRequest})
-async def project(request: AppRequest) -> Projection:
+@post("/once/project", status_code=200)
+async def project(
+    runtime: RuntimeDep, caller: CallerDep, data: JSONBody[ProjectRequest]
+) -> Response[Projection]:
     """Mark the images that this model has seen as offloaded. It records nothing as seen."""
-    async with request.raw_body(limits.REQUEST_BYTES) as body:
-        # Litestar sends bytes as they are; the annotation is for the OpenAPI document.
-        return cast(Projection, await request.runtime.projector.project(body))
+    projection = await runtime.projector.project(caller, data)
+    try:  # Litestar's own encoder refuses half of a surrogate pair
+        return Response(documents.dump(projection))  # type: ignore[arg-type]
+    except RecursionError:
+        raise InvalidRequest("they are nested too deeply", field="messages") from None
 
 
-@post("/once/commit", status_code=204, opt={"body": CommitRequest})
-async def commit(request: AppRequest) -> None:
+@post("/once/commit", status_code=204)
+async def commit(runtime: RuntimeDep, caller: CallerDep, data: JSONBody[CommitRequest]) -> None:
     """Record that the reply to a projected request finished without error."""
-    async with request.parsed(CommitRequest) as given:
-        await request.runtime.projector.commit(given.ticket)
+    await runtime.projector.commit(caller, data.ticket)
 
 
 @get("/once/config")
-async def get_rules(request: AppRequest) -> Config:
+async def get_rules(runtime: RuntimeDep, caller: CallerDep) -> Config:
     """The rule for each provider."""
-    return await request.runtime.projector.config()
+    return await rules.read(caller, runtime.store)
 
 
-@put("/once/config", opt={"body": Config})
-async def put_rules(request: AppRequest) -> Config:
+@put("/once/config")
+async def put_rules(runtime: RuntimeDep, caller: CallerDep, data: JSONBody[Config]) -> Config:
     """Replace all the rules, from the next request on."""
-    async with request.parsed(Config) as config:
-        return await request.runtime.projector.configure(config)
+    return await rules.replace(caller, runtime.store, data)
 
 
 @get("/upstreams")
-async def list_upstreams(request: AppRequest) -> list[UpstreamView]:
+async def list_upstreams(runtime: RuntimeDep, caller: CallerDep) -> list[UpstreamView]:
     """The LLM proxy's upstreams, each with the base URL to put in a client."""
-    return await request.runtime.upstreams.views(request.links)
+    await runtime.upstreams.refresh()
+    return await upstreams.read_all(caller, runtime.store, runtime.token)
 
 
 ROUTES = [project, commit, get_rules, put_rules, list_upstreams]

@@ -1,17 +1,16 @@
-"""Pages for people, and the files that they load. Every link in a page is relative."""
+"""The gallery and the picker."""
 
-from importlib.resources import files
-from pathlib import PurePath
 from typing import Any
 
-import jinja2
 import msgspec
-from litestar import Request, Response, get
-from litestar.params import FromPath
+from litestar import Response, get
+from litestar.response import Redirect, Template
 
+from service.caller import Caller
 from service.errors import NotFound
+from service.http.auth import Id, RuntimeDep
 from service.http.request import AppRequest
-from service.http.routes.shows import Id
+from service.http.templates import root_of
 from service.links import Links
 
 _HEADERS = {
@@ -25,40 +24,26 @@ _HEADERS = {
     ),
 }
 
-_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-_STATIC = {file.name: file for file in (files("service.web") / "static").iterdir()}
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("service.web"),
-    autoescape=True,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
 
-
-def root_of(request: Request[Any, Any, Any]) -> str:
-    """The service's root, relative to the page as the browser addressed it."""
-    return "/".join([".."] * (request.scope["raw_path"].count(b"/") - 1)) or "."
-
-
-def render(request: Request[Any, Any, Any], template: str, **values: object) -> str:
-    return _TEMPLATES.get_template(template).render(root=root_of(request), **values)
+@get("/", include_in_schema=False)
+async def index() -> Redirect:
+    return Redirect("schema")
 
 
 @get("/show/{id:str}", include_in_schema=False)
-async def gallery(request: AppRequest, show_id: Id) -> Response[str]:
+async def gallery(runtime: RuntimeDep, request: AppRequest, show_id: Id) -> Template:
     try:
-        show = await request.runtime.shows.get(show_id, Links(root_of(request)))
+        show = await runtime.shows.view(_visitor(request), show_id)
     except NotFound as error:
         return _missing(request, error)
-    request.runtime.shows.note_view(show_id)
     return _page(request, "gallery.html", images=msgspec.to_builtins(show.images))
 
 
 @get("/ask/{id:str}", include_in_schema=False)
-async def picker(request: AppRequest, pick_id: Id) -> Response[Any]:
+async def picker(runtime: RuntimeDep, request: AppRequest, pick_id: Id) -> Response[Any]:
     """The page, or for the page's own script the pick as it stands now."""
     try:
-        pick = await request.runtime.picks.get(pick_id, Links(root_of(request)))
+        pick = await runtime.picks.get(_visitor(request), pick_id)
     except NotFound as error:
         return _missing(request, error)
     if request.headers.get("accept") == "application/json":
@@ -66,31 +51,21 @@ async def picker(request: AppRequest, pick_id: Id) -> Response[Any]:
     return _page(request, "picker.html", pick=msgspec.to_builtins(pick))
 
 
-def _page(request: AppRequest, template: str, status: int = 200, **values: object) -> Response[str]:
-    html = render(request, template, **values)
-    return Response(html, status_code=status, media_type="text/html", headers=_HEADERS)
+def _visitor(request: AppRequest) -> Caller:
+    return Caller(request.user, Links(root_of(request)))
 
 
-def _missing(request: AppRequest, error: NotFound) -> Response[str]:
+def _page(request: AppRequest, name: str, status: int = 200, **values: object) -> Template:
+    context = {"root": root_of(request), **values}
+    return Template(
+        name, context=context, status_code=status, headers=_HEADERS, media_type="text/html"
+    )
+
+
+def _missing(request: AppRequest, error: NotFound) -> Template:
     if "text/html" not in request.headers.get("accept", ""):
         raise error
     return _page(request, "missing.html", status=404)
 
 
-@get("/static/{name:str}", include_in_schema=False, sync_to_thread=True)
-def static_file(name: FromPath[str]) -> Response[bytes]:
-    if name not in _STATIC:
-        raise NotFound("there is no such file")
-    return Response(
-        _STATIC[name].read_bytes(),
-        media_type=_MEDIA_TYPES[PurePath(name).suffix],
-        headers={"cache-control": "no-cache", "x-content-type-options": "nosniff"},
-    )
-
-
-@get("/", include_in_schema=False)
-async def index() -> Response[None]:
-    return Response(None, status_code=302, headers={"location": "schema"})
-
-
-ROUTES = [index, gallery, picker, static_file]
+ROUTES = [index, gallery, picker]

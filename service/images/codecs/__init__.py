@@ -1,1 +1,1 @@
-"""Decoding and encoding pixels."""
+"""Decoding and encoding pixels. This package runs only in the pixel workers."""

@@ -4,7 +4,6 @@ import io
 import re
 import struct
 from contextlib import suppress
-from functools import cache
 
 from PIL import Image, ImageCms
 
@@ -67,7 +66,6 @@ def _apply_profile(image: Image.Image, profile: bytes) -> Image.Image:
     return image
 
 
-@cache
 def _profile_with(primaries: int) -> bytes:
     profile = bytearray(ImageCms.ImageCmsProfile(_SRGB).tobytes())
     profile[24:36] = struct.pack(">6H", 2000, 1, 1, 0, 0, 0)  # its date must not change an id

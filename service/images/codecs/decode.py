@@ -1,7 +1,6 @@
 """Opening images with Pillow, within the limits and with our errors."""
 
 import io
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -19,12 +18,8 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 Image.MAX_IMAGE_PIXELS = limits.FRAME_PIXELS // 2
 PngImagePlugin.MAX_TEXT_CHUNK = limits.IMAGE_BYTES  # it caps colour profiles too
 TiffImagePlugin.READ_LIBTIFF = True  # Pillow's own reader garbles deep planar files
-# What Pillow finds odd in an uploaded file is no news for the server's log.
+# Pillow's warnings about an uploaded file do not belong in the server's log.
 warnings.filterwarnings("ignore", module=r"PIL\.")
-
-# Decodes above this size run one at a time; the workers' count bounds the smaller ones.
-_LARGE_PIXELS = 25_000_000
-_large_turn = threading.Lock()
 
 _SUBFILE_TYPE, _MOST_PREVIEWS = 254, 16
 _MEGAPIXELS = limits.FRAME_PIXELS // 10**6
@@ -47,13 +42,11 @@ def opened(data: bytes, format_name: str) -> Iterator[Image.Image]:
             if format_name == "PNG":
                 _rescale_clear_colour(image, bit_depth=data[24])
             _require_within_limits(image, frame_count(image))
-            if image.width * image.height > _LARGE_PIXELS:
-                with _large_turn:
-                    yield image
-            else:
-                yield image
+            yield image
     except Problem:
         raise
+    except MemoryError as error:
+        raise TooLarge("the server has too little memory to decode this image") from error
     except Image.DecompressionBombError as error:
         raise TooLarge(f"the image is over the limit of {_MEGAPIXELS} megapixels") from error
     except UnidentifiedImageError as error:

@@ -1,5 +1,8 @@
-"""The one EXIF tag that matters here. Read by hand, since a block that is otherwise unreadable
-must neither fail an upload nor lose its orientation."""
+"""Reading and writing EXIF's orientation tag.
+
+No library is used, because a block that is otherwise unreadable must neither fail an upload nor
+lose its orientation.
+"""
 
 import struct
 from contextlib import suppress

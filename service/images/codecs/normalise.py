@@ -1,15 +1,25 @@
 """From bytes as given to the bytes that are stored."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from PIL import Image
 
+from service import limits
+from service.errors import TooLarge
+from service.images import jobs
 from service.images.codecs import colour, decode, encode, exif
-from service.images.codecs.strip import FILTERS, Stripped
-from service.images.sniff import media_type_of
+from service.images.codecs.strip import Stripped, gif, jpeg, png, webp
+from service.images.formats import media_type_of
 
-_JPEG_QUALITY = 92
-_JPEG_SIDE = 65_500  # the format's own limit
+_FILTERS = {"PNG": png.strip, "JPEG": jpeg.strip, "WEBP": webp.strip, "GIF": gif.strip}
+
+# The first is the usual one. The others are for a result that would be over the size limit.
+_QUALITIES = (92, 80, 60, 30)
+_ANIMATION_QUALITIES = (90, 60, 30)
+# The formats' own limits.
+_JPEG_SIDE = 65_500
+_WEBP_SIDE = 16_383
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,27 +31,57 @@ class Normalised:
     frames: int
 
 
-def normalise(data: bytes, format_name: str) -> Normalised:
+class CostExceeded(Exception):
+    def __init__(self, cost: int) -> None:
+        self.cost = cost
+
+
+def normalise(data: bytes, format_name: str, max_cost: int | None = None) -> Normalised:
     """Decode an image fully, drop its metadata, and convert it if browsers need that.
 
-    Its result, normalised again, stays the same. Raises `CorruptImage`, `UnsupportedImage`
-    or `TooLarge`.
+    Its result, normalised again, stays the same. Raises `CorruptImage`, `UnsupportedImage` or
+    `TooLarge`; and `CostExceeded`, before it decodes any pixel, for an image above `max_cost`.
     """
-    if format_name in FILTERS:
-        stripped = FILTERS[format_name](data)
+    if format_name in _FILTERS:
+        stripped = _FILTERS[format_name](data)
     else:
         stripped = Stripped(data, portable=False, lossy=format_name in ("HEIF", "AVIF"))
     with decode.opened(stripped.data, format_name) as image:
-        if stripped.portable:
+        _require_side_within_limit(image)
+        cost = jobs.cost_of(image.width * image.height, decode.frame_count(image), len(data))
+        is_affordable = max_cost is None or cost <= max_cost
+        if is_affordable and stripped.portable:
             size = encode.upright_size(image.size, stripped.orientation)
             frames = len(decode.animation(image))
             decode.decode_fully(image)
             return Normalised(stripped.data, media_type_of(format_name), size, frames)
-        converted = _convert(image, stripped)
+        converted = _convert(image, stripped) if is_affordable else None
+    if converted is None:
+        raise CostExceeded(cost)
     return normalise(*converted)
 
 
+def _require_side_within_limit(image: Image.Image) -> None:
+    if max(image.size) > limits.SIDE_PIXELS:
+        raise TooLarge(
+            f"the image is {image.width:,}x{image.height:,}; "
+            f"the limit is {limits.SIDE_PIXELS:,} pixels a side"
+        )
+
+
 def _convert(image: Image.Image, source: Stripped) -> tuple[bytes, str]:
+    """The best encoding that is within the size limit, so that it can be uploaded again."""
+    for data, format_name in _encodings(image, source):
+        if len(data) <= limits.IMAGE_BYTES:
+            return data, format_name
+    raise TooLarge(
+        f"browsers cannot show this {image.format}, and converted it is over the limit of "
+        f"{limits.IMAGE_BYTES // limits.MIB} MiB; scale it down"
+    )
+
+
+def _encodings(image: Image.Image, source: Stripped) -> Iterator[tuple[bytes, str]]:
+    """Ways to store `image`, from the most faithful to the smallest."""
     # Pillow turns HEIF and TIFF upright by itself, and reports AVIF's rotation as EXIF.
     is_avif = image.format == "AVIF"
     orientation = exif.orientation(image.info.get("exif", b"")) if is_avif else source.orientation
@@ -50,11 +90,22 @@ def _convert(image: Image.Image, source: Stripped) -> tuple[bytes, str]:
         return encode.upright(colour.to_rgb(frame, keep_gamut=True), orientation)
 
     if decode.frame_count(image) > 1:
-        lossless = image.format == "PNG"
-        return encode.animated_webp(image, prepare, quality=90, lossless=lossless), "WEBP"
+        if image.format == "PNG":
+            yield encode.animated_webp(image, prepare, quality=90, lossless=True), "WEBP"
+        for quality in _ANIMATION_QUALITIES:
+            yield encode.animated_webp(image, prepare, quality=quality, lossless=False), "WEBP"
+        return
     lossy = source.lossy or image.info.get("compression") in ("jpeg", "tiff_jpeg")
     image.load()
     picture = prepare(image)
-    if lossy and picture.mode == "RGB" and max(picture.size) <= _JPEG_SIDE:
-        return encode.still(picture, "JPEG", quality=_JPEG_QUALITY, subsampling=0), "JPEG"
-    return encode.still(picture, "PNG"), "PNG"
+    fits_jpeg = picture.mode == "RGB" and max(picture.size) <= _JPEG_SIDE
+    fits_webp = max(picture.size) <= _WEBP_SIDE
+    if not (lossy and fits_jpeg):
+        yield encode.still(picture, "PNG"), "PNG"
+    if not lossy and fits_webp:
+        yield encode.still(picture, "WEBP", lossless=True, quality=25, method=1), "WEBP"
+    for quality in _QUALITIES:
+        if fits_jpeg:
+            yield encode.still(picture, "JPEG", quality=quality, subsampling=0), "JPEG"
+        elif fits_webp:
+            yield encode.still(picture, "WEBP", quality=quality, method=2), "WEBP"

@@ -1,14 +1,9 @@
 """Smaller copies of a stored image: a thumbnail for people, and a copy for models."""
 
-import re
-from typing import NamedTuple, Self
-
 from PIL import Image
 
-from service.errors import InvalidRequest, quoted
 from service.images.codecs import colour, decode, encode, exif
-from service.images.sniff import sniff
-from service.schemas.images import ModelRendition
+from service.schemas.images import ModelRendition, Region
 
 # A card 320 CSS pixels wide is sharp on a screen of twice the density.
 THUMBNAIL_SIDE = 640
@@ -22,37 +17,9 @@ MODEL_SIDE = 2000
 MODEL_BYTES = 5_000_000 // 4 * 3  # 5 MB once it is base64
 
 
-class Region(NamedTuple):
-    """A rectangle in the pixels of the upright, full-size image."""
-
-    x: int
-    y: int
-    width: int
-    height: int
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        parts = [part.strip() for part in text.split(",")]
-        if len(parts) != 4 or not all(re.fullmatch(r"[0-9]{1,9}", part) for part in parts):
-            raise InvalidRequest(f"region: {quoted(text)} is not x,y,w,h in whole pixels")
-        return cls(*map(int, parts))
-
-    def within(self, width: int, height: int) -> "Region":
-        """The part that lies on an image of this size. Raises `InvalidRequest` if none does."""
-        part = Region(
-            self.x, self.y, min(self.width, width - self.x), min(self.height, height - self.y)
-        )
-        if part.width <= 0 or part.height <= 0:
-            raise InvalidRequest(f"region: {self} covers nothing of this {width}x{height} image")
-        return part
-
-    def __str__(self) -> str:
-        return ",".join(map(str, self))
-
-
-def thumbnail(data: bytes) -> bytes:
+def thumbnail(data: bytes, format_name: str) -> bytes:
     """An upright sRGB WebP that keeps transparency and, unless it is huge, animation."""
-    with decode.opened(data, sniff(data)) as image:
+    with decode.opened(data, format_name) as image:
         orientation = exif.orientation(image.info.get("exif", b""))
 
         def prepare(frame: Image.Image) -> Image.Image:
@@ -70,9 +37,9 @@ def thumbnail(data: bytes) -> bytes:
         return encode.still(prepare(image), "WEBP", quality=85, lossless=is_icon)
 
 
-def for_model(data: bytes, region: Region | None = None) -> ModelRendition:
+def for_model(data: bytes, format_name: str, region: Region | None = None) -> ModelRendition:
     """A still, upright, opaque, 8-bit sRGB PNG or JPEG within every vendor's limits."""
-    with decode.opened(data, sniff(data)) as image:
+    with decode.opened(data, format_name) as image:
         orientation = exif.orientation(image.info.get("exif", b""))
         width, height = encode.upright_size(image.size, orientation)
         frames = decode.animation(image)

@@ -1,6 +1,7 @@
-"""`data` sources."""
+"""Decoding `data` sources."""
 
 import re
+from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
 import pybase64
@@ -18,11 +19,13 @@ def decode(uri: str) -> bytes:
     if header is None:
         raise InvalidDataUri("data must be a data URI, which starts like data:image/png;base64,")
     size.require_allowed(len(uri) // 4)  # no spelling takes more than that for a byte
-    text = uri[header.end() :]
-    payload = unquote_to_bytes(text) if "%" in text else text.encode(errors="replace")
     if not header[1].strip().lower().endswith("base64"):
         raise InvalidDataUri("the data URI must hold base64, as in data:image/png;base64,")
-    digits = payload.translate(_URL_SAFE, delete=b" \t\r\n\f").rstrip(b"=")
+    digits = uri[header.end() :].encode(errors="replace")
+    with suppress(ValueError):  # most are in the standard spelling
+        size.require_allowed(len(data := pybase64.b64decode(digits, validate=True)))
+        return data
+    digits = unquote_to_bytes(digits).translate(_URL_SAFE, delete=b" \t\r\n\f").rstrip(b"=")
     size.require_allowed(len(digits) * 3 // 4)
     try:
         return pybase64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)

@@ -1,4 +1,4 @@
-"""`path` sources."""
+"""Reading `path` sources."""
 
 import os
 import re
@@ -16,7 +16,6 @@ from service.images.sources import size
 
 _FILE_URL = re.compile(r"file:(?://(?:localhost)?)?(/.*)", re.IGNORECASE | re.DOTALL)
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
-_LONGEST_PATH = 4096
 # A pipe must not block the opening, and a link swapped in after the check must not be followed.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 
@@ -40,7 +39,7 @@ class ReadableRoots:
 
 
 def read(given: str, cwd: str | None, readable: ReadableRoots | None) -> bytes:
-    """The bytes of a regular file. Outside a confinement, nothing tells whether one exists."""
+    """The bytes of a regular file. No error reveals whether a file outside the roots exists."""
     first_root = readable.roots[0] if readable and readable.roots else None
     matches = locate(given, cwd or first_root)
     if readable:
@@ -67,7 +66,7 @@ def locate(given: str, cwd: str | Path | None) -> list[Path]:
     file_url = _FILE_URL.fullmatch(given)
     name = url2pathname(file_url[1]) if file_url else given
     path = Path(os.path.expanduser(cwd or ""), os.path.expanduser(name)).absolute()  # noqa: PTH111
-    if "\0" in str(path) or len(str(path)) > _LONGEST_PATH:
+    if "\0" in str(path) or len(str(path)) > limits.PATH_CHARACTERS:
         raise InvalidRequest(f"{quoted(given)} cannot be a path")
     return sorted({_real(match) for match in _spellings(path) or [path]})
 

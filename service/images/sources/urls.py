@@ -1,4 +1,4 @@
-"""`url` sources."""
+"""Downloading `url` sources."""
 
 import asyncio
 import shlex
@@ -60,9 +60,11 @@ async def _get(url: URL, allowed: Sequence[AllowRule]) -> bytes | URL:
             if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
                 if target := _parse(response.headers["Location"], url):
                     return target
-                raise SourceUnavailable(f"{guard.where} redirects to what is no http(s) URL")
+                raise SourceUnavailable(
+                    f"{guard.where} redirects to an address that is not http(s)"
+                )
             if response.status != 200:
-                raise SourceUnavailable(f"{guard.where} answered HTTP {response.status}")
+                raise SourceUnavailable(f"{guard.where} returned HTTP {response.status}")
             size.require_allowed(response.content_length or 0)
             body = bytearray()
             async for piece in response.content.iter_any():
@@ -97,5 +99,5 @@ class _Guard:
         value = shlex.quote(",".join([*map(str, self._allowed), self.where]))
         return UrlNotAllowed(
             f"{self.where} is at {address}, which is not a public address; to allow it, run "
-            f"`picledger config set fetch_allow {value}` and restart what fetches it"
+            f"`picledger config set fetch_allow {value}` and restart the server or MCP client"
         )

@@ -14,7 +14,7 @@ from storage.tables import occurrences
 
 
 def execute(store: Store, plan: Plan, progress: Progress = unreported) -> Counts:
-    """Every row is checked again. It can be cut short anywhere, and planned anew."""
+    """Every row is checked again. It is safe to interrupt it and plan again."""
     store.check()
     counts = Counts()
     pending = set(plan.images)

@@ -1,4 +1,8 @@
-"""Deciding what a prune removes. Everything here reads one snapshot and changes nothing."""
+"""Choosing what a prune removes. Nothing here changes the store.
+
+Planning a large prune takes minutes, so it holds no snapshot, and writers may change what it has
+read. That is safe, since `execute` checks every row again.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,19 +20,20 @@ from storage.lifecycle.removal import File
 from storage.schema import images
 from storage.store import Store
 from storage.tables import occurrences, references
-from storage.tables.images import live_keys, stored_bytes
+from storage.tables.images import live_keys
 from storage.tables.references import ReferenceKind
+from storage.tables.usage import stored_bytes
 
 
 @dataclass(frozen=True, slots=True)
 class Filters:
-    """With none, only what is dead goes. Several combine with AND."""
+    """With none, only what has expired is removed. Several combine with AND."""
 
     older_than: timedelta | None = None
     max_size: int | None = None
     session_id: str | None = None
     ids: Sequence[str] | None = None
-    """These very shows and picks, even if pinned or pending."""
+    """Exactly these shows and picks, even if pinned or pending."""
 
     def __bool__(self) -> bool:
         return self != Filters()
@@ -37,8 +42,8 @@ class Filters:
 def plan(store: Store, filters: Filters, *, untracked: bool = False) -> Plan:
     """Raises `StoreError` unless the ledger and the files belong together."""
     store.check()
-    keys = list(store.files.keys()) if untracked else []  # before the snapshot that judges them
-    with store.ledger.reading() as tx:
+    keys = list(store.files.keys()) if untracked else []  # before their rows are looked up
+    with store.ledger.scanning() as tx:
         planner = _Planner(tx, store, filters)
         if not filters or filters.max_size is not None:
             planner.plan_expired()
@@ -55,36 +60,36 @@ class _Planner:
         self._now = clock.now()
         deadline = images.c.promised_until if filters else images.c.grace_until
         self._plan = Plan(image_condition=deadline <= self._now)
-        self._references: dict[str, int] = {}  # of each image met so far, those that would remain
-        self._sizes: Counter[str] = Counter()  # of those that may go
+        self._references: dict[str, int] = {}  # for each image so far, how many would remain
+        self._sizes: Counter[str] = Counter()  # of those that may be removed
 
     def plan_expired(self) -> None:
-        for image_id in self._orphans(images.c.grace_until <= self._now):
+        for image_id in self._unreferenced(images.c.grace_until <= self._now):
             self._free(image_id)
         for kind in references.ALL:
-            self._take(kind, kind.is_expired(self._now))
+            self._plan_rows(kind, kind.is_expired(self._now))
         # An expired pick stays readable for a while, but its options are of no more use.
         picks = references.PICKS
         has_images = picks.table.c.id.in_(select(picks.link))
-        lapsed = and_(has_images, ~picks.is_protected(self._now), ~picks.is_expired(self._now))
-        self._take(picks, lapsed, keeps_rows=True)
+        expired = and_(has_images, ~picks.is_protected(self._now), ~picks.is_expired(self._now))
+        self._plan_rows(picks, expired, keeps_rows=True)
         self._plan.tickets = occurrences.expired_tickets(self._tx)
         self._plan.temporaries = self._store.files.stale_temporaries()
 
     def plan_matching(self) -> None:
         ids = self._filters.ids
         for kind in references.ALL:
-            self._take(kind, self._matches(kind) if ids is None else kind.table.c.id.in_(ids))
+            self._plan_rows(kind, self._matches(kind) if ids is None else kind.table.c.id.in_(ids))
 
     def shrink_to(self, size: int) -> None:
-        """Take the least recently used, but none whose images would all stay anyway."""
+        """Choose the least recently used, except those whose images would all stay anyway."""
         excess = stored_bytes(self._tx) - size
         if self._filters == Filters(max_size=size):  # these belong to no session, and have no age
-            for image_id in self._orphans(images.c.grace_until > self._now):
+            for image_id in self._unreferenced(images.c.grace_until > self._now):
                 if self._plan.stored_bytes < excess:
                     self._free(image_id)
         taken = []
-        for kind in (references.OCCURRENCES, references.SHOWS):  # the first cost only a resend
+        for kind in (references.OCCURRENCES, references.SHOWS):  # occurrences cost only a resend
             condition = and_(self._matches(kind), ~kind.is_expired(self._now))
             held = {}
             for row_id, image_ids in self._rows(kind, condition):
@@ -117,12 +122,12 @@ class _Planner:
         for batch in batches(sorted(self._plan.images)):
             yield from removal.files_of(self._tx, batch)
 
-    def _orphans(self, condition: ColumnElement[bool]) -> Iterator[str]:
+    def _unreferenced(self, condition: ColumnElement[bool]) -> Iterator[str]:
         query = select(images.c.id).where(
             ~references.is_referenced(), self._plan.image_condition, condition
         )
         for batch in batches(self._tx.scalars(query.order_by(images.c.grace_until)).all()):
-            self._meet(batch)
+            self._count_references(batch)
             yield from batch
 
     def _matches(self, kind: ReferenceKind) -> ColumnElement[bool]:
@@ -135,7 +140,7 @@ class _Planner:
             conditions.append(kind.last_used <= cutoff)
         return and_(*conditions)
 
-    def _take(
+    def _plan_rows(
         self, kind: ReferenceKind, condition: ColumnElement[bool], keeps_rows: bool = False
     ) -> None:
         ids = []
@@ -157,10 +162,10 @@ class _Planner:
             held = defaultdict(list)
             for row_id, image_id in kind.references(self._tx, batch):
                 held[row_id].append(image_id)
-            self._meet([image_id for ids in held.values() for image_id in ids])
+            self._count_references([image_id for ids in held.values() for image_id in ids])
             yield from ((row_id, held[row_id]) for row_id in batch)
 
-    def _meet(self, image_ids: Sequence[str]) -> None:
+    def _count_references(self, image_ids: Sequence[str]) -> None:
         for new in batches(
             [*{image_id for image_id in image_ids if image_id not in self._references}]
         ):
@@ -178,4 +183,4 @@ class _Planner:
 
     def _free(self, image_id: str) -> None:
         self._plan.images.add(image_id)
-        self._plan.stored_bytes += self._sizes.pop(image_id)
+        self._plan.stored_bytes += self._sizes.pop(image_id, 0)

@@ -1,4 +1,4 @@
-"""What a prune intends, and what it came to."""
+"""A prune's plan, and the counts that it reports."""
 
 from dataclasses import dataclass, field
 
@@ -28,22 +28,22 @@ class Step:
     ids: list[str]
     condition: ColumnElement[bool]
     keeps_rows: bool = False
-    """The rows only let go of their images."""
+    """Only the rows' references to images are deleted."""
 
 
 @dataclass(slots=True)
 class Plan:
     image_condition: ColumnElement[bool]
-    """What an image must meet, beside having lost its last reference."""
+    """What an image must meet, besides having no references left."""
     steps: list[Step] = field(default_factory=list)
     images: set[str] = field(default_factory=set)
     queued: list[File] = field(default_factory=list)
-    """Doomed by an earlier run, which was cut short or met a lease."""
+    """Queued for unlinking by an earlier run, which was interrupted or met a lease."""
     untracked: list[File] = field(default_factory=list)
     tickets: list[str] = field(default_factory=list)
     temporaries: list[str] = field(default_factory=list)
     deferred: bool = False
-    """A lease runs, so the files will stay until a later prune."""
+    """A lease is active, so the files will stay until a later prune."""
     stored_bytes: int = 0
-    """How much less the ledger will account for."""
+    """By how much the store's usage will fall."""
     counts: Counts = field(default_factory=Counts)

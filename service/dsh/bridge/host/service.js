@@ -3,7 +3,7 @@
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 
-/** @type {{command: string[], home: string, tools: Record<string, object>}} */
+/** @type {{command: string[], home: string, tools: Record<string, any>}} */
 export const installation = JSON.parse(
   readFileSync(new URL("../../../installation.json", import.meta.url), "utf8"),
 );

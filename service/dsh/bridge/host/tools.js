@@ -84,6 +84,11 @@ function define(name, execute) {
     name,
     ...installation.tools[name],
     output: { schema: { type: "object" }, render },
-    execute,
+    async execute(/** @type {any} */ args, /** @type {any} */ exec) {
+      const known = Object.keys(installation.tools[name].parameters.properties);
+      const unknown = Object.keys(args ?? {}).find((key) => !known.includes(key));
+      if (unknown) throw new Error(`${unknown}: there is no such field; ${name} takes ${known}`);
+      return execute(args, exec);
+    },
   };
 }

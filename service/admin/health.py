@@ -1,0 +1,46 @@
+"""Whether the store can be read and written."""
+
+import asyncio
+
+from service.concurrency.tasks import BackgroundTasks, SingleFlight
+from service.concurrency.writes import wait_unless_blocked
+from storage.errors import StoreError, StoreUnavailable
+from storage.lifecycle import leases
+from storage.store import Store
+
+_CHECK_SECONDS = 8
+
+
+class Health:
+    """Anyone may ask, so only one check runs at a time."""
+
+    def __init__(self, store: Store, background: BackgroundTasks) -> None:
+        self._store = store
+        self._checks = SingleFlight[None](background)
+        self._part_under_test = ""
+        self._last_failure: str | None = None
+
+    async def check(self) -> None:
+        """Raises `StoreUnavailable`. A write that only waits for a lock is not a failure yet."""
+        ledger, checking = self._store.ledger, self._checks.join(None, self._check)
+        await wait_unless_blocked(ledger, checking, _CHECK_SECONDS)
+        if checking.done():
+            checking.result()
+        elif not ledger.is_write_blocked:
+            raise StoreUnavailable(f"{self._part_under_test} gave no answer in {_CHECK_SECONDS} s")
+        if self._last_failure:
+            raise StoreUnavailable(self._last_failure)
+
+    async def _check(self) -> None:
+        store, ledger = self._store, self._store.ledger
+        try:
+            self._part_under_test = f"the ledger {ledger.name}"
+            own = await ledger.run_in_reader(store.check_ledger)
+            self._part_under_test = f"the image storage {store.files.name}"
+            await asyncio.to_thread(store.check_files, own)
+            await asyncio.to_thread(store.files.check_writable)
+            self._part_under_test = f"the ledger {ledger.name}"
+            await ledger.write(leases.write_and_delete)
+            self._last_failure = None
+        except StoreError as error:
+            self._last_failure = str(error)

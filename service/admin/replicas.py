@@ -1,0 +1,31 @@
+"""Making sure that the servers of one PostgreSQL ledger accept the same token."""
+
+import hmac
+import socket
+
+from service.config import tokens
+from service.config.settings import ENV_PREFIX, Settings
+from service.errors import Failure
+from storage.ledger import Transaction
+from storage.store import Store
+from storage.tables import identity
+from storage.tables.identity import TokenRecord
+
+
+def require_shared_token(store: Store, settings: Settings) -> None:
+    """Refuse to start with this home's own token if another home's server used a different one.
+
+    A token that an admin configured is always accepted, since that is how one is changed.
+    """
+    token, here = tokens.load(settings), f"{socket.gethostname()}:{settings.home}"
+
+    def check(tx: Transaction) -> None:
+        digest = hmac.digest(identity.read(tx).secret.encode(), token.encode(), "sha256").hex()
+        last = identity.swap_token_record(tx, TokenRecord(here, digest))
+        if last and last.digest != digest and last.home != here and not settings.token:
+            raise Failure(
+                f"the server at {last.home} uses this ledger with another token; "
+                f"set {ENV_PREFIX}TOKEN to the same value on every replica"
+            )
+
+    store.ledger.write_sync(check)

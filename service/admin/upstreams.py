@@ -1,0 +1,52 @@
+"""Listing and editing the LLM proxy's upstreams."""
+
+from service import limits
+from service.caller import Caller
+from service.config.tokens import CurrentToken
+from service.errors import InvalidRequest, NotFound, quoted
+from service.links import parse_base
+from service.proxy.upstreams import NAME, key_for
+from service.schemas.once import UpstreamView
+from storage.store import Store
+from storage.tables import upstreams
+from storage.tables.upstreams import ReadImageMode, Upstream
+
+
+async def read_all(caller: Caller, store: Store, token: CurrentToken) -> list[UpstreamView]:
+    caller.require_admin()
+    stored = await store.ledger.read(upstreams.read_all)
+    return [_view(caller, upstream, await token.get()) for upstream in stored]
+
+
+async def put(
+    caller: Caller,
+    store: Store,
+    token: CurrentToken,
+    name: str,
+    url: str,
+    read_image: ReadImageMode,
+) -> UpstreamView:
+    """Add an upstream, or change one and keep its base URL. Raises `InvalidRequest`."""
+    caller.require_admin()
+    if not NAME.fullmatch(name):
+        raise InvalidRequest("use up to 64 letters, digits, dots and dashes", field="name")
+    if len(url) > limits.URL_CHARACTERS:
+        raise InvalidRequest(f"is over {limits.URL_CHARACTERS:,} characters", field="url")
+    try:
+        base = parse_base(url.strip())
+    except ValueError as error:
+        raise InvalidRequest(str(error), field="url") from error
+    upstream = await store.ledger.write(upstreams.put, name, base, read_image)
+    return _view(caller, upstream, await token.get())
+
+
+async def remove(caller: Caller, store: Store, name: str) -> None:
+    """Its base URL never works again. Raises `NotFound`."""
+    caller.require_admin()
+    if not NAME.fullmatch(name) or not await store.ledger.write(upstreams.remove, name):
+        raise NotFound(f"there is no upstream {quoted(name)}")
+
+
+def _view(caller: Caller, upstream: Upstream, token: str) -> UpstreamView:
+    base_url = caller.links.upstream(upstream.name, key_for(upstream, token))
+    return UpstreamView(upstream.name, base_url, upstream.url, upstream.read_image)

@@ -1,0 +1,99 @@
+"""Holding bytes that wait for something slow, in bounded memory."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator
+from typing import IO, Self
+
+from service import limits
+from service.concurrency.budget import Budget
+from storage.errors import disk_errors
+
+Bytes = bytes | bytearray
+
+_SHARED_BYTES = 128 * limits.MIB
+_LARGEST_IN_MEMORY = 48 * limits.MIB
+_ALWAYS_IN_MEMORY = limits.MIB
+_PIECE_BYTES = 256 * 1024
+
+
+class Spooler:
+    """Makes spools, which share one allowance of memory."""
+
+    def __init__(self, memory_bytes: int = _SHARED_BYTES) -> None:
+        self._memory = Budget(memory_bytes)
+
+    def new(self) -> "Spool":
+        return Spool(self._memory)
+
+
+class Spool:
+    """Bytes that are charged to a shared allowance as they arrive.
+
+    When the allowance runs out they move to a private, unnamed temporary file. So no spool ever
+    waits for another, and a stalled peer costs others nothing but that file.
+    """
+
+    def __init__(self, memory: Budget) -> None:
+        self._memory, self._charged = memory, 0
+        self._data: Bytes = b""
+        self._file: IO[bytes] | None = None
+        self.size = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    async def append(self, piece: Bytes) -> None:
+        """Raises `StoreError` if the temporary file cannot be written."""
+        self.size += len(piece)
+        if self._file is not None or not self._charge():
+            await asyncio.to_thread(self._write, piece)
+            self._free_memory()
+        elif not self._data:
+            self._data = piece
+        else:
+            self._data = self._data if isinstance(self._data, bytearray) else bytearray(self._data)
+            self._data += piece
+
+    async def read(self) -> Bytes:
+        """All the bytes, which the caller must not change."""
+        return await asyncio.to_thread(self._read, 0, self.size) if self._file else self._data
+
+    async def pieces(self) -> AsyncIterator[Bytes]:
+        for start in range(0, self.size, _PIECE_BYTES):
+            if self._file:
+                yield await asyncio.to_thread(self._read, start, _PIECE_BYTES)
+            else:
+                yield self._data[start : start + _PIECE_BYTES]
+
+    def close(self) -> None:
+        self._free_memory()
+        if self._file:
+            self._file.close()
+
+    def _charge(self) -> bool:
+        if self.size <= _ALWAYS_IN_MEMORY:
+            return True
+        if self.size > _LARGEST_IN_MEMORY or not self._memory.try_take(self.size - self._charged):
+            return False
+        self._charged = self.size
+        return True
+
+    def _free_memory(self) -> None:
+        self._memory.give_back(self._charged)
+        self._data, self._charged = b"", 0
+
+    def _write(self, piece: Bytes) -> None:
+        with disk_errors(f"write a temporary file in {tempfile.gettempdir()}"):
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.writelines([self._data, piece])
+            self._file.flush()
+
+    def _read(self, start: int, count: int) -> bytes:
+        assert self._file
+        with disk_errors("read a temporary file"):
+            self._file.seek(start)
+            return self._file.read(count)

@@ -1,0 +1,87 @@
+"""Work that runs beside requests."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+
+from storage.errors import StoreError
+
+log = logging.getLogger("picledger")
+
+T = TypeVar("T")
+
+PeriodicTask = Callable[[], Awaitable[None]]
+
+
+class BackgroundTasks:
+    """Tasks that outlive the request that started them, but not the server."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def finish(self, timeout: float) -> None:
+        """Wait for them, and cancel those that take longer."""
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=timeout)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
+class SingleFlight(Generic[T]):
+    """Lets callers that want the same result at the same time share one task."""
+
+    def __init__(self, background: BackgroundTasks) -> None:
+        self._background = background
+        self._running: dict[Hashable, asyncio.Task[T]] = {}
+
+    def join(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T]:
+        """The task that is running for `key`, or else a new one."""
+        if key not in self._running:
+            self._running[key] = self._background.start(work())
+            self._running[key].add_done_callback(lambda _: self._forget(key))
+        return self._running[key]
+
+    async def run(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        return await asyncio.shield(self.join(key, work))
+
+    def _forget(self, key: Hashable) -> None:
+        task = self._running.pop(key)
+        if not task.cancelled():
+            task.exception()  # or asyncio would log it, if every caller has left
+
+
+async def repeat(task: PeriodicTask, seconds: float, has_run: asyncio.Event | None = None) -> None:
+    """Run `task` now, and again after each pause. An outage is logged once, not on each try."""
+    last_failure = None
+    while True:
+        try:
+            await task()
+            last_failure = None
+        except StoreError as error:
+            if str(error) != last_failure:
+                log.warning("%s will be tried again: %s", task.__name__, error)
+            last_failure = str(error)
+        except Exception:
+            log.exception("%s failed", task.__name__)
+        if has_run:
+            has_run.set()
+        await asyncio.sleep(seconds)
+
+
+@contextmanager
+def log_and_ignore(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        log.warning("%s: %s", consequence, error)
+    except Exception as error:  # its message could quote a conversation
+        log.warning("%s: %s", consequence, type(error).__name__)

@@ -1,0 +1,53 @@
+"""Parsers for the values of settings. Each raises `ValueError`, with a message for the user."""
+
+import re
+from contextlib import suppress
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from service.errors import quoted
+
+
+def path(text: str) -> Path:
+    try:
+        return Path(text).expanduser().absolute()
+    except RuntimeError as error:
+        raise ValueError(f"{quoted(text)} names an unknown user's folder") from error
+
+
+def host(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+|\[?[0-9A-Fa-f.]*:[0-9A-Fa-f.]*:[\w:.%]*\]?", text):
+        raise ValueError(f"{quoted(text)} is not a host name or an address, without a port")
+    return text.strip("[]")
+
+
+def port(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,5}", text) or int(text) > 65535:
+        raise ValueError(f"{quoted(text)} is not a port from 0 to 65535")
+    return int(text)
+
+
+def network(text: str) -> IPv4Network | IPv6Network:
+    return ip_network(text, strict=False)
+
+
+def token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]+", text):
+        raise ValueError("may hold only printable ASCII characters, without spaces")
+    return text
+
+
+def database_url(text: str) -> str:
+    with suppress(ValueError):  # its message could quote a part of the password
+        if text.startswith(("postgresql://", "postgres://")) and urlsplit(text).port != 0:
+            return text
+    raise ValueError("must be like postgresql://USER:PASSWORD@HOST:PORT/DATABASE")
+
+
+def images_url(text: str) -> str:
+    if re.fullmatch(r"s3://[a-z0-9._-]+(/[^?#]*)?", text):
+        return text.rstrip("/")
+    if "://" in text:
+        raise ValueError("must be a folder or s3://BUCKET/PREFIX")
+    return str(path(text))

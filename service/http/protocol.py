@@ -1,0 +1,44 @@
+"""uvicorn's HTTP/1.1 protocol, made to ignore offers to switch protocols."""
+
+import re
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_UPGRADE = re.compile(rb"upgrade", re.IGNORECASE)
+
+
+class HttpProtocol(HttpToolsProtocol):
+    """`curl --http2` and Java's client offer HTTP/2 with every request to an `http://` address.
+
+    The parser takes whatever follows such an offer for the new protocol, and drops the body. So
+    the request's head is parsed again, without the offer.
+    """
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        while data:
+            try:
+                self.parser.feed_data(data)
+                data = b""
+            except httptools.HttpParserUpgrade as offer:
+                if not self._should_upgrade():  # CONNECT, which no route takes
+                    return
+                data = self._head_without_offer() + data[offer.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+            except httptools.HttpParserError:
+                self.send_400_response("Invalid HTTP request received.")
+                return
+
+    def _should_upgrade(self) -> bool:
+        """uvicorn asks this of each offer. True keeps it from handling the request as it is."""
+        return self.scope["method"] != "CONNECT"
+
+    def _head_without_offer(self) -> bytes:
+        start = f"{self.scope['method']} %s HTTP/{self.scope['http_version']}".encode() % self.url
+        fields = (
+            b"%s: %s" % (name, _UPGRADE.sub(b"", value) if name.endswith(b"connection") else value)
+            for name, value in self.headers
+        )
+        return b"\r\n".join([start, *fields, b"", b""])

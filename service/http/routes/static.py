@@ -1,0 +1,57 @@
+"""The scripts and styles that pages load. Browsers revalidate them on each use."""
+
+import mimetypes
+import re
+from pathlib import Path
+from typing import Any
+
+from litestar import Router
+from litestar.connection import ASGIConnection
+from litestar.datastructures import Headers, MutableScopeHeaders
+from litestar.static_files import create_static_files_router
+from litestar.types import ASGIApp, Message, Receive, Scope, Send
+
+from service import web
+from service.errors import NotFound
+
+_FILE = re.compile(r"/static/[a-z-]{1,99}\.[a-z]{1,9}")
+
+
+def router() -> Router:
+    mimetypes.add_type("text/javascript", ".js")  # the system's own table may be wrong
+    return create_static_files_router(
+        "/static",
+        directories=[Path(web.__file__).with_name("static")],
+        guards=[_require_plain_name],
+        middleware=[_revalidation],
+        include_in_schema=False,
+    )
+
+
+async def _require_plain_name(connection: ASGIConnection[Any, Any, Any, Any], _: object) -> None:
+    """Litestar gives any name to the file system, and fails on one that it refuses."""
+    if not _FILE.fullmatch(connection.scope["path"]):
+        raise NotFound("there is no such file")
+
+
+def _revalidation(app: ASGIApp) -> ASGIApp:
+    """Litestar gives a file an ETag, but does not answer If-None-Match."""
+
+    async def respond(scope: Scope, receive: Receive, send: Send) -> None:
+        held, is_unchanged = Headers.from_scope(scope).get("if-none-match", ""), False
+
+        async def send_unless_held(message: Message) -> None:
+            nonlocal is_unchanged
+            if message["type"] == "http.response.start":
+                headers = MutableScopeHeaders.from_message(message)
+                headers.update({"cache-control": "no-cache", "x-content-type-options": "nosniff"})
+                if is_unchanged := "etag" in headers and headers["etag"] in held:
+                    message["status"] = 304
+                    del headers["content-length"]
+            elif is_unchanged and message["type"] == "http.response.body":
+                message["body"] = b""
+            await send(message)
+
+        await app(scope, receive, send_unless_held)
+
+    return respond

@@ -1,0 +1,48 @@
+"""A pixel worker: runs the jobs on its standard input, until that closes."""
+
+import faulthandler
+import os
+import sys
+
+import msgspec
+
+from service import limits
+from service.errors import Problem
+from service.images import jobs
+from service.images.codecs import normalise, renditions
+
+
+def main() -> None:
+    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not get among the answers
+    answers.write(jobs.READY)
+    answers.flush()
+    while lengths := requests.read(jobs.LENGTHS.size):
+        header_bytes, data_bytes = jobs.LENGTHS.unpack(lengths)
+        job = msgspec.msgpack.decode(requests.read(header_bytes), type=jobs.Job)
+        # The server enforces the time limit. This ends a stuck worker whose server was killed.
+        faulthandler.dump_traceback_later(2 * limits.DECODE_SECONDS, exit=True)
+        answers.writelines(jobs.pack(*_run(job, requests.read(data_bytes))))
+        answers.flush()
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _run(job: jobs.Job, data: bytes) -> tuple[jobs.Result, bytes]:
+    try:
+        match job:
+            case jobs.Normalise():
+                image = normalise.normalise(data, job.format_name, job.max_cost)
+                return jobs.Done(image.media_type, image.size, image.frames), image.data
+            case jobs.Thumbnail():
+                return jobs.Done("image/webp"), renditions.thumbnail(data, job.format_name)
+            case jobs.ForModel():
+                rendition = renditions.for_model(data, job.format_name, job.region)
+                return jobs.Done(rendition.media_type, note=rendition.note), rendition.data
+    except normalise.CostExceeded as error:
+        return jobs.TooCostly(error.cost), b""
+    except Problem as problem:
+        return jobs.Refused(problem.code, problem.reason, problem.field), b""
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""What the server and a pixel worker say to each other.
+
+Each message is a header in MessagePack and an image's bytes, after the lengths of both. It is not
+pickle, because a worker handles untrusted input.
+"""
+
+import struct
+
+import msgspec
+
+from service.schemas.images import Region
+
+LENGTHS = struct.Struct("!II")
+READY = b"!"
+
+# What a frame costs to decode, besides its pixels.
+_FRAME_COST = 10_000
+
+
+class _Message(msgspec.Struct, frozen=True, tag=True):
+    pass
+
+
+class Normalise(_Message, frozen=True):
+    format_name: str
+    max_cost: int | None
+
+
+class Thumbnail(_Message, frozen=True):
+    format_name: str
+
+
+class ForModel(_Message, frozen=True):
+    format_name: str
+    region: Region | None
+
+
+class Done(_Message, frozen=True):
+    media_type: str
+    size: tuple[int, int] = (0, 0)
+    frames: int = 1
+    note: str = ""
+
+
+class Refused(_Message, frozen=True):
+    code: str
+    reason: str
+    field: str | None
+
+
+class TooCostly(_Message, frozen=True):
+    """Nothing was decoded, since the image's cost is above the job's `max_cost`."""
+
+    cost: int
+
+
+Job = Normalise | Thumbnail | ForModel
+Result = Done | Refused | TooCostly
+
+
+def cost_of(pixels: int, frames: int, file_bytes: int) -> int:
+    """A rough measure of the time and memory that an image takes, in pixels."""
+    return (pixels + _FRAME_COST) * frames + file_bytes
+
+
+def pack(header: Job | Result, data: bytes | bytearray = b"") -> list[bytes | bytearray]:
+    encoded = msgspec.msgpack.encode(header)
+    return [LENGTHS.pack(len(encoded), len(data)) + encoded, data]

@@ -1,0 +1,72 @@
+"""The server's handle on one pixel worker."""
+
+import asyncio
+import os
+import sys
+from contextlib import suppress
+from typing import Self
+
+import msgspec
+
+from service import limits
+from service.errors import CorruptImage, Unavailable
+from service.images import jobs
+
+# The only variables that a worker gets: what Python may need to start, and no secret.
+_INHERITED = ("PYTHONHOME", "PYTHONPYCACHEPREFIX", "LD_LIBRARY_PATH", "SYSTEMROOT")
+_LARGEST_ANSWER = 2 * limits.IMAGE_BYTES
+
+
+class WorkerProcess:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin
+        assert process.stdout
+        self._process, self._requests, self._answers = process, process.stdin, process.stdout
+
+    @classmethod
+    async def start(cls) -> Self:
+        """Raises `Unavailable`. Follow with `wait_until_ready`."""
+        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        env["PYTHONPATH"] = os.pathsep.join(filter(os.path.isabs, sys.path))
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "service.images.codecs"),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                env=env,
+                limit=_LARGEST_ANSWER,
+                start_new_session=True,  # Ctrl-C is for the server, which then ends its workers
+            )
+        except OSError as error:
+            raise Unavailable(f"cannot start an image decoder: {error.strerror}") from error
+        return cls(process)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.returncode is None
+
+    async def wait_until_ready(self) -> None:
+        if await self._answers.read(1) != jobs.READY:
+            raise Unavailable("the image decoder did not start; reinstall picledger")
+
+    async def run(self, job: jobs.Job, data: bytes | bytearray) -> tuple[jobs.Result, bytes]:
+        """Raises `CorruptImage` if the worker dies. It cannot be used after any exception."""
+        try:
+            for part in jobs.pack(job, data):
+                self._requests.write(part)
+            await self._requests.drain()
+            lengths = jobs.LENGTHS.unpack(await self._answers.readexactly(jobs.LENGTHS.size))
+            if sum(lengths) > _LARGEST_ANSWER:
+                raise EOFError
+            header, answer = [await self._answers.readexactly(length) for length in lengths]
+            return msgspec.msgpack.decode(header, type=jobs.Result), answer
+        except (EOFError, OSError, RuntimeError, msgspec.DecodeError) as error:
+            raise CorruptImage(
+                "the decoder crashed on this image; it is damaged, or the server is out of memory"
+            ) from error
+
+    async def end(self) -> None:
+        with suppress(ProcessLookupError):
+            self._process.kill()
+        self._requests.close()
+        await self._process.wait()

@@ -1,0 +1,42 @@
+"""Image-once's counters and renewals. They are buffered, so that no request waits to write them."""
+
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+
+from service.concurrency.writes import WriteBuffer
+from service.once.policy import Verdict
+from storage.ledger import Ledger, Transaction
+from storage.tables import occurrences, once
+from storage.tables.occurrences import SeenOccurrence
+
+_DELAY_SECONDS = 0.1
+
+_Totals = tuple[int, int]
+"""A number of images, and their bytes."""
+
+
+class Usage:
+    def __init__(self, ledger: Ledger, occurrence_ttl: timedelta) -> None:
+        self._ttl = occurrence_ttl
+        self.counts = WriteBuffer(ledger, _record_counts, _sum, _DELAY_SECONDS)
+        self.renewals = WriteBuffer(ledger, self._record_renewals, max, _DELAY_SECONDS)
+
+    def count(self, provider: str, verdicts: Iterable[tuple[Verdict, int]]) -> None:
+        """Count a request's images, given each one's verdict and size."""
+        for verdict, size in verdicts:
+            self.counts.add((provider, verdict), (1, size))
+
+    def renew(self, used: Mapping[str, SeenOccurrence]) -> None:
+        for occurrence_id in occurrences.due_for_renewal(used, self._ttl):
+            self.renewals.add(occurrence_id, True)
+
+    def _record_renewals(self, tx: Transaction, ids: Mapping[str, bool]) -> None:
+        occurrences.renew(tx, ids, self._ttl)
+
+
+def _sum(one: _Totals, other: _Totals) -> _Totals:
+    return one[0] + other[0], one[1] + other[1]
+
+
+def _record_counts(tx: Transaction, counts: Mapping[tuple[str, Verdict], _Totals]) -> None:
+    once.add_counts(tx, (once.Count(name, v.value, *sums) for (name, v), sums in counts.items()))

@@ -1,0 +1,38 @@
+"""The base classes of requests and answers, and the field types that they share."""
+
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, Struct
+
+from service import limits
+
+
+class ApiModel(Struct, rename="camel", frozen=True, kw_only=True, omit_defaults=True):
+    """An answer, or a part of one. A field left at its default is left out of the JSON."""
+
+
+class ApiRequest(ApiModel, frozen=True, forbid_unknown_fields=True):
+    """A request, or a part of one. An unknown field is refused, since it was meant to count."""
+
+    verbatim: ClassVar[tuple[str, ...]] = ()
+    """Fields that go back to the caller, so even their broken Unicode must stay as it is."""
+
+
+def name(description: str | None = None) -> Meta:
+    return Meta(max_length=limits.NAME_CHARACTERS, description=description)
+
+
+def text(description: str | None = None) -> Meta:
+    return Meta(max_length=limits.TEXT_CHARACTERS, description=description)
+
+
+SessionId = Annotated[str, name("The host's id for the conversation. Admins can prune by it.")]
+TtlSeconds = Annotated[
+    float, Meta(gt=0, le=limits.TTL_SECONDS, description="How long it lives, in seconds.")
+]
+Cwd = Annotated[
+    str,
+    Meta(
+        max_length=limits.PATH_CHARACTERS, description="The folder that relative paths start from."
+    ),
+]

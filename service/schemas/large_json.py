@@ -1,0 +1,77 @@
+"""Parsing large JSON without stopping the event loop.
+
+A JSON parser holds the GIL until it is done, so a thread alone does not help. But a large body is
+large because of a few long strings, the images. They are cut out and parsed one at a time, and
+other threads run in between. Call these functions in a thread.
+"""
+
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from service import limits
+from service.errors import TooLarge
+
+Parse = Callable[[bytes | bytearray | memoryview], Any]
+
+_BACKSLASH = ord("\\")
+
+
+def load(body: bytes | bytearray, parse: Parse, limit: int = limits.JSON_BYTES) -> Any:
+    """The same as `parse(body)`, which is never given over `limit` bytes, but for one string."""
+    outline, strings = split(body, parse, limit)
+    return join(parse(outline), strings)
+
+
+def split(
+    body: bytes | bytearray, parse: Parse, limit: int = limits.JSON_BYTES
+) -> tuple[bytes | bytearray, dict[str, str]]:
+    """`body` with a marker for each long string, and the string that each marker stands for.
+
+    A body within `limit` stays whole. Raises `TooLarge` if it cannot be brought within `limit`.
+    """
+    if len(body) <= limit:
+        return body, {}
+    outline, strings, prefix = bytearray(), dict[str, str](), secrets.token_hex(8)
+    copied = at = 0
+    while (start := body.find(b'"', at)) >= 0 and (at := _end_of_string(body, start)):
+        _require_within(len(outline) + start - copied, limit)
+        if at - start > limits.LONG_STRING_BYTES:
+            marker = f"{prefix}{len(strings)}"
+            strings[marker] = parse(memoryview(body)[start:at])
+            outline += body[copied:start] + f'"{marker}"'.encode()
+            copied = at
+    _require_within(len(outline) + len(body) - copied, limit)
+    return outline + body[copied:], strings
+
+
+def join(value: Any, strings: Mapping[str, str]) -> Any:
+    """Put the strings from `split` back into its parsed outline, or a part of it."""
+    if not strings:
+        return value
+    if isinstance(value, str):
+        return strings.get(value, value)
+    if isinstance(value, list):
+        return [join(item, strings) for item in value]
+    if isinstance(value, dict):
+        return {strings.get(key, key): join(item, strings) for key, item in value.items()}
+    return value
+
+
+def _end_of_string(body: bytes | bytearray, start: int) -> int:
+    """The position after the closing quote, or 0 if there is none."""
+    at = start
+    while (at := body.find(b'"', at + 1)) >= 0:
+        before = at - 1
+        while body[before] == _BACKSLASH:
+            before -= 1
+        if (at - before) % 2:
+            break
+    return at + 1
+
+
+def _require_within(size: int, limit: int) -> None:
+    if size > limit:
+        raise TooLarge(
+            f"the body has over {limit // limits.MIB} MiB of JSON besides its images and long texts"
+        )

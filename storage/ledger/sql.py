@@ -1,0 +1,50 @@
+"""Locks, upserts and batches that work on both databases."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, TypeVar
+
+from sqlalchemy import Table, text
+from sqlalchemy.dialects import postgresql, sqlite
+
+from storage.ledger.base import Transaction
+
+T = TypeVar("T")
+
+Topic = Literal["schema", "token", "rules", "purge"]
+
+# Rows per transaction in long jobs: few enough that a waiting writer hardly notices.
+_BATCH = 200
+_LOCK_SPACE = int.from_bytes(b"picl")
+_IMAGE_LOCKS = 1024
+_TOPIC_LOCKS: dict[Topic, int] = {"schema": 1024, "token": 1025, "rules": 1026, "purge": 1027}
+
+
+def lock(tx: Transaction, image_ids: Iterable[str]) -> None:
+    """Exclude other writers from these images until `tx` ends. Name them all in one call.
+
+    SQLite has one writer at a time, so there is nothing to do. PostgreSQL cannot lock a row that
+    does not exist yet, so it takes advisory locks, in one order to rule out deadlocks. Ids share
+    a bounded number of them, since the server has room for only a few thousand.
+    """
+    _advisory_locks(tx, sorted({int(image_id[:3], 16) % _IMAGE_LOCKS for image_id in image_ids}))
+
+
+def lock_topic(tx: Transaction, topic: Topic) -> None:
+    """As `lock`, for data that is not about particular images. Take image locks first."""
+    _advisory_locks(tx, [_TOPIC_LOCKS[topic]])
+
+
+def upsert(tx: Transaction, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that takes an ON CONFLICT clause."""
+    return postgresql.insert(table) if tx.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    for start in range(0, len(items), _BATCH):
+        yield items[start : start + _BATCH]
+
+
+def _advisory_locks(tx: Transaction, numbers: list[int]) -> None:
+    if numbers and tx.dialect.name == "postgresql":
+        statement = "SELECT pg_advisory_xact_lock(:space, n) FROM unnest(CAST(:all AS int[])) AS n"
+        tx.execute(text(statement), {"space": _LOCK_SPACE, "all": numbers})

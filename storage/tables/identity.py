@@ -1,0 +1,46 @@
+"""The store's id and secret, and the record of the token that its servers share."""
+
+import secrets
+from typing import NamedTuple
+
+from sqlalchemy import delete, insert, select, update
+
+from storage.ledger import Transaction, lock_topic
+from storage.schema import identity, shared_token
+
+
+class Identity(NamedTuple):
+    id: str
+    secret: str
+    ready: bool
+
+
+class TokenRecord(NamedTuple):
+    home: str
+    digest: str
+
+
+def create(tx: Transaction) -> Identity:
+    new = Identity(secrets.token_hex(16), secrets.token_hex(32), ready=False)
+    tx.execute(insert(identity), new._asdict())
+    return new
+
+
+def read(tx: Transaction) -> Identity:
+    return Identity(*tx.execute(select(identity)).one())
+
+
+def set_ready(tx: Transaction) -> None:
+    tx.execute(update(identity).values(ready=True))
+
+
+def set_secret(tx: Transaction, secret: str) -> None:
+    tx.execute(update(identity).values(secret=secret))
+
+
+def swap_token_record(tx: Transaction, new: TokenRecord) -> TokenRecord | None:
+    """Store `new`, and return the record that it replaces."""
+    lock_topic(tx, "token")
+    old = tx.execute(delete(shared_token).returning(*shared_token.c)).first()
+    tx.execute(insert(shared_token), new._asdict())
+    return TokenRecord(*old) if old else None
