@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.benchmarks import chart
 
-NAMES = ["serving", "storing", "pruning", "waiting", "projecting", "proxying"]
+NAMES = ["serving", "storing", "stalling", "pruning", "waiting", "projecting", "proxying"]
 
 
 def main():

@@ -25,20 +25,22 @@ def prune_half(folder, count):
 
         server.show(png(-1))
         with repeating(write):
-            began, peak = time.perf_counter(), 0
+            began, peak, log = time.perf_counter(), 0, 0
             with home.start("prune", "--session", "half-0", "--yes") as process:
                 while process.poll() is None:
                     peak = peak_megabytes(process.pid) or peak
+                    log = max(log, (home.path / "ledger.sqlite3-wal").stat().st_size / 1e6)
                     time.sleep(0.05)
                 assert f"{count // 2:,} images" in process.stdout.read()
-            return time.perf_counter() - began, peak, max(waits)
+            return time.perf_counter() - began, peak, max(waits), log
 
 
 def run(folder):
     small, *_ = prune_half(folder, 10_000)
-    large, peak, wait = prune_half(folder, 100_000)
+    large, peak, wait, log = prune_half(folder, 100_000)
     yield Figure("half of 10,000 images", small, "s")
     yield Figure("half of 100,000 images", large, "s", at_most=30)
     yield Figure("ten times the images, times the time", large / small, "x", at_most=13)
     yield Figure("peak memory of the command", peak, "MB", at_most=200)
     yield Figure("slowest write meanwhile", wait, "ms", at_most=250)
+    yield Figure("largest write-ahead log meanwhile", log, "MB", at_most=64)

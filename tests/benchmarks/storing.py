@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import httpx
+import psutil
 from PIL import Image
 
 from tests.benchmarks.measure import Figure, median_ms, milliseconds
@@ -67,6 +68,12 @@ def run(folder):
             assert len({image["id"] for image in pool.map(server.upload, burst)}) == len(burst)
         yield Figure(
             "30 at once: peak memory", peak_megabytes(server.process.pid), "MB", at_most=1000
+        )
+        workers = psutil.Process(server.process.pid).children()
+        yield Figure(
+            "30 at once: its workers' peak memory",
+            sum(peak_megabytes(w.pid) for w in workers),
+            "MB",
         )
         yield Figure("30 at once: median image GET meanwhile", statistics.median(waits), "ms")
         yield Figure("30 at once: slowest image GET meanwhile", max(waits), "ms", at_most=250)

@@ -15,6 +15,8 @@ from service.images.codecs import normalise, renditions
 def main() -> None:
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the answers
+    if sys.platform != "win32":
+        os.nice(5)  # serving comes first
     answers.write(jobs.READY)
     answers.flush()
     while lengths := requests.read(jobs.LENGTHS.size):
