@@ -71,8 +71,8 @@ class Store:
         marker = self.files.marker()
         if marker is None:
             raise StoreUnavailable(
-                f"the image folder {self.files.name} is missing or new, but the ledger "
-                f"{self.ledger.name} is not; put the folder back, or run "
+                f"the image folder {self.files.name} is missing or empty, but the ledger "
+                f"{self.ledger.name} already has data; put the folder back, or run "
                 "`picledger restore --repair BACKUP`"
             )
         if marker != own.id:
@@ -118,6 +118,6 @@ class Store:
     def _require_no_files(self) -> None:
         if not self.files.is_empty():
             raise StoreUnavailable(
-                f"the ledger {self.ledger.name} is missing or new, but the image folder "
-                f"{self.files.name} is not empty; put the ledger back, or move the folder away"
+                f"the ledger {self.ledger.name} is missing or empty, but the image folder "
+                f"{self.files.name} already has data; put the ledger back, or move the folder away"
             )

@@ -16,7 +16,7 @@ from storage.errors import disk_errors
 from storage.store import Store
 
 # These say where the backed-up store was. The restored one is somewhere else.
-_PLACES = ("database_url", "images_url")
+_STORE_LOCATION_SETTINGS = ("database_url", "images_url")
 
 
 def check(caller: Caller, store: Store, progress: Progress) -> Findings:
@@ -72,7 +72,7 @@ def repair(
 def _restore_settings(folder: Path, own_home: Path) -> None:
     if not config_file.path(own_home).exists():
         config = config_file.parse(folder)
-        for name in _PLACES:
+        for name in _STORE_LOCATION_SETTINGS:
             config.pop(name, None)
         config_file.write(own_home, config)
     with disk_errors("restore the token"), suppress(FileNotFoundError):  # it may be kept apart

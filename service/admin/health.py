@@ -40,7 +40,7 @@ class Health:
             await asyncio.to_thread(store.check_files, own)
             await asyncio.to_thread(store.files.check_writable)
             self._part_under_test = f"the ledger {ledger.name}"
-            await ledger.write(leases.write_and_delete)
+            await ledger.write(leases.probe_write)
             self._last_failure = None
         except StoreError as error:
             self._last_failure = str(error)

@@ -37,13 +37,13 @@ def detach(settings: Settings, flags: Sequence[str]) -> str:
     if (record := instance.running(settings.home)) and record.url:
         return record.url
     home.create(settings.home)
-    with tempfile.TemporaryFile("w+", errors="replace") as complaints:
+    with tempfile.TemporaryFile("w+", errors="replace") as stderr_file:
         child = subprocess.Popen(
             [*COMMAND, "serve", "--detached", *flags],
             env=os.environ | {f"{ENV_PREFIX}HOME": str(settings.home)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
-            stderr=complaints,
+            stderr=stderr_file,
             start_new_session=True,
         )
         deadline = time.monotonic() + _START_SECONDS
@@ -56,8 +56,8 @@ def detach(settings: Settings, flags: Sequence[str]) -> str:
                     child.wait()
                 return record.url
             if ended and record is None:
-                complaints.seek(0)
-                lines = complaints.read().strip().splitlines() or ["the server ended at once"]
+                stderr_file.seek(0)
+                lines = stderr_file.read().strip().splitlines() or ["the server ended at once"]
                 raise Failure(lines[-1].removeprefix("picledger: "))
             time.sleep(_POLL_SECONDS)
     raise Failure(f"the server did not start in time; see {log_path(settings.home)}")

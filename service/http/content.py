@@ -28,7 +28,7 @@ async def send_content(
     expires_at: int | None,
 ) -> None:
     """Answer a GET or HEAD. An error before the first byte is raised with nothing sent."""
-    asked = dict(scope["headers"])
+    request_headers = dict(scope["headers"])
     etag = b'"%s"' % content.digest.encode()
     life = _DAY_SECONDS if expires_at is None else max(0, (expires_at - clock.now()) // 1000)
     headers = [
@@ -37,14 +37,16 @@ async def send_content(
         (b"accept-ranges", b"bytes"),
         *SECURITY_HEADERS,
     ]
-    if (held := asked.get(b"if-none-match")) and (etag in held or held == b"*"):
+    if (if_none_match := request_headers.get(b"if-none-match")) and (
+        etag in if_none_match or if_none_match == b"*"
+    ):
         return await asgi.respond(send, 304, headers)
 
     status, start, stop = 200, 0, content.size
     if (
-        b"range" in asked
-        and asked.get(b"if-range", etag) == etag
-        and (span := _span(asked[b"range"], content.size))
+        b"range" in request_headers
+        and request_headers.get(b"if-range", etag) == etag
+        and (span := _span(request_headers[b"range"], content.size))
     ):
         status, (start, stop) = 206, span
         if start >= stop:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from service.errors import InvalidRequest, quoted
 from service.picks.records import StoredQuestion
 from service.schemas.picks import Answer, GivenAnswer, require_distinct
-from storage.tables.picks import Place
+from storage.tables.picks import OptionKey
 
 
 def check(questions: Sequence[StoredQuestion], given: Sequence[GivenAnswer]) -> list[Answer]:
@@ -30,10 +30,10 @@ def same(one: Sequence[Answer], other: Sequence[Answer]) -> bool:
     return all({*a.selected} == {*b.selected} and a.custom == b.custom for a, b in pairs)
 
 
-def chosen_places(
+def chosen_options(
     questions: Sequence[StoredQuestion], answers: Sequence[Answer]
-) -> Iterator[tuple[str, str, Place]]:
-    """The question's id, the label and the place of each selected option."""
+) -> Iterator[tuple[str, str, OptionKey]]:
+    """The question's id, the label and the key of each selected option."""
     for question, answer in zip(questions, answers, strict=True):
         labels = [option.label for option in question.options]
         for label in answer.selected:

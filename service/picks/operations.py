@@ -36,9 +36,9 @@ class Picks:
         ttl = timedelta(seconds=seconds) if seconds else self._settings.pick_ttl
 
         def record(tx: Transaction, added: Mapping[str, Image]) -> Pick:
-            questions, held = records.write_questions(request.questions, added.values())
+            questions, images_by_option = records.write_questions(request.questions, added.values())
             pick = Pick(new_secret_id(), request.session_id or None, questions, clock.after(ttl))
-            return picks.create(tx, pick, held)
+            return picks.create(tx, pick, images_by_option)
 
         pick = await self._intake.add(request.sources(), record, cwd=request.cwd)
         return records.view(pick, caller.links)
@@ -69,9 +69,9 @@ class Picks:
             raise _closed(pick)
         return records.view(pick, caller.links)
 
-    async def follow(self, album_id: str, position: int) -> LinkTarget | None:
+    async def resolve_link(self, album_id: str, position: int) -> LinkTarget | None:
         """The image that an option's public link leads to, while its pick is pending."""
-        return await picks.follow(self._ledger, album_id, position)
+        return await picks.resolve_link(self._ledger, album_id, position)
 
     async def _find(self, pick_id: str) -> Pick:
         if SECRET_ID.fullmatch(pick_id) and (pick := await self._ledger.read(picks.find, pick_id)):
@@ -86,15 +86,15 @@ class Picks:
 
     def _record_close(self, tx: Transaction, pick: Pick, given: list[Answer] | None) -> Pick | None:
         status: picks.Status = "cancelled" if given is None else "answered"
-        held = picks.close(tx, pick.id, status)
-        if held is None:
+        images_by_option = picks.close(tx, pick.id, status)
+        if images_by_option is None:
             return None
         if given is None:
             return replace(pick, status=status)
         ttl, chosen = self._settings.show_ttl, []
         questions = records.read_questions(pick.questions)
-        for question_id, label, place in answers.chosen_places(questions, given):
-            if image := held.get(place):
+        for question_id, label, key in answers.chosen_options(questions, given):
+            if image := images_by_option.get(key):
                 expires_at = clock.after(ttl) if ttl else None
                 show = Show(new_secret_id(), "en", expires_at, {0: ShowImage(image, label)})
                 shows.create(tx, show, pick.session_id)
@@ -105,4 +105,4 @@ class Picks:
 
 
 def _closed(pick: Pick) -> AlreadyClosed:
-    return AlreadyClosed(f"this pick is already {pick.status}; read it to see how it ended")
+    return AlreadyClosed(f"this pick is already {pick.status}; GET it to see the result")

@@ -22,7 +22,7 @@ from service.schemas.picks import (
 from service.shows import markdown
 from storage import clock
 from storage.tables.images import Image
-from storage.tables.picks import Pick, Place
+from storage.tables.picks import OptionKey, Pick
 
 _MARKERS = re.compile(r"\A(?:\s*<!--dsh-pick:v1:[\w-]*-->)+")
 
@@ -65,15 +65,15 @@ class Outcome(msgspec.Struct, frozen=True):
 
 def write_questions(
     questions: Sequence[Question], images: Iterable[Image]
-) -> tuple[str, dict[Place, Image]]:
+) -> tuple[str, dict[OptionKey, Image]]:
     """The record, and the place of each image. `images` are in the order of their options."""
-    unplaced, held, record = iter(images), {}, []
+    unplaced, images_by_option, record = iter(images), {}, []
     for question in questions:
         album_id, options = new_secret_id(), []
         for position, option in enumerate(question.options or []):
             picture = None
             if option.image:
-                image = held[album_id, position] = next(unplaced)
+                image = images_by_option[album_id, position] = next(unplaced)
                 picture = StoredImage(image.id, image.width, image.height)
             options.append(StoredOption(option.label, option.description or None, picture))
         detail = _MARKERS.sub("", question.detail or "")  # a model may copy one from earlier
@@ -84,7 +84,7 @@ def write_questions(
                 question.id, question.question, header, detail or None, multiple, options, album_id
             )
         )
-    return msgspec.json.encode(record).decode(), held
+    return msgspec.json.encode(record).decode(), images_by_option
 
 
 def read_questions(record: str) -> list[StoredQuestion]:

@@ -12,7 +12,7 @@ class ApiModel(Struct, rename="camel", frozen=True, kw_only=True, omit_defaults=
 
 
 class ApiRequest(ApiModel, frozen=True, forbid_unknown_fields=True):
-    """A request, or a part of one. An unknown field is refused, since it was meant to count."""
+    """A request, or a part of one. Unknown fields are refused, so that a typo is not ignored."""
 
     verbatim: ClassVar[tuple[str, ...]] = ()
     """Fields that go back to the caller, so even their broken Unicode must stay as it is."""

@@ -57,7 +57,7 @@ class PickArguments(ApiRequest, frozen=True):
     ]
 
     def sources(self) -> dict[str, Source]:
-        """Each source by its field. Raises a `Problem` unless all can be asked as it is."""
+        """Each source by its field. Raises a `Problem` if the questions are invalid."""
         _require_count("questions", len(self.questions), limits.PICK_QUESTIONS, least=1)
         require_distinct((f"questions[{at}].id", q.id) for at, q in enumerate(self.questions))
         sources: dict[str, Source] = {}
@@ -69,7 +69,7 @@ class PickArguments(ApiRequest, frozen=True):
             require_distinct((f"{path}.label", option.label) for path, option in options.items())
             sources |= {f"{path}.image": o.image for path, o in options.items() if o.image}
         if len(sources) > limits.PICK_IMAGES:
-            reason = f"they have {len(sources)} images; the limit is 0 to {limits.PICK_IMAGES}"
+            reason = f"{len(sources)} images in total; the limit is {limits.PICK_IMAGES}"
             raise InvalidRequest(reason, field="questions")
         if sum(question.characters() for question in self.questions) > limits.PICK_CHARACTERS:
             reason = f"their texts are over the limit of {limits.PICK_CHARACTERS:,} characters"

@@ -42,7 +42,8 @@ class ShowRequest(ShowArguments, frozen=True):
     cwd: Cwd | None = None
     ttl_seconds: TtlSeconds | None = None
     locale: (
-        Annotated[str, name("en or zh: the language of note and of a missing caption.")] | None
+        Annotated[str, name("en or zh: the language of the `note` field and of default alt text.")]
+        | None
     ) = None
 
 

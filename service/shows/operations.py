@@ -60,9 +60,9 @@ class Shows:
         if not SECRET_ID.fullmatch(show_id) or not await self._ledger.write(shows.remove, show_id):
             raise _no_such_show()
 
-    async def follow(self, show_id: str, position: int) -> LinkTarget | None:
+    async def resolve_link(self, show_id: str, position: int) -> LinkTarget | None:
         """The image that a public link leads to, whoever asks. This counts as a view."""
-        if target := await shows.follow(self._ledger, show_id, position):
+        if target := await shows.resolve_link(self._ledger, show_id, position):
             self.views.add(show_id, clock.now())
         return target
 

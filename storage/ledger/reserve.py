@@ -1,6 +1,6 @@
-"""A file of zeros beside an SQLite ledger, for the day that something else fills the disk.
+"""Reserved space that is freed when the disk is full.
 
-Even deleting rows needs disk space. Deleting this file frees enough for that.
+Even deleting rows needs disk space. A file of zeros beside the SQLite ledger reserves it.
 """
 
 import shutil

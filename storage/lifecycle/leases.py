@@ -22,7 +22,7 @@ def any_active(tx: Transaction) -> bool:
     return tx.scalar(select(leases.c.id).where(leases.c.expires_at > clock.now())) is not None
 
 
-def write_and_delete(tx: Transaction) -> None:
+def probe_write(tx: Transaction) -> None:
     """Make a transaction write to the disk, and change nothing."""
     tx.execute(insert(leases), {"id": (lease_id := secrets.token_hex(16)), "expires_at": 0})
     tx.execute(delete(leases).where(leases.c.id == lease_id))

@@ -24,11 +24,11 @@ from storage.tables.images import COLUMNS, Image
 from storage.tables.shows import LinkTarget
 
 Status = Literal["pending", "answered", "cancelled", "expired"]
-Place = tuple[str, int]
+OptionKey = tuple[str, int]
 """An album's id, and an option's index in its question."""
 
 # How long a closed pick stays readable.
-_KEPT = timedelta(days=30) // timedelta(milliseconds=1)
+_RETENTION_MS = timedelta(days=30) // timedelta(milliseconds=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,13 +50,13 @@ def status_at(now: int) -> ColumnElement[Status]:
     return case((has_expired, "expired"), else_=picks.c.status)
 
 
-def create(tx: Transaction, pick: Pick, held: Mapping[Place, Image]) -> Pick:
-    times = {"created_at": clock.now(), "kept_until": pick.expires_at + _KEPT}
+def create(tx: Transaction, pick: Pick, images_by_option: Mapping[OptionKey, Image]) -> Pick:
+    times = {"created_at": clock.now(), "kept_until": pick.expires_at + _RETENTION_MS}
     tx.execute(insert(picks), asdict(pick) | times)
-    if held:
+    if images_by_option:
         rows = [
             {"album_id": album_id, "position": position, "pick_id": pick.id, "image_id": image.id}
-            for (album_id, position), image in held.items()
+            for (album_id, position), image in images_by_option.items()
         ]
         tx.execute(insert(pick_images), rows)
     return pick
@@ -84,7 +84,7 @@ def still_pending(tx: Transaction, ids: Sequence[str]) -> set[str]:
     }
 
 
-def close(tx: Transaction, pick_id: str, status: Status) -> dict[Place, Image] | None:
+def close(tx: Transaction, pick_id: str, status: Status) -> dict[OptionKey, Image] | None:
     """Close a pending pick and release its images, which it returns. None if it was not pending.
 
     The images cannot be removed before `tx` ends, so the caller may refer to them anew.
@@ -93,16 +93,16 @@ def close(tx: Transaction, pick_id: str, status: Status) -> dict[Place, Image] |
     lock(tx, tx.scalars(select(pick_images.c.image_id).where(own)))
     now = clock.now()
     closing = update(picks).where(picks.c.id == pick_id, is_pending(now))
-    if not tx.execute(closing.values(status=status, kept_until=now + _KEPT)).rowcount:
+    if not tx.execute(closing.values(status=status, kept_until=now + _RETENTION_MS)).rowcount:
         return None
     rows = tx.execute(
         select(pick_images.c.album_id, pick_images.c.position, *COLUMNS)
         .join_from(pick_images, images)
         .where(own)
     )
-    held = {(album_id, position): Image(*image) for album_id, position, *image in rows}
+    images_by_option = {(album_id, position): Image(*image) for album_id, position, *image in rows}
     tx.execute(delete(pick_images).where(own))
-    return held
+    return images_by_option
 
 
 def record_outcome(tx: Transaction, pick_id: str, outcome: str) -> None:
@@ -120,6 +120,6 @@ _LINKED = (
 )
 
 
-async def follow(ledger: Ledger, album_id: str, position: int) -> LinkTarget | None:
+async def resolve_link(ledger: Ledger, album_id: str, position: int) -> LinkTarget | None:
     row = await ledger.fetch_one(_LINKED, id=album_id, position=position, now=clock.now())
     return LinkTarget(Image(*row[1:]), expires_at=row[0]) if row else None

@@ -97,7 +97,7 @@ _LINKED = (
 )
 
 
-async def follow(ledger: Ledger, show_id: str, position: int) -> LinkTarget | None:
+async def resolve_link(ledger: Ledger, show_id: str, position: int) -> LinkTarget | None:
     row = await ledger.fetch_one(_LINKED, id=show_id, position=position, now=clock.now())
     if row is None:
         return None

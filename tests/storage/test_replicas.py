@@ -196,8 +196,8 @@ def test_a_ledger_and_a_bucket_that_are_no_pair_are_refused(home, new_store):
     home.serve().stop()
     fresh = new_store()
     for change, cause in [
-        ({"database_url": fresh["database_url"]}, "is not empty"),
-        ({"images_url": fresh["images_url"]}, "missing or new"),
+        ({"database_url": fresh["database_url"]}, "already has data"),
+        ({"images_url": fresh["images_url"]}, "missing or empty"),
         ({"images_url": "s3://absent"}, "NoSuchBucket"),
     ]:
         (line,) = home.run("serve", status=1, **change).stderr.splitlines()

@@ -31,7 +31,7 @@ DAMAGE = {
     "ledger gone": (lambda home: (home.path / "ledger.sqlite3").unlink(), "ledger .* is missing"),
     "ledger emptied": (
         lambda home: (home.path / "ledger.sqlite3").write_bytes(b""),
-        "missing or new",
+        "missing or empty",
     ),
     "ledger is junk": (
         lambda home: (home.path / "ledger.sqlite3").write_text("x" * 999),

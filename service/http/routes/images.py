@@ -9,7 +9,7 @@ from litestar import Response, get, post
 from litestar.params import FromPath, QueryParameter
 
 from service import limits
-from service.errors import InvalidRequest, NotFound, UnsupportedImage, quoted
+from service.errors import InvalidRequest, NotFound, UnsupportedImage
 from service.http import asgi, openapi
 from service.http.auth import CallerDep, Id, RuntimeDep
 from service.http.content import SECURITY_HEADERS, send_content
@@ -100,9 +100,9 @@ async def send_linked(
     send: asgi.Send,
 ) -> None:
     """Answer a public image link. For speed, the app calls this directly on `PUBLIC_LINK`."""
-    follow = runtime.shows.follow if kind == "show" else runtime.picks.follow
+    resolve_link = runtime.shows.resolve_link if kind == "show" else runtime.picks.resolve_link
     is_well_formed = SECRET_ID.fullmatch(link_id) and _POSITION.fullmatch(index)
-    if not is_well_formed or not (target := await follow(link_id, int(index))):
+    if not is_well_formed or not (target := await resolve_link(link_id, int(index))):
         raise _no_such_link()
     delivery, query = runtime.delivery, scope["query_string"]
     read = delivery.thumbnail if query and _wants_thumbnail(query) else delivery.original
@@ -110,7 +110,7 @@ async def send_linked(
         content = await read(target.image)
         await send_content(scope, receive, send, delivery, content, target.expires_at)
     except Damaged:
-        if await follow(link_id, int(index)):
+        if await resolve_link(link_id, int(index)):
             raise
         raise _no_such_link() from None  # pruned between the lookup and the read
 
@@ -118,7 +118,7 @@ async def send_linked(
 def _wants_thumbnail(query: bytes) -> bool:
     size = dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True)).get("size")
     if size not in (None, "thumb"):
-        raise InvalidRequest(f"{quoted(size)} is not thumb, its only value", field="size")
+        raise InvalidRequest('must be "thumb"', field="size")
     return size is not None
 
 

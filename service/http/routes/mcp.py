@@ -62,14 +62,14 @@ class McpTransport:
         with self._runtime.spooler.new() as spool:
             await bodies.receive_into(spool, scope, receive, limits.REQUEST_BYTES)
             async with self._memory.reserve(spool):
-                body, strings = await asyncio.to_thread(_outline, await spool.read())
+                body, strings = await asyncio.to_thread(_without_long_strings, await spool.read())
                 spool.close()
                 unread = [{"type": "http.request", "body": body}]
 
                 async def replay() -> asgi.Message:
                     return unread.pop() if unread else await receive()
 
-                transport = self._streaming if _waits(body) else self._plain
+                transport = self._streaming if _is_wait_call(body) else self._plain
                 ours = {_CALLER: caller, _LONG_STRINGS: strings}
                 await transport.handle_request({**scope, **ours}, replay, send)
 
@@ -77,7 +77,7 @@ class McpTransport:
         return _InProcess(self._runtime, cast(Any, context.request).scope[_CALLER])
 
 
-def _outline(body: Bytes) -> tuple[bytes, dict[str, str]]:
+def _without_long_strings(body: Bytes) -> tuple[bytes, dict[str, str]]:
     """The SDK parses on the event loop, so it gets a large body without its images."""
     with parsing.syntax_errors():
         outline, strings = large_json.split(body, parsing.parse)
@@ -96,7 +96,7 @@ class _Message(msgspec.Struct):
     params: _Parameters
 
 
-def _waits(body: bytes) -> bool:
+def _is_wait_call(body: bytes) -> bool:
     with suppress(msgspec.DecodeError, ValueError, RecursionError):
         return msgspec.json.decode(body, type=_Message).params.name == WAIT_FOR_CHOICE.name
     return False

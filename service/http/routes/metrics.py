@@ -54,7 +54,7 @@ class _Collected(Collector):
 
 @get("/metrics", guards=[auth.token_guard], security=auth.SECURITY, media_type="text/plain")
 async def metrics(runtime: RuntimeDep, caller: CallerDep, state: State) -> Response[str]:
-    """What is stored and how requests fare, in Prometheus's text format."""
+    """What is stored, and request counts and durations, in Prometheus's text format."""
     try:
         families = await _from_the_ledger(runtime, caller)
     except StoreError:

@@ -11,7 +11,7 @@ from service.http.request import AppRequest
 from service.schemas.picks import AnswerRequest, PickRequest, PickView
 
 Wait = Annotated[
-    float, QueryParameter(ge=0, description=f"Seconds; {limits.WAIT_SECONDS} at most count.")
+    float, QueryParameter(ge=0, description=f"Seconds, capped at {limits.WAIT_SECONDS}.")
 ]
 
 

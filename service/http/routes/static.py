@@ -38,20 +38,20 @@ def _revalidation(app: ASGIApp) -> ASGIApp:
     """Litestar gives a file an ETag, but does not answer If-None-Match."""
 
     async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-        held, is_unchanged = Headers.from_scope(scope).get("if-none-match", ""), False
+        if_none_match, is_unchanged = Headers.from_scope(scope).get("if-none-match", ""), False
 
-        async def send_unless_held(message: Message) -> None:
+        async def send_or_304(message: Message) -> None:
             nonlocal is_unchanged
             if message["type"] == "http.response.start":
                 headers = MutableScopeHeaders.from_message(message)
                 headers.update({"cache-control": "no-cache", "x-content-type-options": "nosniff"})
-                if is_unchanged := "etag" in headers and headers["etag"] in held:
+                if is_unchanged := "etag" in headers and headers["etag"] in if_none_match:
                     message["status"] = 304
                     del headers["content-length"]
             elif is_unchanged and message["type"] == "http.response.body":
                 message["body"] = b""
             await send(message)
 
-        await app(scope, receive, send_unless_held)
+        await app(scope, receive, send_or_304)
 
     return respond

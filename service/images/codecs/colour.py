@@ -41,8 +41,8 @@ def to_rgb(frame: Image.Image, *, keep_gamut: bool = False) -> Image.Image:
     if image.has_transparency_data:
         image = image if image.mode == "RGBA" else image.convert("RGBA")
         alpha = image.getchannel("A")
-    carried = keep_gamut and space == b"RGB "
-    if profile and not carried:
+    keeps_profile = keep_gamut and space == b"RGB "
+    if profile and not keeps_profile:
         image = _apply_profile(image, profile)
     image = image.convert("RGB")
     if gamma and abs(gamma - _SRGB_GAMMA) > 0.02:
@@ -51,7 +51,7 @@ def to_rgb(frame: Image.Image, *, keep_gamut: bool = False) -> Image.Image:
         )
     if alpha and alpha.getextrema() != (255, 255):
         image.putalpha(alpha)
-    image.info = {"icc_profile": profile} if carried else {}
+    image.info = {"icc_profile": profile} if keeps_profile else {}
     return image
 
 

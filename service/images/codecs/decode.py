@@ -40,7 +40,7 @@ def opened(data: bytes, format_name: str) -> Iterator[Image.Image]:
             if format_name in ("PNG", "HEIF", "AVIF") and not image.info.get("icc_profile"):
                 image.info["icc_profile"] = colour.named_profile(data)
             if format_name == "PNG":
-                _rescale_clear_colour(image, bit_depth=data[24])
+                _rescale_transparent_colour(image, bit_depth=data[24])
             _require_within_limits(image, frame_count(image))
             yield image
     except Problem:
@@ -85,7 +85,7 @@ def _skip_previews(tiff: Any) -> None:
             tiff.seek(tiff.tell() + 1)
 
 
-def _rescale_clear_colour(png: Image.Image, bit_depth: int) -> None:
+def _rescale_transparent_colour(png: Image.Image, bit_depth: int) -> None:
     """Pillow scales a PNG's samples to 8 bits, but not the one colour that means transparent."""
     clear = png.info.get("transparency")
     if png.mode == "L" and isinstance(clear, int):

@@ -45,12 +45,12 @@ def normalise(data: bytes, format_name: str, max_cost: int | None = None) -> Nor
     if format_name in _FILTERS:
         stripped = _FILTERS[format_name](data)
     else:
-        stripped = Stripped(data, portable=False, lossy=format_name in ("HEIF", "AVIF"))
+        stripped = Stripped(data, browser_safe=False, lossy=format_name in ("HEIF", "AVIF"))
     with decode.opened(stripped.data, format_name) as image:
         _require_side_within_limit(image)
         cost = jobs.cost_of(image.width * image.height, decode.frame_count(image), len(data))
         is_affordable = max_cost is None or cost <= max_cost
-        if is_affordable and stripped.portable:
+        if is_affordable and stripped.browser_safe:
             size = encode.upright_size(image.size, stripped.orientation)
             frames = len(decode.animation(image))
             decode.decode_fully(image)
@@ -75,7 +75,7 @@ def _convert(image: Image.Image, source: Stripped) -> tuple[bytes, str]:
         if len(data) <= limits.IMAGE_BYTES:
             return data, format_name
     raise TooLarge(
-        f"browsers cannot show this {image.format}, and converted it is over the limit of "
+        "this image must be converted, and the result is over "
         f"{limits.IMAGE_BYTES // limits.MIB} MiB; scale it down"
     )
 

@@ -89,17 +89,20 @@ class _Planner:
                 if self._plan.stored_bytes < excess:
                     self._free(image_id)
         taken = []
-        for kind in (references.OCCURRENCES, references.SHOWS):  # occurrences cost only a resend
+        # Occurrences go first: removing an occurrence only makes its image be sent again.
+        for kind in (references.OCCURRENCES, references.SHOWS):
             condition = and_(self._matches(kind), ~kind.is_expired(self._now))
-            held = {}
+            images_by_row = {}
             for row_id, image_ids in self._rows(kind, condition):
                 if self._plan.stored_bytes >= excess:
                     break
                 self._release(image_ids)
-                held[row_id] = image_ids
-            taken.append((kind, held, condition))
-        for kind, held, condition in taken:
-            useful = [row for row, ids in held.items() if not self._plan.images.isdisjoint(ids)]
+                images_by_row[row_id] = image_ids
+            taken.append((kind, images_by_row, condition))
+        for kind, images_by_row, condition in taken:
+            useful = [
+                row for row, ids in images_by_row.items() if not self._plan.images.isdisjoint(ids)
+            ]
             self._add_step(Step(kind, useful, condition))
 
     def finish(self, keys: Sequence[str]) -> Plan:
@@ -159,11 +162,11 @@ class _Planner:
         """Each matching row with its images, least recently used first."""
         query = select(kind.table.c.id).where(condition).order_by(kind.last_used, kind.table.c.id)
         for batch in batches(self._tx.scalars(query).all()):
-            held = defaultdict(list)
+            images_by_row = defaultdict(list)
             for row_id, image_id in kind.references(self._tx, batch):
-                held[row_id].append(image_id)
-            self._count_references([image_id for ids in held.values() for image_id in ids])
-            yield from ((row_id, held[row_id]) for row_id in batch)
+                images_by_row[row_id].append(image_id)
+            self._count_references([image_id for ids in images_by_row.values() for image_id in ids])
+            yield from ((row_id, images_by_row[row_id]) for row_id in batch)
 
     def _count_references(self, image_ids: Sequence[str]) -> None:
         for new in batches(

@@ -40,7 +40,7 @@ def strip(data: bytes) -> Stripped:
                 del kept[control]
                 control = None
         elif introducer != 0:  # some encoders end a chain twice
-            raise reader.broken("it holds a block of no known kind")
+            raise reader.corrupt("it holds a block of no known kind")
 
 
 def _skip_palette(reader: Reader, flags: int) -> None:

@@ -25,7 +25,7 @@ def strip(data: bytes) -> Stripped:
     reader = Reader(data, "JPEG")
     kept: list[bytes | memoryview] = [reader.take(2)]
     orientation: int | None = None
-    portable = True
+    browser_safe = True
     while True:
         start = reader.at
         marker = _seek(reader, _MARKER)
@@ -35,17 +35,17 @@ def strip(data: bytes) -> Stripped:
         reader.take(2)
         if marker == _EOI:
             kept.append(reader.since(start))
-            return Stripped(b"".join(kept), orientation or 1, portable, lossy=True)
+            return Stripped(b"".join(kept), orientation or 1, browser_safe, lossy=True)
         if marker in _BARE:
             continue
         length = int.from_bytes(reader.take(2))
         if length < 2:
-            raise reader.broken("a segment has an impossible length")
+            raise reader.corrupt("a segment has an impossible length")
         body = bytes(reader.take(length - 2))
         if marker == _SOS:
             _seek(reader, _END_OF_SCAN)
         elif marker in _FRAMES:
-            portable = _is_portable(marker, body)
+            browser_safe = _is_browser_safe(marker, body)
         if marker in _FRAMES or marker in _TABLES or marker == _SOS or _is_profile(marker, body):
             kept.append(reader.since(start))
         elif marker == _JFIF and body.startswith(b"JFIF\0") and len(body) >= 14:
@@ -67,7 +67,7 @@ def _seek(reader: Reader, pattern: re.Pattern[bytes]) -> int:
     return found[0][1]
 
 
-def _is_portable(marker: int, frame: bytes) -> bool:
+def _is_browser_safe(marker: int, frame: bytes) -> bool:
     if frame and frame[0] != 8:
         raise UnsupportedImage(f"this is a {frame[0]}-bit JPEG; only 8-bit JPEG is accepted")
     return marker in _HUFFMAN_FRAMES and frame[5:6] != b"\4"  # four components are CMYK

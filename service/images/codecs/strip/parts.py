@@ -1,4 +1,4 @@
-"""What the filters share."""
+"""Shared code for the metadata strippers."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ class Stripped:
     data: bytes
     orientation: int = 1
     """The EXIF orientation that the file carried."""
-    portable: bool = True
+    browser_safe: bool = True
     """Whether every browser shows `data` as the original was meant. If not it is converted."""
     lossy: bool = False
 
@@ -39,7 +39,7 @@ class Reader:
         return self.at >= len(self.data)
 
     def cut_short(self) -> CorruptImage:
-        return self.broken("it is cut short")
+        return self.corrupt("it is cut short")
 
-    def broken(self, reason: str) -> CorruptImage:
+    def corrupt(self, reason: str) -> CorruptImage:
         return CorruptImage(f"this {self._format_name} is damaged: {reason}")

@@ -6,7 +6,7 @@ from service.images.codecs import exif
 from service.images.codecs.strip.parts import Reader, Stripped
 
 _PIXELS = {b"IHDR", b"PLTE", b"IDAT", b"IEND", b"acTL", b"fcTL", b"fdAT"}
-_LOOK = {
+_APPEARANCE_CHUNKS = {
     *(b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"mDCV", b"cLLI"),
     *(b"sBIT", b"bKGD", b"hIST", b"pHYs"),
 }
@@ -18,24 +18,24 @@ def strip(data: bytes) -> Stripped:
     kept = [reader.take(8)]
     orientation = 1
     has_colours = data[25:26] != _INDEXED
-    unseen = set(_LOOK)
+    remaining = set(_APPEARANCE_CHUNKS)
     kind = b""
     while kind != b"IEND":
         start = reader.at
         length = int.from_bytes(reader.take(4))
         chunk = reader.take(4 + length)
         kind = bytes(chunk[:4])
-        sound = zlib.crc32(chunk) == int.from_bytes(reader.take(4))
-        if kind in _PIXELS and not sound:
-            raise reader.broken(f"its {kind.decode()} chunk fails its checksum")
+        crc_ok = zlib.crc32(chunk) == int.from_bytes(reader.take(4))
+        if kind in _PIXELS and not crc_ok:
+            raise reader.corrupt(f"its {kind.decode()} chunk fails its checksum")
         has_colours = has_colours or kind == b"PLTE"
         if kind == b"IDAT" and not has_colours:
-            raise reader.broken("its palette is missing")
-        if kind in _PIXELS or (kind in unseen and sound):
-            unseen.discard(kind)  # one of each counts, and a profile is costly to unpack
+            raise reader.corrupt("its palette is missing")
+        if kind in _PIXELS or (kind in remaining and crc_ok):
+            remaining.discard(kind)  # one of each counts, and a profile is costly to unpack
             kept.append(reader.since(start))
         elif kind == b"eXIf":
             orientation = exif.orientation(bytes(chunk[4:]))
         elif kind[:1].isupper():  # a capital marks a chunk that decoders may not skip
-            raise reader.broken(f"it needs the unknown chunk {kind!r}")
-    return Stripped(b"".join(kept), orientation, portable=orientation == 1)
+            raise reader.corrupt(f"it needs the unknown chunk {kind!r}")
+    return Stripped(b"".join(kept), orientation, browser_safe=orientation == 1)

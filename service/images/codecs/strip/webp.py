@@ -6,7 +6,7 @@ from service.images.codecs import exif
 from service.images.codecs.strip.parts import Reader, Stripped
 
 _PIXELS = {b"VP8 ", b"VP8L", b"ALPH"}
-_LOOK = {b"ICCP", b"ANIM"}
+_APPEARANCE_CHUNKS = {b"ICCP", b"ANIM"}
 _EXIF_AND_XMP_FLAGS = 0x0C
 _FRAME_HEADER_BYTES = 16
 
@@ -19,7 +19,7 @@ def strip(data: bytes) -> Stripped:
     lossy = False
     for kind, body in _chunks(content[4:]):
         lossy = lossy or kind == b"VP8 "
-        if kind in _PIXELS or kind in _LOOK:
+        if kind in _PIXELS or kind in _APPEARANCE_CHUNKS:
             kept.append(_chunk(kind, body))
         elif kind == b"VP8X" and body:
             kept.append(_chunk(kind, bytes([body[0] & ~_EXIF_AND_XMP_FLAGS]) + body[1:10]))
