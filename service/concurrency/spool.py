@@ -11,9 +11,10 @@ from storage.errors import disk_errors
 
 Bytes = bytes | bytearray
 
+# About what a connection's own buffers take.
+UNCHARGED_BYTES = 64 * 1024
 _SHARED_BYTES = 128 * limits.MIB
 _LARGEST_IN_MEMORY = 48 * limits.MIB
-_ALWAYS_IN_MEMORY = limits.MIB
 _PIECE_BYTES = 256 * 1024
 
 
@@ -75,7 +76,7 @@ class Spool:
             self._file.close()
 
     def _charge(self) -> bool:
-        if self.size <= _ALWAYS_IN_MEMORY:
+        if self.size <= UNCHARGED_BYTES:
             return True
         if self.size > _LARGEST_IN_MEMORY or not self._memory.try_take(self.size - self._charged):
             return False

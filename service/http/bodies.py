@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, nullcontext
 
 from service import limits
 from service.concurrency.budget import Budget
-from service.concurrency.spool import Spool
+from service.concurrency.spool import UNCHARGED_BYTES, Spool
 from service.errors import InvalidRequest, TooLarge
 from service.http.asgi import ClientDisconnected, Receive, Scope
 
@@ -39,15 +39,21 @@ class BodyMemory:
     """
 
     def __init__(self) -> None:
+        self._small = Budget(32 * limits.MIB)
         self._medium = Budget(64 * limits.MIB)
         self._large = Budget(limits.REQUEST_BYTES)
 
     @asynccontextmanager
     async def reserve(self, spool: Spool) -> AsyncIterator[None]:
         """Wait for the memory to read and parse `spool`, and hold it until the block ends."""
-        budget = self._medium if spool.size <= _MEDIUM_BYTES else self._large
-        async with nullcontext() if spool.size <= SMALL_BYTES else budget.take(spool.size):
+        size = spool.size
+        async with nullcontext() if size <= UNCHARGED_BYTES else self._budget_for(size).take(size):
             yield
+
+    def _budget_for(self, size: int) -> Budget:
+        if size <= SMALL_BYTES:
+            return self._small
+        return self._medium if size <= _MEDIUM_BYTES else self._large
 
 
 def _require_within(size: int, limit: int) -> None:

@@ -30,7 +30,7 @@ def cleanup_middleware(app: ASGIApp) -> ASGIApp:
 class AppRequest(Request[str | None, None, Any]):
     """To fill a handler's `data`, Litestar calls `body` and then `json`."""
 
-    __slots__ = ("_unparsed",)
+    __slots__ = ("_reservation", "_unparsed")
 
     async def spool(self) -> Spool:
         """Receive the body, up to the handler's `request_max_body_size`."""
@@ -44,7 +44,9 @@ class AppRequest(Request[str | None, None, Any]):
         with await self.spool() as spool:
             if not spool.size:
                 raise InvalidRequest("the body is empty; send JSON")
-            await self.state.cleanup.enter_async_context(self.app.state.body_memory.reserve(spool))
+            self._reservation = AsyncExitStack()
+            self.state.cleanup.push_async_exit(self._reservation)
+            await self._reservation.enter_async_context(self.app.state.body_memory.reserve(spool))
             self._unparsed = await spool.read()
         return cast(bytes, self._unparsed)
 
@@ -54,6 +56,10 @@ class AppRequest(Request[str | None, None, Any]):
         if len(body) <= bodies.SMALL_BYTES:
             return parsing.decode(body, schema)
         return await asyncio.to_thread(parsing.decode, body, schema)
+
+    async def release_body(self) -> None:
+        """Let other bodies be parsed, once `data` no longer holds anything large."""
+        await self._reservation.aclose()
 
     async def while_connected(self, work: Awaitable[T]) -> T:
         return await asgi.while_connected(cast(asgi.Receive, self.receive), work)

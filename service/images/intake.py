@@ -1,7 +1,8 @@
 """Taking images into the store."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import TypeVar
 
@@ -25,6 +26,9 @@ from storage.tables import images
 from storage.tables.images import Image
 
 T = TypeVar("T")
+
+OnSpooled = Callable[[], Awaitable[None]]
+"""Told that a request no longer holds its images, before it waits for a download or a worker."""
 
 # Images that are in memory outside a spool: 20 MiB each at most.
 _LOADED_AT_ONCE = 4
@@ -51,6 +55,21 @@ class Intake:
     def grace_deadline(self) -> int:
         """Until when the sweep keeps an image that is uploaded now."""
         return clock.after(self._settings.upload_grace)
+
+    @asynccontextmanager
+    async def spooled(
+        self, sources: Mapping[str, Source]
+    ) -> AsyncIterator[Mapping[str, Source | Spool]]:
+        """Move the data URIs out of `sources` and into spools, for `add`."""
+        result: dict[str, Source | Spool] = dict(sources)
+        with ExitStack() as spools:
+            for field, source in sources.items():
+                with error_field(field):
+                    if source.chosen()[0] == "data":
+                        result[field] = spool = spools.enter_context(self._spooler.new())
+                        await self._decode_into(spool, source)
+                source.drop_data()
+            yield result
 
     async def add(
         self,
@@ -85,6 +104,13 @@ class Intake:
         ):
             return image
         raise NotFound(f"no stored image has the id {quoted(image_id)}; an id is 64 hex digits")
+
+    async def _decode_into(self, spool: Spool, source: Source) -> None:
+        async with self._loading:
+            data = await self._loader.load(source)
+            if source.media_type:
+                require_declared(source.media_type, await asyncio.to_thread(sniff, data))
+            await spool.append(data)
 
     async def _attempt(
         self,

@@ -46,8 +46,8 @@ def build(
                 raise InvalidRequest(
                     f"there is no tool {quoted(call.name)}; use {', '.join(_TOOLS)}"
                 )
-            given = whole_arguments(context, call.arguments or {})
-            arguments = parsing.convert(given, _TOOLS[call.name].arguments)
+            schema = _TOOLS[call.name].arguments
+            arguments = parsing.convert(whole_arguments(context, call.arguments or {}), schema)
             run = getattr(Tools(service_for(context), report_progress), call.name)
             return types.CallToolResult(content=await run(arguments))
         except (Failure, StoreError) as error:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from service.caller import Caller
 from service.config.settings import Settings
 from service.errors import AlreadyClosed, NotFound
-from service.images.intake import Intake
+from service.images.intake import Intake, OnSpooled
 from service.links import SECRET_ID, new_secret_id
 from service.picks import answers, records
 from service.picks.records import ChosenImage, Outcome
@@ -29,8 +29,8 @@ class Picks:
         self._ledger, self._intake, self._settings = ledger, intake, settings
         self.waiters = Waiters(ledger)
 
-    async def create(self, caller: Caller, request: PickRequest) -> PickView:
-        """Store all of a pick, or raise a `Problem` and store none of it."""
+    async def create(self, caller: Caller, request: PickRequest, on_spooled: OnSpooled) -> PickView:
+        """Store all of a pick or none of it. `request` loses its data URIs. Raises a `Problem`."""
         caller.require_admin()
         seconds = request.ttl_seconds
         ttl = timedelta(seconds=seconds) if seconds else self._settings.pick_ttl
@@ -40,7 +40,9 @@ class Picks:
             pick = Pick(new_secret_id(), request.session_id or None, questions, clock.after(ttl))
             return picks.create(tx, pick, images_by_option)
 
-        pick = await self._intake.add(request.sources(), record, cwd=request.cwd)
+        async with self._intake.spooled(request.sources()) as sources:
+            await on_spooled()
+            pick = await self._intake.add(sources, record, cwd=request.cwd)
         return records.view(pick, caller.links)
 
     async def get(self, caller: Caller, pick_id: str, wait: float = 0) -> PickView:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from service import limits
 from service.errors import InvalidRequest, quoted
@@ -39,6 +39,10 @@ class Source(ApiRequest, frozen=True):
             if value and not value.isspace():
                 return kind, value
         raise InvalidRequest("has no source; give one of path, url, data or id")
+
+    def drop_data(self) -> None:
+        """Free the data URI. It is done in place, since a framework keeps the request it parsed."""
+        structs.force_setattr(self, "data", None)
 
 
 class ImageFacts(ApiModel, frozen=True):

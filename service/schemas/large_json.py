@@ -19,19 +19,19 @@ _BACKSLASH = ord("\\")
 
 def load(body: bytes | bytearray, parse: Parse, limit: int = limits.JSON_BYTES) -> Any:
     """The same as `parse(body)`, which is never given over `limit` bytes, but for one string."""
+    if len(body) <= limit:
+        return parse(body)
     outline, strings = split(body, parse, limit)
     return join(parse(outline), strings)
 
 
 def split(
-    body: bytes | bytearray, parse: Parse, limit: int = limits.JSON_BYTES
+    body: bytes | bytearray, parse: Parse, limit: int
 ) -> tuple[bytes | bytearray, dict[str, str]]:
     """`body` with a marker for each long string, and the string that each marker stands for.
 
-    A body within `limit` stays whole. Raises `TooLarge` if it cannot be brought within `limit`.
+    Raises `TooLarge` if the rest is over `limit`.
     """
-    if len(body) <= limit:
-        return body, {}
     outline, strings, prefix = bytearray(), dict[str, str](), secrets.token_hex(8)
     copied = at = 0
     while (start := body.find(b'"', at)) >= 0 and (at := _end_of_string(body, start)):

@@ -6,7 +6,7 @@ from datetime import timedelta
 from service.caller import Caller
 from service.concurrency.writes import WriteBuffer
 from service.errors import NotFound
-from service.images.intake import Intake
+from service.images.intake import Intake, OnSpooled
 from service.links import SECRET_ID, Links, new_secret_id
 from service.schemas.images import facts_of
 from service.schemas.shows import ShownImage, ShowRequest, ShowView
@@ -27,8 +27,8 @@ class Shows:
         self._ledger, self._intake, self._default_ttl = ledger, intake, default_ttl
         self.views = WriteBuffer[str, int](ledger, shows.record_views, max, _VIEWS_DELAY_SECONDS)
 
-    async def create(self, caller: Caller, request: ShowRequest) -> ShowView:
-        """Store all of a show, or raise a `Problem` and store none of it."""
+    async def create(self, caller: Caller, request: ShowRequest, on_spooled: OnSpooled) -> ShowView:
+        """Store all of a show or none of it. `request` loses its data URIs. Raises a `Problem`."""
         caller.require_admin()
         ttl = timedelta(seconds=request.ttl_seconds) if request.ttl_seconds else self._default_ttl
         locale = "zh" if (request.locale or "").lower().startswith("zh") else "en"
@@ -39,7 +39,9 @@ class Shows:
             show = Show(new_secret_id(), locale, clock.after(ttl) if ttl else None, images)
             return shows.create(tx, show, request.session_id or None)
 
-        show = await self._intake.add(request.sources(), record, cwd=request.cwd)
+        async with self._intake.spooled(request.sources()) as sources:
+            await on_spooled()
+            show = await self._intake.add(sources, record, cwd=request.cwd)
         return _view(show, caller.links)
 
     async def get(self, caller: Caller, show_id: str) -> ShowView:

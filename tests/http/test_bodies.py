@@ -39,6 +39,11 @@ def chat_of(size):
     ).encode()
 
 
+def tool_call(name, arguments):
+    call = {"name": name, "arguments": arguments}
+    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+
+
 def test_stalled_senders_hold_up_no_other_request(server, model):
     base = server.upstream(model.url)
     with ExitStack() as stack:
@@ -83,8 +88,7 @@ def test_a_very_large_request_is_taken_in_bounded_memory(home, route):
         "images": [{"image": {"data": data_uri(i)}, "caption": 'a "b" \\' * 400} for i in images]
     }
     if route == "/mcp":
-        call = {"name": "show_images", "arguments": body}
-        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+        body = tool_call("show_images", body)
     server.api.post(route, json=body).raise_for_status()
     (listed,) = home.json("ls")["shows"]
     assert (listed["images"], listed["caption"]) == (5, 'a "b" \\' * 400)
@@ -92,10 +96,39 @@ def test_a_very_large_request_is_taken_in_bounded_memory(home, route):
     assert peak_megabytes(server.process.pid) < 450
 
 
-@pytest.mark.parametrize("route", ["/api/shows", "/mcp", "/api/once/project"])
-def test_a_large_body_of_small_values_is_refused_unparsed(server, route):
-    body = b'{"images": [%s0]}' % (b"0," * 5 * MIB)
-    assert "8 MiB" in problem(server.api.post(route, content=body), 413, "too_large")
+@pytest.mark.parametrize("route", ["/api/shows", "/api/picks", "/mcp"])
+def test_requests_that_wait_for_their_images_hold_up_no_other_body(home, route):
+    arrived, released = threading.Semaphore(0), threading.Event()
+    inline = {"data": data_uri(png().ljust(5_900_000, b"\0"))}
+
+    def answer_when_released(handler):
+        arrived.release()
+        released.wait(60)
+        handler.answer(body=png(1))
+
+    with origin(answer_when_released) as url, ThreadPoolExecutor(10) as pool:
+        server = home.serve(fetch_allow=url.removeprefix("http://"))
+        body = {"images": [{"image": {"url": url}}, {"image": inline}]}
+        if route == "/api/picks":
+            options = [item | {"label": str(at)} for at, item in enumerate(body["images"])]
+            body = {"questions": [{"id": "q", "question": "Which?", "options": options}]}
+        elif route == "/mcp":
+            body = tool_call("show_images", body)
+        waiting = [pool.submit(server.api.post, route, json=body) for _ in range(10)]
+        try:
+            assert all(arrived.acquire(timeout=20) for _ in waiting)
+            server.show(inline)
+        finally:
+            released.set()
+        assert all("/show/" in w.result().text or "/pick/" in w.result().text for w in waiting)
+
+
+@pytest.mark.parametrize(
+    ("route", "limit"), [("/api/shows", 8), ("/mcp", 1), ("/api/once/project", 8)]
+)
+def test_a_large_body_of_small_values_is_refused_unparsed(server, route, limit):
+    body = b'{"images": [%s0]}' % (b"0," * (limit * MIB // 2))
+    assert f"over {limit} MiB" in problem(server.api.post(route, content=body), 413, "too_large")
 
 
 TEXT = st.builds(

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -15,9 +15,10 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from service import limits
 from service.caller import Caller
-from service.concurrency.spool import Bytes
+from service.concurrency.spool import UNCHARGED_BYTES, Bytes
 from service.errors import MethodNotAllowed, OriginNotAllowed
 from service.http import asgi, auth, bodies
+from service.images.intake import OnSpooled
 from service.mcp import server
 from service.runtime import Runtime
 from service.schemas import large_json, parsing
@@ -27,7 +28,7 @@ from service.schemas.shows import ShowRequest, ShowView
 from service.schemas.tools import WAIT_FOR_CHOICE
 
 # Keys of the scope, by which a tool call gets at its request.
-_CALLER, _LONG_STRINGS = "picledger.caller", "picledger.long_strings"
+_SERVICE, _LONG_STRINGS = "picledger.service", "picledger.long_strings"
 
 
 class McpTransport:
@@ -35,7 +36,7 @@ class McpTransport:
 
     def __init__(self, runtime: Runtime, memory: bodies.BodyMemory) -> None:
         self._runtime, self._memory = runtime, memory
-        tools = server.build(self._service_for, _whole_arguments)
+        tools = server.build(_service_for, _whole_arguments)
         options: dict[str, Any] = {"stateless": True, "max_request_body_size": limits.REQUEST_BYTES}
         # Only an event stream can carry progress, but clients cap an event at less than an image.
         self._streaming = StreamableHTTPSessionManager(tools, **options)
@@ -61,7 +62,8 @@ class McpTransport:
             raise MethodNotAllowed("POST")
         with self._runtime.spooler.new() as spool:
             await bodies.receive_into(spool, scope, receive, limits.REQUEST_BYTES)
-            async with self._memory.reserve(spool):
+            async with AsyncExitStack() as reservation:
+                await reservation.enter_async_context(self._memory.reserve(spool))
                 body, strings = await asyncio.to_thread(_without_long_strings, await spool.read())
                 spool.close()
                 unread = [{"type": "http.request", "body": body}]
@@ -70,22 +72,29 @@ class McpTransport:
                     return unread.pop() if unread else await receive()
 
                 transport = self._streaming if _is_wait_call(body) else self._plain
-                ours = {_CALLER: caller, _LONG_STRINGS: strings}
+                service = _InProcess(self._runtime, caller, reservation.aclose)
+                ours = {_SERVICE: service, _LONG_STRINGS: strings}
                 await transport.handle_request({**scope, **ours}, replay, send)
 
-    def _service_for(self, context: server.Context) -> "_InProcess":
-        return _InProcess(self._runtime, cast(Any, context.request).scope[_CALLER])
+
+def _service_for(context: server.Context) -> "_InProcess":
+    return cast(_InProcess, cast(Any, context.request).scope[_SERVICE])
 
 
 def _without_long_strings(body: Bytes) -> tuple[bytes, dict[str, str]]:
-    """The SDK parses on the event loop, so it gets a large body without its images."""
+    """The SDK parses on the event loop and keeps what it parsed, so it does not get the images."""
+    if len(body) <= UNCHARGED_BYTES:
+        return parsing.fix_surrogates(body), {}
     with parsing.syntax_errors():
-        outline, strings = large_json.split(body, parsing.parse)
+        outline, strings = large_json.split(body, parsing.parse, limits.MCP_JSON_BYTES)
     return parsing.fix_surrogates(outline), strings
 
 
 def _whole_arguments(context: server.Context, arguments: object) -> object:
-    return large_json.join(arguments, cast(Any, context.request).scope[_LONG_STRINGS])
+    strings = cast(Any, context.request).scope[_LONG_STRINGS]
+    whole = large_json.join(arguments, strings)
+    strings.clear()  # so that spooling the images frees them
+    return whole
 
 
 class _Parameters(msgspec.Struct):
@@ -114,12 +123,13 @@ class _InProcess:
 
     runtime: Runtime
     caller: Caller
+    release_body: OnSpooled
 
     async def show(self, request: ShowRequest) -> ShowView:
-        return await self.runtime.shows.create(self.caller, request)
+        return await self.runtime.shows.create(self.caller, request, self.release_body)
 
     async def ask(self, request: PickRequest) -> PickView:
-        return await self.runtime.picks.create(self.caller, request)
+        return await self.runtime.picks.create(self.caller, request, self.release_body)
 
     async def wait(self, pick_id: str, seconds: float) -> PickView:
         return await self.runtime.picks.get(self.caller, pick_id, seconds)

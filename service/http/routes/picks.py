@@ -17,10 +17,10 @@ Wait = Annotated[
 
 @post("/picks")
 async def create_pick(
-    runtime: RuntimeDep, caller: CallerDep, data: JSONBody[PickRequest]
+    runtime: RuntimeDep, caller: CallerDep, request: AppRequest, data: JSONBody[PickRequest]
 ) -> PickView:
     """Ask a person questions whose options may be images. They answer at url."""
-    return await runtime.picks.create(caller, data)
+    return await runtime.picks.create(caller, data, request.release_body)
 
 
 @get("/picks/{id:str}")

@@ -13,10 +13,10 @@ from storage.admin.prune import Counts
 
 @post("/shows")
 async def create_show(
-    runtime: RuntimeDep, caller: CallerDep, data: JSONBody[ShowRequest]
+    runtime: RuntimeDep, caller: CallerDep, request: AppRequest, data: JSONBody[ShowRequest]
 ) -> ShowView:
     """Store 1 to 9 images, all or none, and get markdown that shows them."""
-    return await runtime.shows.create(caller, data)
+    return await runtime.shows.create(caller, data, request.release_body)
 
 
 @get("/shows/{id:str}")
