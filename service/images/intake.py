@@ -152,7 +152,7 @@ class Intake:
         known = await self._store.ledger.read(images.find_by_original, original) if reuse else None
         if known is not None and await asyncio.to_thread(self._store.is_intact, known):
             return PendingImage(known, original=original)
-        facts, data = await self._workers.normalise(spool.read, format_name)
+        facts, data = await self._workers.normalise(spool.read, format_name, spool.size)
         staged = await asyncio.to_thread(
             adding.stage, self._store, data, facts.media_type, facts.size, facts.frames
         )

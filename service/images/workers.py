@@ -24,6 +24,8 @@ Load = Callable[[], Awaitable[Bytes]]
 # The most that an image may cost (see `jobs.cost_of`) in the first two lanes.
 _SMALL_COST = 10_000_000  # a 4K screenshot
 _MEDIUM_COST = 32_000_000  # a 24-megapixel photo
+# A file is parsed whole before its cost is known, so a larger one skips the small lane.
+_SMALL_FILE_BYTES = 2 * limits.MIB
 _IDLE_SECONDS = 30
 
 
@@ -52,9 +54,11 @@ class PixelWorkers:
         self._idle: dict[WorkerProcess, asyncio.TimerHandle] = {}
         self._ending = BackgroundTasks()
 
-    async def normalise(self, load: Load, format_name: str) -> tuple[jobs.Done, bytes]:
-        """Only a worker reads an image's header, so each image starts in the small lane."""
-        lane = self._lanes[0]
+    async def normalise(
+        self, load: Load, format_name: str, file_bytes: int = 0
+    ) -> tuple[jobs.Done, bytes]:
+        """Only a worker reads an image's header, so the file's size chooses the first lane."""
+        lane = self._lanes[0 if file_bytes <= _SMALL_FILE_BYTES else 1]
         result, data = await self._run(lane, jobs.Normalise(format_name, lane.max_cost), load)
         if isinstance(result, jobs.TooCostly):
             lane = self._lane_for(result.cost)

@@ -201,9 +201,21 @@ OVERSIZED = {
     "gif pixels over all frames": (gif_of(9000, 9000, 13), "1,000 megapixels"),
     "gif frames": (gif_of(1, 1, 20_001), "20,000"),
     "gif of far too many frames": (gif_of(1, 1, 800_000), "20,000"),
+    "png frames": (png()[:33] + chunk(b"fcTL") * 20_001, "20,000"),
+    "webp frames": (
+        b"RIFF%sWEBP%s" % (struct.pack("<I", 160_012), b"ANMF\0\0\0\0" * 20_001),
+        "20,000",
+    ),
     "png one pixel wide": (huge_png(1, 100_000_000), "65,535 pixels a side"),
     "png just too long": (huge_png(65_536, 1), "65,535 pixels a side"),
 }
+
+
+def test_the_cost_of_an_icon_is_known_before_its_picture_is_decoded():
+    undecodable = huge_png(9900, 9900)
+    icon = struct.pack("<3H4B2H2I", 0, 1, 1, 16, 16, 0, 0, 1, 32, len(undecodable), 22)
+    with pytest.raises(normalising.CostExceeded):
+        normalising.normalise(icon + undecodable, "ICO", max_cost=10**7)
 
 
 @pytest.mark.parametrize("case", OVERSIZED)

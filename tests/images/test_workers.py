@@ -76,6 +76,25 @@ def test_a_small_image_does_not_wait_for_larger_ones(size):
     run(scene())
 
 
+def test_a_small_image_does_not_wait_for_long_files_to_be_parsed():
+    padded, released = png().ljust(19_000_000, b"\0"), asyncio.Event()
+
+    async def load_when_released():
+        await released.wait()
+        return padded
+
+    async def scene():
+        async with pool() as (workers, _):
+            jobs = [workers.normalise(load_when_released, "PNG", len(padded)) for _ in range(4)]
+            long_files = asyncio.gather(*jobs)
+            await asyncio.sleep(0)
+            assert (await workers.normalise(loader(png()), "PNG", len(png())))[1] == png()
+            released.set()
+            await long_files
+
+    run(scene())
+
+
 def test_a_worker_that_dies_costs_only_its_image():
     async def scene():
         async with pool() as (workers, started):

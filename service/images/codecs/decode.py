@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import pillow_heif
-from PIL import Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
+from PIL import IcoImagePlugin, Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from service import limits
 from service.errors import CorruptImage, Problem, TooLarge
@@ -55,6 +55,15 @@ def opened(data: bytes, format_name: str) -> Iterator[Image.Image]:
         ) from error
     except Exception as error:  # decoders raise a dozen kinds on bad input
         raise CorruptImage(f"this {format_name} cannot be decoded: {error}".strip()) from error
+
+
+def icon_pixels(ico: bytes) -> int:
+    """The size of the picture inside an ICO, which `opened` would decode at once."""
+    with suppress(Exception):  # `opened` says what is wrong
+        start = IcoImagePlugin.IcoFile(io.BytesIO(ico)).entry[0].offset
+        with Image.open(io.BytesIO(ico[start:]), formats=["PNG", "DIB"]) as picture:
+            return picture.width * picture.height
+    return 0
 
 
 def frame_count(image: Image.Image) -> int:

@@ -42,6 +42,10 @@ def normalise(data: bytes, format_name: str, max_cost: int | None = None) -> Nor
     Its result, normalised again, stays the same. Raises `CorruptImage`, `UnsupportedImage` or
     `TooLarge`; and `CostExceeded`, before it decodes any pixel, for an image above `max_cost`.
     """
+    if format_name == "ICO" and max_cost is not None:
+        cost = jobs.cost_of(decode.icon_pixels(data), 1, len(data))
+        if cost > max_cost:
+            raise CostExceeded(cost)
     if format_name in _FILTERS:
         stripped = _FILTERS[format_name](data)
     else:

@@ -1,7 +1,5 @@
 """GIF: frames and extensions, each a chain of small blocks."""
 
-from service import limits
-from service.errors import TooLarge
 from service.images.codecs.strip.parts import Reader, Stripped
 
 _EXTENSION, _FRAME, _TRAILER = 0x21, 0x2C, 0x3B
@@ -14,15 +12,13 @@ def strip(data: bytes) -> Stripped:
     _skip_palette(reader, flags=reader.take(13)[10])
     kept = [reader.since(0)]
     control: int | None = None  # where in `kept` the timing of the next drawn thing is
-    frames = 0
     while True:
         start = reader.at
         introducer = reader.byte()
         if introducer == _TRAILER:
             return Stripped(b"".join([*kept, reader.since(start)]))
         if introducer == _FRAME:
-            if (frames := frames + 1) > limits.FRAMES:  # before counting them all takes seconds
-                raise TooLarge(f"the animation is over the limit of {limits.FRAMES:,} frames")
+            reader.count_frame()
             _skip_palette(reader, flags=reader.take(9)[8])
             reader.take(1)
             _skip_blocks(reader)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from service.errors import CorruptImage
+from service import limits
+from service.errors import CorruptImage, TooLarge
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,7 @@ class Reader:
         self.data = memoryview(data)
         self.at = 0
         self._format_name = format_name
+        self._frames = 0
 
     def take(self, count: int) -> memoryview:
         start, self.at = self.at, self.at + count
@@ -37,6 +39,12 @@ class Reader:
 
     def at_end(self) -> bool:
         return self.at >= len(self.data)
+
+    def count_frame(self) -> None:
+        """Raises `TooLarge` at the first frame too many, since reading them all takes seconds."""
+        self._frames += 1
+        if self._frames > limits.FRAMES:
+            raise TooLarge(f"the animation is over the limit of {limits.FRAMES:,} frames")
 
     def cut_short(self) -> CorruptImage:
         return self.corrupt("it is cut short")

@@ -28,6 +28,8 @@ def strip(data: bytes) -> Stripped:
         crc_ok = zlib.crc32(chunk) == int.from_bytes(reader.take(4))
         if kind in _PIXELS and not crc_ok:
             raise reader.corrupt(f"its {kind.decode()} chunk fails its checksum")
+        if kind == b"fcTL":
+            reader.count_frame()
         has_colours = has_colours or kind == b"PLTE"
         if kind == b"IDAT" and not has_colours:
             raise reader.corrupt("its palette is missing")

@@ -24,6 +24,7 @@ def strip(data: bytes) -> Stripped:
         elif kind == b"VP8X" and body:
             kept.append(_chunk(kind, bytes([body[0] & ~_EXIF_AND_XMP_FLAGS]) + body[1:10]))
         elif kind == b"ANMF":
+            file.count_frame()
             header, rest = bytes(body[:_FRAME_HEADER_BYTES]), body[_FRAME_HEADER_BYTES:]
             pixels = (_chunk(*inner) for inner in _chunks(rest) if inner[0] in _PIXELS)
             kept.append(_chunk(kind, header + b"".join(pixels)))
