@@ -1,6 +1,7 @@
 """Holding bytes that wait for something slow, in bounded memory."""
 
 import asyncio
+import logging
 import tempfile
 from collections.abc import AsyncIterator
 from typing import IO, Self
@@ -8,6 +9,8 @@ from typing import IO, Self
 from service import limits
 from service.concurrency.budget import Budget
 from storage.errors import disk_errors
+
+log = logging.getLogger("picledger")
 
 Bytes = bytes | bytearray
 
@@ -32,13 +35,15 @@ class Spool:
     """Bytes that are charged to a shared allowance as they arrive.
 
     When the allowance runs out they move to a private, unnamed temporary file. So no spool ever
-    waits for another, and a stalled peer costs others nothing but that file.
+    waits for another, and a stalled peer costs others nothing but that file. If the file cannot be
+    written, they stay in memory, past the allowance.
     """
 
     def __init__(self, memory: Budget) -> None:
         self._memory, self._charged = memory, 0
         self._data: Bytes = b""
         self._file: IO[bytes] | None = None
+        self._can_spill = True
         self.size = 0
 
     def __enter__(self) -> Self:
@@ -48,11 +53,9 @@ class Spool:
         self.close()
 
     async def append(self, piece: Bytes) -> None:
-        """Raises `StoreError` if the temporary file cannot be written."""
         self.size += len(piece)
-        if self._file is not None or not self._charge():
-            await asyncio.to_thread(self._write, piece)
-            self._free_memory()
+        if self._can_spill and (self._file is not None or not self._charge()):
+            await self._spill(piece)
         elif not self._data:
             self._data = piece
         else:
@@ -87,11 +90,24 @@ class Spool:
         self._memory.give_back(self._charged)
         self._data, self._charged = b"", 0
 
+    async def _spill(self, piece: Bytes) -> None:
+        try:
+            await asyncio.to_thread(self._write, piece)
+            self._free_memory()
+        except OSError as error:
+            log.warning("a body stays in memory: cannot write a temporary file: %s", error)
+            if self._file:
+                with self._file:
+                    earlier = self.size - len(piece)
+                    self._data = self._data or await asyncio.to_thread(self._read, 0, earlier)
+            self._data, self._file, self._can_spill = self._data + piece, None, False
+
     def _write(self, piece: Bytes) -> None:
-        with disk_errors(f"write a temporary file in {tempfile.gettempdir()}"):
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._file.writelines([self._data, piece])
-            self._file.flush()
+        # Unbuffered, so that what was written can still be read after a write has failed.
+        self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        for unwritten in map(memoryview, (self._data, piece)):
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
 
     def _read(self, start: int, count: int) -> bytes:
         assert self._file
