@@ -22,6 +22,8 @@ PICK_IMAGES = 100
 REQUEST_BYTES = 256 * MIB
 # The part of a body that is outside long strings. It is parsed in one step.
 JSON_BYTES = 8 * MIB
+# A long conversation is mostly short strings.
+PROJECTION_JSON_BYTES = 32 * MIB
 # The MCP SDK takes several times as long over the same JSON.
 MCP_JSON_BYTES = MIB
 LONG_STRING_BYTES = 1024

@@ -55,7 +55,8 @@ class AppRequest(Request[str | None, None, Any]):
         body, self._unparsed = self._unparsed, b""
         if len(body) <= bodies.SMALL_BYTES:
             return parsing.decode(body, schema)
-        return await asyncio.to_thread(parsing.decode, body, schema)
+        limit = self.route_handler.opt.get("json_bytes", limits.JSON_BYTES)
+        return await asyncio.to_thread(parsing.decode, body, schema, limit)
 
     async def release_body(self) -> None:
         """Let other bodies be parsed, once `data` no longer holds anything large."""

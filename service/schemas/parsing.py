@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from service import limits
 from service.errors import InvalidRequest
 from service.schemas import large_json
 from service.schemas.base import ApiRequest
@@ -30,12 +31,12 @@ _UNKNOWN = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
 _TOO_LONG = re.compile(r"Expected `(str|array|object)` of length <= ([0-9]+)")
 
 
-def decode(body: bytes | bytearray, schema: type[R]) -> R:
+def decode(body: bytes | bytearray, schema: type[R], limit: int = limits.JSON_BYTES) -> R:
     """Raises `InvalidRequest` or `TooLarge`. Call it in a thread if `body` is large."""
     with syntax_errors():
-        value = large_json.load(body, parse)
+        value = large_json.load(body, parse, limit)
         if schema.verbatim and isinstance(value, dict) and b"\\u" in body:
-            exact = large_json.load(body, parse_exactly)
+            exact = large_json.load(body, parse_exactly, limit)
             value |= {name: exact[name] for name in schema.verbatim if name in exact}
     return convert(value, schema)
 

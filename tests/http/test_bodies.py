@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from service.schemas import large_json, parsing
-from tests.support.api import problem
+from tests.support.api import expect, problem
 from tests.support.origin import origin
 from tests.support.outside import program
 from tests.support.pictures import data_uri, png
@@ -124,11 +124,17 @@ def test_requests_that_wait_for_their_images_hold_up_no_other_body(home, route):
 
 
 @pytest.mark.parametrize(
-    ("route", "limit"), [("/api/shows", 8), ("/mcp", 1), ("/api/once/project", 8)]
+    ("route", "limit"), [("/api/shows", 8), ("/mcp", 1), ("/api/once/project", 32)]
 )
 def test_a_large_body_of_small_values_is_refused_unparsed(server, route, limit):
     body = b'{"images": [%s0]}' % (b"0," * (limit * MIB // 2))
     assert f"over {limit} MiB" in problem(server.api.post(route, content=body), 413, "too_large")
+
+
+def test_a_long_conversation_of_short_messages_is_projected(server):
+    messages = [{"id": n, "role": "user", "content": "x" * 700} for n in range(12_000)]
+    body = {"sessionId": "s", "provider": "p", "model": "m", "messages": messages}
+    assert expect(server.api.post("/api/once/project", json=body))["messages"] == messages
 
 
 TEXT = st.builds(

@@ -1,8 +1,12 @@
 """The JSON routes for image-once."""
 
+import asyncio
+
+import msgspec
 from litestar import Response, get, post, put
 from litestar.params import JSONBody
 
+from service import limits
 from service.admin import rules, upstreams
 from service.errors import InvalidRequest
 from service.http.auth import CallerDep, RuntimeDep
@@ -10,16 +14,24 @@ from service.once import documents
 from service.schemas.once import CommitRequest, Config, Projection, ProjectRequest, UpstreamView
 
 
-@post("/once/project", status_code=200)
+@post("/once/project", status_code=200, json_bytes=limits.PROJECTION_JSON_BYTES)
 async def project(
     runtime: RuntimeDep, caller: CallerDep, data: JSONBody[ProjectRequest]
 ) -> Response[Projection]:
     """Mark the images that this model has seen as offloaded. It records nothing as seen."""
     projection = await runtime.projector.project(caller, data)
-    try:  # Litestar's own encoder refuses half of a surrogate pair
-        return Response(documents.dump(projection))  # type: ignore[arg-type]
+    try:
+        return Response(await asyncio.to_thread(_encode, projection))  # type: ignore[arg-type]
     except RecursionError:
         raise InvalidRequest("they are nested too deeply", field="messages") from None
+
+
+def _encode(projection: Projection) -> bytes:
+    """A message at a time, since an encoder holds the GIL. Litestar's refuses a lone surrogate."""
+    rest = msgspec.to_builtins(msgspec.structs.replace(projection, messages=[]))
+    del rest["messages"]
+    messages = [part for message in projection.messages for part in (b",", documents.dump(message))]
+    return b"".join([b'{"messages":[', *messages[1:], b"],", documents.dump(rest)[1:]])
 
 
 @post("/once/commit", status_code=204)
