@@ -192,6 +192,13 @@ def test_a_store_moves_up_with_every_link(home, tmp_path):
     assert after.token == before.token
 
 
+def test_a_configured_token_that_differs_from_another_replicas_is_logged(tmp_path, new_store):
+    place = new_store()
+    with closing(Home(tmp_path / "a", **place)) as a, closing(Home(tmp_path / "b", **place)) as b:
+        assert "another token" not in a.serve().log
+        assert "another token" in b.serve(token="different").log
+
+
 def test_a_ledger_and_a_bucket_that_are_no_pair_are_refused(home, new_store):
     home.serve().stop()
     fresh = new_store()
