@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from litestar import Request
+from litestar import Litestar, Request
 from litestar.openapi import OpenAPIConfig, spec
 from litestar.openapi.plugins import JsonRenderPlugin, OpenAPIRenderPlugin
+from litestar.routes import HTTPRoute
 
 from service import __version__
 from service.http import auth, problems, templates
@@ -55,16 +56,29 @@ class ReturnsImage(spec.Operation):
 class _Document(JsonRenderPlugin):
     def render(self, request: Request[Any, Any, Any], openapi_schema: Json) -> bytes:
         servers = [{"url": auth.caller_of(request).links.base}]
-        return msgspec.json.encode(_with_problems(openapi_schema) | {"servers": servers})
+        return msgspec.json.encode(_completed(request.app, openapi_schema) | {"servers": servers})
 
 
 class _Viewer(OpenAPIRenderPlugin):
     def render(self, request: Request[Any, Any, Any], openapi_schema: Json) -> bytes:
         assert request.app.template_engine
         page = request.app.template_engine.get_template("schema.html")
-        return str(
-            page.render(root=templates.root_of(request), api=_with_problems(openapi_schema))
-        ).encode()
+        api = _completed(request.app, openapi_schema)
+        return str(page.render(root=templates.root_of(request), api=api)).encode()
+
+
+def _completed(app: Litestar, document: Json) -> Json:
+    """Litestar drops some of a request's constraints, so msgspec describes the requests."""
+    bodies = [
+        body.annotation
+        for route in app.routes
+        if isinstance(route, HTTPRoute)
+        for handler in route.route_handlers
+        if (body := handler.parsed_fn_signature.parameters.get("data"))
+    ]
+    _, schemas = msgspec.json.schema_components(bodies, ref_template="#/components/schemas/{name}")
+    document["components"]["schemas"] |= schemas
+    return _with_problems(document)
 
 
 def _with_problems(document: Json) -> Json:

@@ -150,6 +150,16 @@ def test_a_wrong_method_is_told_the_right_ones(server):
         assert refusal.headers["allow"] == "DELETE, GET, HEAD"
 
 
+def test_the_schema_states_what_a_request_must_be(server):
+    schemas = expect(server.web.get("/schema/openapi.json"))["components"]["schemas"]
+    show = schemas["ShowRequest"]["properties"]
+    assert (show["images"]["minItems"], show["images"]["maxItems"]) == (1, 9)
+    assert show["ttlSeconds"]["anyOf"][0]["exclusiveMinimum"] == 0
+    assert schemas["Option"]["properties"]["label"]["minLength"] == 1
+    assert schemas["Source"]["additionalProperties"] is False
+    assert "None" not in server.web.get("/schema").text
+
+
 def test_health_and_schema_are_public(server):
     assert expect(server.web.get("/healthz"))["version"]
     document = expect(server.web.get("/schema/openapi.json"))
