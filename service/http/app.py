@@ -14,7 +14,7 @@ from service.http import asgi, auth, openapi, problems, templates
 from service.http.bodies import BodyMemory
 from service.http.forwarded import LinkBases
 from service.http.relay import Relay
-from service.http.request import AppRequest, cleanup_middleware, refuse_query_on_writes
+from service.http.request import AppRequest, cleanup_middleware, refuse_unknown_query
 from service.http.routes import health, images, mcp, metrics, once, pages, picks, shows, static
 from service.runtime import Runtime
 
@@ -93,7 +93,7 @@ def _litestar(runtime: Runtime, request_metrics: metrics.RequestMetrics) -> Lite
         "/api",
         route_handlers=[*images.ROUTES, *shows.ROUTES, *picks.ROUTES, *once.ROUTES],
         guards=[auth.token_guard],
-        before_request=refuse_query_on_writes,
+        before_request=refuse_unknown_query,
         security=auth.SECURITY,
     )
     state = {

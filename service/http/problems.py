@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 from litestar import Request, Response
-from litestar.exceptions import HTTPException
+from litestar.exceptions import HTTPException, ValidationException
 
 from service import errors
 from service.errors import Problem
 from service.http import asgi
+from service.http.request import query_names
 from service.schemas.problems import ProblemDetails
 from storage.errors import StorageFull, StoreError
 
@@ -21,6 +22,9 @@ MEDIA_TYPE = "application/problem+json"
 
 def handle(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]:
     """Litestar's handler for every exception."""
+    if isinstance(error, ValidationException) and isinstance(error.extra, list) and error.extra:
+        name, reason = error.extra[0].get("key"), error.extra[0]["message"]
+        error = errors.InvalidRequest(reason, field=query_names(request).get(name, name))
     status, headers, body = _render(error, has_token=request.scope.get("user") is not None)
     return Response(body, status_code=status, headers=headers, media_type=MEDIA_TYPE)
 
@@ -62,8 +66,6 @@ def _classify(error: Exception) -> Problem:
         methods |= {"HEAD"} if "GET" in methods else set()
         return errors.MethodNotAllowed(", ".join(sorted(methods)))
     if isinstance(error, HTTPException) and error.status_code < 500:
-        if isinstance(error.extra, list) and error.extra:
-            return errors.InvalidRequest(error.extra[0]["message"], field=error.extra[0].get("key"))
         return errors.InvalidRequest(error.detail)
     log.error("a request failed unexpectedly", exc_info=error)
     return Problem("picledger failed unexpectedly; its log has the details")

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from typing import Any, TypeVar, cast
 
 from litestar import Request
+from litestar.params import QueryParameter
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from service import limits
@@ -66,7 +67,19 @@ class AppRequest(Request[str | None, None, Any]):
         return await asgi.while_connected(cast(asgi.Receive, self.receive), work)
 
 
-async def refuse_query_on_writes(request: Request[Any, Any, Any]) -> None:
-    """No route that changes something takes a query. Ignoring `?ttl=60` would hide a mistake."""
-    if request.method != "GET" and (name := next(iter(request.query_params), None)):
-        raise InvalidRequest(f"this route takes no query parameters, but got {quoted(name)}")
+async def refuse_unknown_query(request: Request[Any, Any, Any]) -> None:
+    """Ignoring `?ttl=60` would hide a mistake."""
+    known = query_names(request).values()
+    for name in request.query_params:
+        if name not in known:
+            takes = f"only {', '.join(known)}" if known else "no query parameters"
+            raise InvalidRequest(f"this route takes {takes}, but got {quoted(name)}")
+
+
+def query_names(request: Request[Any, Any, Any]) -> dict[str, str]:
+    """The name in a URL of each query parameter, by its name in the handler."""
+    return {
+        name: field.kwarg_definition.name or name
+        for name, field in request.route_handler.parsed_fn_signature.parameters.items()
+        if isinstance(field.kwarg_definition, QueryParameter)
+    }

@@ -93,6 +93,8 @@ def _explain(error: msgspec.ValidationError, schema: type[Any]) -> InvalidReques
     if too_long := _TOO_LONG.fullmatch(what):
         unit = "characters" if too_long[1] == "str" else "entries"
         what = f"is over the limit of {int(too_long[2]):,} {unit}"
+    if what.startswith("Expected `str` matching regex"):
+        what = "a name is empty, or holds a character that is not allowed"
     reason = what[0].lower() + what[1:300]
     return InvalidRequest(reason, field=where) if where else InvalidRequest(f"the body: {reason}")
 

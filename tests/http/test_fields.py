@@ -62,6 +62,30 @@ def test_a_query_on_a_write_is_refused(app, route):
     assert "ttlSeconds" in problem(refusal, 400, "invalid_request")
 
 
+@pytest.mark.parametrize(
+    ("path", "detail"),
+    [
+        ("/api/picks/x?timeout=1", 'takes only wait, but got "timeout"'),
+        ("/api/images/x?size=thumb", 'takes only for, region, but got "size"'),
+        ("/api/images/x?for=x", "for: "),
+    ],
+)
+def test_a_wrong_query_is_refused_by_name(app, path, detail):
+    assert detail in problem(app.api.get(path), 400, "invalid_request")
+
+
+def test_a_public_link_ignores_an_unknown_query(app):
+    show = app.show(png())
+    for url in (show["url"], show["images"][0]["url"]):
+        assert app.web.get(url, params={"utm_source": "chat"}).status_code == 200
+
+
+def test_an_empty_name_and_a_missing_file_are_explained_in_words(app):
+    refusal = app.api.put("/api/once/config", json={"providers": {"": {}}})
+    assert "a name is empty" in problem(refusal, 400, "invalid_request")
+    assert "no such file" in problem(app.web.get("/static/nope.js"), 404, "not_found")
+
+
 @pytest.mark.parametrize("field", ["sessionId", "ttlSeconds"])
 @pytest.mark.parametrize(("tool", "arguments"), [("show_images", SHOW), ("ask_user_choice", PICK)])
 def test_a_tool_refuses_a_field_that_only_the_api_has(app, tool, arguments, field):

@@ -5,14 +5,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-from litestar import Router
+from litestar import Request, Response, Router
 from litestar.connection import ASGIConnection
 from litestar.datastructures import Headers, MutableScopeHeaders
+from litestar.exceptions import NotFoundException
 from litestar.static_files import create_static_files_router
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from service import web
 from service.errors import NotFound
+from service.http import problems
 
 _FILE = re.compile(r"/static/[a-z-]{1,99}\.[a-z]{1,9}")
 
@@ -24,6 +26,7 @@ def router() -> Router:
         directories=[Path(web.__file__).with_name("static")],
         guards=[_require_plain_name],
         middleware=[_revalidation],
+        exception_handlers={NotFoundException: _no_such_file},
         include_in_schema=False,
     )
 
@@ -31,7 +34,11 @@ def router() -> Router:
 async def _require_plain_name(connection: ASGIConnection[Any, Any, Any, Any], _: object) -> None:
     """Litestar gives any name to the file system, and fails on one that it refuses."""
     if not _FILE.fullmatch(connection.scope["path"]):
-        raise NotFound("there is no such file")
+        raise NotFoundException
+
+
+def _no_such_file(request: Request[Any, Any, Any], _: Exception) -> Response[bytes]:
+    return problems.handle(request, NotFound("there is no such file"))
 
 
 def _revalidation(app: ASGIApp) -> ASGIApp:
