@@ -37,6 +37,8 @@ NAME_CHARACTERS = 512
 # A caption, a question, a header, a label or a description.
 TEXT_CHARACTERS = 4_000
 DETAIL_CHARACTERS = 50_000
+# A typed answer. `picker.js` has the same number.
+CUSTOM_CHARACTERS = 50_000
 # All the texts of one pick together.
 PICK_CHARACTERS = 1_000_000
 PATH_CHARACTERS = 4_096

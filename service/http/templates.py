@@ -15,6 +15,7 @@ def config() -> TemplateConfig[JinjaTemplateEngine]:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}  # `<` is still escaped
     return TemplateConfig(instance=JinjaTemplateEngine.from_environment(environment))
 
 

@@ -19,6 +19,7 @@ _LABEL = text(
 _DETAIL = Meta(
     max_length=limits.DETAIL_CHARACTERS, description="Plain text, shown below the question."
 )
+_CUSTOM = Meta(max_length=limits.CUSTOM_CHARACTERS, description="What the person typed.")
 _OPTIONS = Meta(
     description="Images, text, or both. The person can always type an answer too.",
     extra_json_schema={"maxItems": limits.QUESTION_OPTIONS},
@@ -94,7 +95,7 @@ class GivenAnswer(ApiRequest, frozen=True):
     selected: Annotated[list[str], Meta(description="Labels of the question's options.")] | None = (
         None
     )
-    custom: Annotated[str, Meta(description="What the person typed.")] | None = None
+    custom: Annotated[str, _CUSTOM] | None = None
 
 
 class AnswerRequest(ApiRequest, frozen=True):

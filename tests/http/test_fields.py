@@ -118,3 +118,14 @@ def test_the_texts_of_a_pick_have_a_limit_together(app):
     options = dict.fromkeys(f"{n:04}" * 1000 for n in range(50))
     refusal = app.try_ask(*(question(options, id=str(n)) for n in range(6)))
     assert "1,000,000 characters" in problem(refusal, 400, "invalid_request")
+
+
+def test_a_typed_answer_has_a_limit_and_is_shown_safely(app):
+    url, text = app.ask(question({"A": None}))["url"], "</script>".rjust(50_000, "海")
+
+    def answer(custom):
+        return app.web.post(f"{url}/answer", json={"answers": [{"id": "q", "custom": custom}]})
+
+    assert "50,000 characters" in problem(answer(text + "!"), 400, "invalid_request")
+    expect(answer(text))
+    assert r"海\u003c/script" in app.web.get(url).text

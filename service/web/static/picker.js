@@ -103,7 +103,11 @@ function createPage(question, step, heading, t) {
   const hasOptions = Boolean(question.options?.length);
   const options = createOptions(question, t);
   const prompt = hasOptions ? t.ownAnswer : t.onlyAnswer;
-  const typed = element("textarea", "pl-typed", { placeholder: prompt, ariaLabel: prompt });
+  const typed = element("textarea", "pl-typed", {
+    placeholder: prompt,
+    ariaLabel: prompt,
+    maxLength: 50_000, // the server's limit
+  });
   // A radio button cannot be unticked, so a typed answer needs a way to stand alone.
   const untick = element("button", "pl-untick", { type: "button" }, t.onlyTyped);
   untick.onclick = () => {
