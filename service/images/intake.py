@@ -126,7 +126,7 @@ class Intake:
                 with error_field(field):
                     pending.append(await self._receive(source, cwd, reuse))
         except BaseException:
-            await asyncio.to_thread(adding.abandon, self._store, pending)
+            await asyncio.shield(asyncio.to_thread(adding.abandon, self._store, pending))
             raise
         by_field = {field: one.image for field, one in zip(sources, pending, strict=True)}
         policy = UploadPolicy(self.grace_deadline(), promised_until, self._settings.max_storage)
@@ -153,8 +153,8 @@ class Intake:
         if known is not None and await asyncio.to_thread(self._store.is_intact, known):
             return PendingImage(known, original=original)
         facts, data = await self._workers.normalise(spool.read, format_name, spool.size)
-        staged = await asyncio.to_thread(
-            adding.stage, self._store, data, facts.media_type, facts.size, facts.frames
+        staged = await adding.stage_in_thread(
+            self._store, data, facts.media_type, facts.size, facts.frames
         )
         return replace(staged, original=original)
 

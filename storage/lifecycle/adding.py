@@ -1,6 +1,7 @@
 """Adding images and thumbnails, by the protocol in `docs/storage.md`."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -47,6 +48,23 @@ def stage(
     return PendingImage(Image(image_id, staged.key, media_type, len(data), *size, frames), staged)
 
 
+async def stage_in_thread(
+    store: Store, data: bytes, media_type: str, size: tuple[int, int], frames: int
+) -> PendingImage:
+    """As `stage`. If it is cancelled, no file is left."""
+    staging = asyncio.create_task(asyncio.to_thread(stage, store, data, media_type, size, frames))
+
+    async def undo() -> None:
+        with suppress(StoreError):
+            await asyncio.to_thread(abandon, store, [await staging])
+
+    try:
+        return await asyncio.shield(staging)
+    except asyncio.CancelledError:
+        await asyncio.shield(undo())
+        raise
+
+
 def abandon(store: Store, pending: Iterable[PendingImage]) -> None:
     for one in pending:
         if one.staged:
@@ -63,11 +81,8 @@ async def add(
 
     Raises `ImageVanished` if an image without a staged file was pruned, and `StorageFull`.
     """
-    try:
-        return await store.ledger.run_in_writer(partial(add_sync, store, pending, policy, refer))
-    except NotStarted:
-        await asyncio.to_thread(abandon, store, pending)
-        raise
+    job = partial(add_sync, store, pending, policy, refer)
+    return await _write_or_else(store, job, partial(abandon, store, pending))
 
 
 def add_sync(
@@ -110,11 +125,23 @@ async def add_thumbnail(store: Store, image_id: str, data: bytes, max_bytes: int
             if old and old.key != staged.key:
                 removal.queue_unlink(tx, [File(old.key, image_id, old.bytes)])
 
+    await _write_or_else(store, record, partial(store.files.discard, staged))
+
+
+async def _write_or_else(store: Store, job: Callable[[], T], clean_up: Callable[[], None]) -> T:
+    """Run `job` on the writer, or `clean_up` if it times out or is cancelled in the queue."""
+    claim = threading.Lock()
+
+    def run_unless_cancelled() -> T:
+        if not claim.acquire(blocking=False):
+            raise NotStarted("the write was cancelled")
+        return job()
+
     try:
-        await store.ledger.run_in_writer(record)
-    except NotStarted:
-        await asyncio.to_thread(store.files.discard, staged)
-        raise
+        return await store.ledger.run_in_writer(run_unless_cancelled)
+    finally:
+        if claim.acquire(blocking=False):
+            await asyncio.shield(asyncio.to_thread(clean_up))
 
 
 @contextmanager

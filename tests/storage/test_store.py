@@ -1,8 +1,10 @@
 """Creating, pairing and migrating a store."""
 
+import asyncio
 import re
 import shutil
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
@@ -15,6 +17,7 @@ from storage.errors import StorageFull
 from storage.lifecycle import adding
 from tests.support.api import problem
 from tests.support.pictures import png
+from tests.support.processes import run
 
 
 def sql(home, statement):
@@ -64,7 +67,7 @@ def test_a_mismatched_store_is_refused_and_left_alone(home, case):
 
 def test_a_new_store_does_not_adopt_a_folder_in_use(home):
     (home.work / "holiday.jpg").touch()
-    assert "not empty" in home.run("serve", status=1, images_url=home.work).stderr
+    assert "already has data" in home.run("serve", status=1, images_url=home.work).stderr
 
 
 @pytest.mark.parametrize("marked", [False, True])
@@ -136,3 +139,25 @@ def test_an_older_ledger_is_migrated_by_serve_alone_and_a_copy_is_kept(home, rev
     with closing(sqlite3.connect(home.path / f"ledger.sqlite3.schema-{revision}")) as copy:
         kept = copy.execute("SELECT version_num, id FROM alembic_version, shows").fetchall()
     assert kept == [(revision, show["id"])]
+
+
+@pytest.mark.parametrize("step", ["staging", "queued"])
+def test_a_cancelled_upload_leaves_no_file(home, step):
+    home.app()
+    before, released, image = contents(home), threading.Event(), (png(), "image/png", (24, 16), 1)
+
+    async def scene(store):
+        busy = asyncio.create_task(store.ledger.run_in_writer(released.wait))
+        work = adding.stage_in_thread(store, *image)
+        if step == "queued":
+            work = adding.add(store, [await work], adding.UploadPolicy(0), lambda _: None)
+        task = asyncio.create_task(work)
+        await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task])
+        released.set()
+        await busy
+
+    with home.store() as store:
+        run(scene(store))
+    assert contents(home) == before
