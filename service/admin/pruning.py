@@ -20,7 +20,7 @@ class PruneResult:
 
 def plan(caller: Caller, store: Store, filters: Filters, *, untracked: bool = False) -> Plan:
     caller.require_admin()
-    if filters.session_id is not None and not filters.session_id.strip():
+    if filters.session_id == "":
         raise InvalidRequest("is empty", field="session")
     return prune.plan(store, filters, untracked=untracked)
 

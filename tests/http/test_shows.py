@@ -150,6 +150,12 @@ def test_a_wrong_method_is_told_the_right_ones(server):
         assert refusal.headers["allow"] == "DELETE, GET, HEAD"
 
 
+@pytest.mark.parametrize(("session", "path"), [(" ", "sessions/%20"), ("a/", "%73essions/a%2F")])
+def test_a_session_is_deleted_however_its_path_is_spelled(server, session, path):
+    server.show(png(), sessionId=session)
+    assert expect(server.api.delete(f"/api/{path}"))["shows"] == 1
+
+
 def test_the_schema_states_what_a_request_must_be(server):
     schemas = expect(server.web.get("/schema/openapi.json"))["components"]["schemas"]
     show = schemas["ShowRequest"]["properties"]

@@ -37,7 +37,7 @@ async def delete_session(
 ) -> Counts:
     """Remove all that a session holds, except pinned shows and pending picks."""
     # The router tidies the slashes in `session_id`, but an id may hold any.
-    exact = unquote(request.scope["raw_path"].partition(b"/sessions/")[2])
+    exact = unquote(request.scope["raw_path"]).partition("/sessions/")[2]
     return await runtime.sweeper.prune_session(caller, exact)
 
 
