@@ -89,6 +89,10 @@ def publish(home: Path, record: Record) -> None:
         durable.replace(_record_path(home), msgspec.json.encode(record))
 
 
+def lock_path(home: Path) -> Path:
+    return home / "server.lock"
+
+
 def _read(home: Path) -> Record | None:
     try:
         return msgspec.json.decode(_record_path(home).read_bytes(), type=Record)
@@ -101,4 +105,4 @@ def _record_path(home: Path) -> Path:
 
 
 def _server_lock(home: Path) -> FileLock:
-    return FileLock(home / "server.lock", mode=0o600)
+    return FileLock(lock_path(home), mode=0o600)

@@ -64,7 +64,8 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
 
         _Server(Runtime(settings, store), ready, is_home_lost).run([listener])
         if is_home_lost():
-            raise Failure(f"the home {settings.home} was deleted, so the server has stopped")
+            lock = instance.lock_path(settings.home)
+            raise Failure(f"the lock file {lock} was deleted, so the server has stopped")
         log.info("stopped")
 
 
@@ -124,7 +125,7 @@ class _Server(uvicorn.Server):
             self._ready()
 
     async def on_tick(self, counter: int) -> bool:
-        """Exit if the home is deleted. `stop` could no longer find this server, nor its port."""
+        """Exit if the lock is deleted. `stop` could no longer find this server, nor its port."""
         if counter % _TICKS_PER_HOME_CHECK == 0 and self._is_home_lost():
             return True
         return await super().on_tick(counter)

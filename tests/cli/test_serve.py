@@ -134,6 +134,13 @@ def test_another_users_home_is_refused(home):
     os.chown(home.path, 0, 0)
 
 
+def test_a_server_whose_lock_is_deleted_exits_and_names_it(home):
+    server = home.serve()
+    (home.path / "server.lock").unlink()
+    assert server.process.wait(30) == 1
+    assert "server.lock was deleted" in server.log
+
+
 def test_a_server_whose_home_is_deleted_exits_and_does_not_recreate_it(home):
     (home.work / "a.png").write_bytes(png())
     link = link_in(home.run("show", "a.png").stdout)
