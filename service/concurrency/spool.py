@@ -105,7 +105,7 @@ class Spool:
     def _write(self, piece: Bytes) -> None:
         # Unbuffered, so that what was written can still be read after a write has failed.
         self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        for unwritten in map(memoryview, (self._data, piece)):
+        for unwritten in (memoryview(self._data), memoryview(piece)):
             while unwritten:
                 unwritten = unwritten[self._file.write(unwritten) :]
 

@@ -139,7 +139,7 @@ IMAGE = {"data": data_uri(png())}
         ([question(dict.fromkeys(map(str, range(51))))], "to 50"),
         (
             [question(dict.fromkeys(map(str, range(34)), png()), id=str(n)) for n in range(3)],
-            "to 100",
+            "the limit is 100",
         ),
     ],
 )
