@@ -26,6 +26,8 @@ JSON_BYTES = 8 * MIB
 PROJECTION_JSON_BYTES = 32 * MIB
 # The MCP SDK takes several times as long over the same JSON.
 MCP_JSON_BYTES = MIB
+# Commas and opening brackets in that part, as a cheap count of its values.
+MCP_JSON_MARKS = 65_536
 LONG_STRING_BYTES = 1024
 # The one body that needs no token.
 ANSWER_BYTES = MIB

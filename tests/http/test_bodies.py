@@ -131,6 +131,10 @@ def test_a_large_body_of_small_values_is_refused_unparsed(server, route, limit):
     assert f"over {limit} MiB" in problem(server.api.post(route, content=body), 413, "too_large")
 
 
+def test_an_mcp_message_of_very_many_values_is_refused_unparsed(server):
+    assert "65,536" in problem(server.api.post("/mcp", json=[[]] * 100_000), 413, "too_large")
+
+
 def test_a_long_conversation_of_short_messages_is_projected(server):
     messages = [{"id": n, "role": "user", "content": "x" * 700} for n in range(12_000)]
     body = {"sessionId": "s", "provider": "p", "model": "m", "messages": messages}

@@ -16,7 +16,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from service import limits
 from service.caller import Caller
 from service.concurrency.spool import UNCHARGED_BYTES, Bytes
-from service.errors import MethodNotAllowed, OriginNotAllowed
+from service.errors import MethodNotAllowed, OriginNotAllowed, TooLarge
 from service.http import asgi, auth, bodies
 from service.images.intake import OnSpooled
 from service.mcp import server
@@ -87,6 +87,8 @@ def _without_long_strings(body: Bytes) -> tuple[bytes, dict[str, str]]:
         return parsing.fix_surrogates(body), {}
     with parsing.syntax_errors():
         outline, strings = large_json.split(body, parsing.parse, limits.MCP_JSON_BYTES)
+    if sum(map(outline.count, b"[{,")) > limits.MCP_JSON_MARKS:
+        raise TooLarge(f"the body has over {limits.MCP_JSON_MARKS:,} commas and opening brackets")
     return parsing.fix_surrogates(outline), strings
 
 
