@@ -54,15 +54,16 @@ class Runtime:
         self.images = Images(intake, self.delivery)
         self.shows = Shows(ledger, intake, settings.show_ttl)
         self.picks = Picks(ledger, intake, settings)
-        self.projector = Projector(ledger, usage, ttl)
+        self.projector = Projector(ledger, usage, background, ttl)
         self.upstreams = Upstreams(ledger, self.token)
-        self.proxy = Proxy(store, proxy_intake, usage, background, ttl)
+        self.proxy = Proxy(store, proxy_intake, self._workers, usage, background, ttl)
         self.sweeper = Sweeper(store)
         self.health = Health(store, background)
         self._buffers: list[WriteBuffer[Any, Any]] = [
             self.shows.views,
             usage.counts,
             usage.renewals,
+            self.proxy.recorder.accepted,
         ]
 
     @asynccontextmanager

@@ -9,11 +9,13 @@ from sqlalchemy import (
     Column,
     Dialect,
     ForeignKey,
+    Index,
     Integer,
     MetaData,
     Table,
     Text,
     TypeDecorator,
+    text,
 )
 
 
@@ -28,6 +30,8 @@ class UserText(TypeDecorator[str]):
 
 
 metadata = MetaData()
+
+_IS_EDIT = text("edit_of IS NOT NULL")
 
 # One row. `id` is repeated beside the image files and pairs them with this ledger; `ready` is
 # false until it has been written there. `secret` follows the data through backup and restore.
@@ -155,6 +159,9 @@ pick_images = Table(
 
 # One image at one place in one conversation; `id` is a hash of all that. With an `image_id`,
 # its placeholder offers that stored image, which it therefore keeps alive.
+#
+# A row with `edit_of` is an edit of that occurrence, which the proxy repeats for one model. `edit`
+# is JSON, and `image_id` the image that the edit sends or offers. It is pruned like any other row.
 occurrences = Table(
     "occurrences",
     metadata,
@@ -163,6 +170,9 @@ occurrences = Table(
     Column("image_id", ForeignKey("images.id"), index=True),
     Column("used_at", BigInteger, nullable=False),
     Column("expires_at", BigInteger, nullable=False, index=True),
+    Column("edit_of", Text),
+    Column("edit", Text),
+    Index("ix_occurrences_edit_of", "edit_of", sqlite_where=_IS_EDIT, postgresql_where=_IS_EDIT),
 )
 
 # Proof that a model finished a reply to an occurrence. `witness` is a hash of the provider and
@@ -200,7 +210,8 @@ once_counts = Table(
 )
 
 # `salt` goes into the key in the upstream's base URL, so that a name that is removed and added
-# again gets a new key. It is empty for an upstream from before schema 0005.
+# again gets a new key. It is empty for an upstream from before schema 0005. `pass_headers` has
+# header names, with spaces between them.
 upstreams = Table(
     "upstreams",
     metadata,
@@ -208,4 +219,19 @@ upstreams = Table(
     Column("url", Text, nullable=False),
     Column("read_image", Text, nullable=False),
     Column("salt", Text, nullable=False, server_default=""),
+    Column("pass_headers", Text, nullable=False, server_default=""),
+)
+
+# `id` is a hash of an upstream, a provider key and a model. For each `measure` of a request,
+# `images` or `bytes`, one `kind` of row is the most that was `accepted`, and the other a `limit`.
+learned_limits = Table(
+    "learned_limits",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("measure", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("provider", UserText, nullable=False),
+    Column("model", UserText, nullable=False),
+    Column("value", BigInteger, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
 )

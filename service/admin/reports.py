@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from service.caller import Caller
-from service.once.policy import REMEDIES, Verdict
+from service.once.verdicts import REMEDIES, Verdict
 from service.picks.records import read_questions
+from service.proxy import learning
+from service.proxy.learning import LearnedLimits
 from storage.admin import prune, reports
 from storage.admin.prune import Counts, Filters
 from storage.admin.reports import ListedPick, ListedShow, Share
 from storage.store import Store
-from storage.tables import once
+from storage.tables import learned_limits, once
 
 _LARGEST_SESSIONS = 5
 
@@ -47,6 +49,7 @@ class OnceReport:
     saved_images: int
     saved_bytes: int
     kept: list[KeptImages]
+    learned: list[LearnedLimits]
 
 
 async def listing(
@@ -87,4 +90,5 @@ async def once_report(caller: Caller, store: Store) -> OnceReport:
     counts = await once_counts(caller, store)
     saved = [count for count in counts if count.verdict == Verdict.REPLACED]
     kept = [KeptImages(*c, REMEDIES[Verdict(c.verdict)]) for c in counts if c not in saved]
-    return OnceReport(sum(c.images for c in saved), sum(c.bytes for c in saved), kept)
+    learned = learning.report(await store.ledger.read(learned_limits.find))
+    return OnceReport(sum(c.images for c in saved), sum(c.bytes for c in saved), kept, learned)

@@ -10,6 +10,7 @@ from service.schemas import parsing
 from service.schemas.once import Config, Rule
 from storage.ledger import Transaction
 from storage.store import Store
+from storage.tables import learned_limits
 from storage.tables.once import lock_rules
 
 _Rules = dict[str, Rule]
@@ -28,6 +29,8 @@ async def update(
     caller: Caller, store: Store, provider: str, changes: Mapping[str, object]
 ) -> Config:
     """Change some fields of one provider's rule. Raises `InvalidRequest`."""
+    changed = Config({provider: msgspec.structs.replace(Rule(), **changes)})
+    parsing.convert(msgspec.to_builtins(changed), Config)
 
     def change(old: _Rules) -> _Rules:
         return old | {provider: msgspec.structs.replace(old.get(provider, Rule()), **changes)}
@@ -36,7 +39,10 @@ async def update(
 
 
 async def reset(caller: Caller, store: Store, provider: str) -> Config:
-    return await _edit(caller, store, lambda old: {n: r for n, r in old.items() if n != provider})
+    """Drop a provider's rule, and the limits that the proxy learned for it."""
+    config = await _edit(caller, store, lambda old: {n: r for n, r in old.items() if n != provider})
+    await store.ledger.write(learned_limits.forget, provider)
+    return config
 
 
 async def _edit(caller: Caller, store: Store, change: Callable[[_Rules], _Rules]) -> Config:
@@ -44,10 +50,6 @@ async def _edit(caller: Caller, store: Store, change: Callable[[_Rules], _Rules]
 
     def apply(tx: Transaction) -> Config:
         lock_rules(tx)
-        old = rules.read(tx).providers
-        new = change(old)
-        changed = {name: rule for name, rule in new.items() if rule != old.get(name)}
-        parsing.convert(msgspec.to_builtins(Config(changed)), Config)
-        return rules.write(tx, Config(new))
+        return rules.write(tx, Config(change(rules.read(tx).providers)))
 
     return await store.ledger.write(apply)

@@ -4,7 +4,7 @@ import click
 
 from service.cli import options
 from service.cli.output import print_json, printable
-from service.config import config_file, home, instance, settings, tokens
+from service.config import config_file, home, instance, network, settings, tokens
 from service.config.settings import BadSetting
 
 
@@ -28,13 +28,15 @@ def get_value(name: str | None, as_json: bool) -> None:
     values = options.settings().spelled()
     if name is None:
         values |= {secret: "(hidden)" for secret in ("token", "database_url") if values[secret]}
+        if proxy := values["outbound_proxy"]:
+            values["outbound_proxy"] = network.without_password(proxy)
     if as_json:
         print_json(values[name] if name else values)
     elif name:
         click.echo(_spelled(values[name]))
     else:
         for key, value in values.items():
-            click.echo(f"{key:<16} {_spelled(value)}".rstrip())
+            click.echo(f"{key:<17} {_spelled(value)}".rstrip())
 
 
 @config.command("set")
@@ -53,18 +55,11 @@ def set_value(name: str, values: tuple[str, ...]) -> None:
     except BadSetting as error:
         raise click.UsageError(printable(str(error))) from error
     folder = options.home_folder()
-    home.create(folder)
-    with home.locked(folder):
-        document = config_file.parse(folder)
-        if not value or checked is None:
-            document.pop(name, None)
-        else:
-            document[name] = checked
-        config_file.write(folder, document)
+    config_file.update(folder, {name: checked if value else None})
     click.echo(printable(f"Saved in {config_file.path(folder)}."), err=True)
     if name == "port":  # a client would start it where the links in old messages lead
         click.echo("To move the server: picledger stop && picledger serve --detach", err=True)
-    elif instance.running(folder):
+    elif instance.running(folder) and name not in network.SETTINGS:
         click.echo("The running server reads it at its next start.", err=True)
 
 

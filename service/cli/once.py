@@ -1,14 +1,23 @@
 """The command `once`."""
 
 import asyncio
+from typing import get_args
 
 import click
+from msgspec import UNSET
 
 from service.admin import reports, rules
 from service.cli import admin, options, terminal
 from service.cli.output import print_json
 from service.config import units
-from service.schemas.once import Config
+from service.schemas.once import Config, Keep
+
+_COUNT = options.Parsed(
+    "number", lambda text: 0 if text.lower() == "none" else units.parse_count(text)
+)
+_BYTES = options.Parsed(
+    "size", lambda text: 0 if text.lower() in ("none", "0") else units.parse_size(text)
+)
 
 
 @click.group(invoke_without_command=True)
@@ -24,7 +33,12 @@ def once(context: click.Context, as_json: bool) -> None:
         report = asyncio.run(reports.once_report(caller, store))
     if as_json:
         saved = {"images": report.saved_images, "bytes": report.saved_bytes}
-        details = {"providers": config.providers, "saved": saved, "kept": report.kept}
+        details = {
+            "providers": config.providers,
+            "saved": saved,
+            "kept": report.kept,
+            "learned": report.learned,
+        }
         print_json({"home": str(settings.home), **details})
         return
     terminal.name_home(settings.home)
@@ -35,6 +49,12 @@ def once(context: click.Context, as_json: bool) -> None:
         terminal.table(
             ["Provider", "Sent because", "Images>", "Remedy (flags of `once set`)"], rows
         )
+    if report.learned:
+        limits = (
+            [one.provider, one.model, _limits(one.max_images, one.max_request_bytes)]
+            for one in report.learned
+        )
+        terminal.table(["Provider", "Model", "Learned limits (`once reset` forgets them)"], limits)
     _print_rules(config)
 
 
@@ -52,18 +72,29 @@ def once(context: click.Context, as_json: bool) -> None:
 )
 @click.option(
     "--keep",
-    type=click.Choice(["turn", "request"]),
-    help="Keep an image until its tool turn ends, or for one request.",
+    type=click.Choice(get_args(Keep)),
+    help="When a seen image is replaced: in batches during a tool turn (the proxy's default), "
+    "when its turn ends, or after one request.",
 )
+@click.option("--max-images", type=_COUNT, help="Images in a request. 0 or none lifts a limit.")
+@click.option("--max-request-bytes", type=_BYTES, help="The size of a request, as in 2MB.")
+@click.option("--max-image-bytes", type=_BYTES, help="The size of one image, as base64.")
+@click.option("--max-image-side", type=_COUNT, help="Pixels on an image's longer side.")
 @options.home
 def set_rule(
-    provider: str, enabled: bool | None, models: str | None, force: str | None, keep: str | None
+    provider: str,
+    enabled: bool | None,
+    models: str | None,
+    force: str | None,
+    keep: str | None,
+    **limits: int | None,
 ) -> None:
-    """Change a provider's rule, from the next request on."""
+    """Change a provider's rule, from the next request on. The proxy meets the --max limits."""
     given = {"enabled": enabled, "models": _names(models), "force": _names(force), "keep": keep}
-    changes = {name: value for name, value in given.items() if value is not None}
+    changes: dict[str, object] = {name: value for name, value in given.items() if value is not None}
+    changes |= {name: value or UNSET for name, value in limits.items() if value is not None}
     if not changes:
-        raise click.UsageError("Give --on, --off, --models, --force or --keep.")
+        raise click.UsageError("Give --on, --off, --models, --force, --keep or a --max limit.")
     with admin.local() as (caller, store, settings):
         terminal.name_home(settings.home)
         _print_rules(asyncio.run(rules.update(caller, store, provider, changes)))
@@ -73,7 +104,7 @@ def set_rule(
 @click.argument("provider", type=options.TEXT)
 @options.home
 def reset_rule(provider: str) -> None:
-    """Drop a provider's rule, which makes it active."""
+    """Drop a provider's rule, which makes it active, and forget its learned limits."""
     with admin.local() as (caller, store, settings):
         terminal.name_home(settings.home)
         _print_rules(asyncio.run(rules.reset(caller, store, provider)))
@@ -81,6 +112,18 @@ def reset_rule(provider: str) -> None:
 
 def _names(text: str | None) -> list[str] | None:
     return None if text is None else [name for part in text.split(",") if (name := part.strip())]
+
+
+def _limits(
+    images: int | None, size: int | None, image_size: int | None = None, side: int | None = None
+) -> str:
+    parts = [
+        images and units.count(images, "image"),
+        size and f"{units.format_size(size)} a request",
+        image_size and f"{units.format_size(image_size)} an image",
+        side and f"{side} px",
+    ]
+    return ", ".join(part for part in parts if part)
 
 
 def _print_rules(config: Config) -> None:
@@ -94,7 +137,8 @@ def _print_rules(config: Config) -> None:
             ",".join(r.models) or "all",
             ",".join(r.force),
             r.keep or "default",
+            _limits(*r.limits()),
         ]
         for name, r in config.providers.items()
     )
-    terminal.table(["Rule for", "State", "Models", "Forced", "Keep"], rows)
+    terminal.table(["Rule for", "State", "Models", "Forced", "Keep", "Limits"], rows)

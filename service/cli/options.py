@@ -19,7 +19,7 @@ T = TypeVar("T")
 _HOME = "picledger.home"
 
 
-class _Parsed(click.ParamType[T]):
+class Parsed(click.ParamType[T]):
     def __init__(self, name: str, parse: Callable[[str], T]) -> None:
         self.name, self._parse = name, parse
 
@@ -30,11 +30,11 @@ class _Parsed(click.ParamType[T]):
             self.fail(printable(str(error)), param, ctx)
 
 
-DURATION = _Parsed("duration", units.parse_duration)
-LIFETIME = _Parsed("duration", units.parse_lifetime)
-SIZE = _Parsed("size", units.parse_size)
-LINK = _Parsed("link", links.parse_pasted)
-TEXT = _Parsed("text", lambda text: os.fsencode(text).decode(errors="replace"))
+DURATION = Parsed("duration", units.parse_duration)
+LIFETIME = Parsed("duration", units.parse_lifetime)
+SIZE = Parsed("size", units.parse_size)
+LINK = Parsed("link", links.parse_pasted)
+TEXT = Parsed("text", lambda text: os.fsencode(text).decode(errors="replace"))
 
 
 def _remember_home(context: click.Context, _: click.Parameter, value: str | None) -> None:

@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import get_args
 
 import click
+from yarl import URL
 
 from service.admin import upstreams as operations
 from service.cli import admin, options, terminal
-from service.cli.output import print_json
+from service.cli.output import print_json, printable
+from service.config import config_file, network
+from service.config.settings import Settings
 from service.config.tokens import CurrentToken
 from service.schemas.once import UpstreamView
 from storage.tables.upstreams import ReadImageMode
@@ -38,14 +41,28 @@ def upstreams(context: click.Context, as_json: bool) -> None:
     help="auto: replace images only if a request has picledger's read_image tool. present: trust "
     "that it is there. absent: replace them although the model cannot look again.",
 )
+@click.option(
+    "--pass-header",
+    "pass_headers",
+    type=options.TEXT,
+    metavar="NAME",
+    multiple=True,
+    help="Send on a header that is removed by default, such as CF-Access-Client-Secret.",
+)
 @options.as_json
 @options.home
-def add(name: str, url: str, read_image: ReadImageMode, as_json: bool) -> None:
+def add(
+    name: str, url: str, read_image: ReadImageMode, pass_headers: tuple[str, ...], as_json: bool
+) -> None:
     """Add or change an upstream. URL is the base URL that the client uses today."""
     with admin.local() as (caller, store, settings):
         token = CurrentToken(settings)
-        view = asyncio.run(operations.put(caller, store, token, name, url, read_image))
+        view = asyncio.run(
+            operations.put(caller, store, token, name, url, read_image, pass_headers)
+        )
+        others = asyncio.run(operations.read_all(caller, store, token))
     _print(settings.home, [view], as_json)
+    _save_network(view, others, settings)
 
 
 @upstreams.command()
@@ -59,6 +76,23 @@ def rm(name: str) -> None:
     terminal.say(f"Removed {name}.")
 
 
+def _save_network(added: UpstreamView, others: Sequence[UpstreamView], settings: Settings) -> None:
+    """A server that an MCP client starts does not inherit this shell's variables."""
+    try:
+        changes = network.settings_to_save(URL(added.url), [URL(o.url) for o in others], settings)
+    except ValueError as error:
+        click.echo(f"No network proxy was saved: {error}.", err=True)
+        return
+    if changes:
+        config_file.update(settings.home, changes)
+    for name, value in changes.items():
+        shown = ",".join(value) if isinstance(value, list) else network.without_password(str(value))
+        undo = f"picledger config set {name} none"
+        click.echo(
+            printable(f"Saved {name} = {shown} from this environment. To undo: {undo}"), err=True
+        )
+
+
 def _print(home: Path, views: Sequence[UpstreamView], as_json: bool) -> None:
     terminal.name_home(home, aside=as_json)
     if as_json:
@@ -66,6 +100,8 @@ def _print(home: Path, views: Sequence[UpstreamView], as_json: bool) -> None:
         return
     for one in views:
         terminal.say(f"{one.name}: {one.url} (read_image: {one.read_image})")
+        if one.pass_headers:
+            terminal.say(f"  also sent on: {', '.join(one.pass_headers)}")
         terminal.say(f"  base URL for clients: {one.base_url}")
     if not views:
         terminal.say("No upstreams. `picledger upstreams add NAME URL` adds one.")

@@ -1,10 +1,12 @@
 """Reading and editing `config.toml`, keeping its comments and order."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from service.config import home as homes
 from service.errors import Failure
 from storage import durable
 from storage.errors import disk_errors
@@ -30,6 +32,19 @@ def parse(home: Path) -> tomlkit.TOMLDocument:
         raise Failure(f"{path(home)} is not UTF-8 text; save it as UTF-8") from error
     except TOMLKitError as error:
         raise Failure(f"{path(home)} is not valid TOML (text needs quotes): {error}") from error
+
+
+def update(home: Path, changes: Mapping[str, object]) -> None:
+    """Set some values. None removes one."""
+    homes.create(home)
+    with homes.locked(home):
+        document = parse(home)
+        for name, value in changes.items():
+            if value is None:
+                document.pop(name, None)
+            else:
+                document[name] = value
+        write(home, document)
 
 
 def write(home: Path, document: tomlkit.TOMLDocument) -> None:

@@ -62,6 +62,9 @@ class Settings:
     max_storage: int | None = _setting(None, _Syntax(units.parse_size, units.spell_size))
     database_url: str | None = _setting(None, _Syntax(values.database_url))
     images_url: str | None = _setting(None, _Syntax(values.images_url))
+    outbound_proxy: str | None = _setting(None, _Syntax(values.proxy_url))
+    outbound_no_proxy: tuple[str, ...] = _setting((), _Syntax(str, is_list=True))
+    ca_file: Path | None = _setting(None, _Syntax(values.path))
 
     explicit: frozenset[str] = frozenset()
     """The names of the settings that were given."""
@@ -78,7 +81,7 @@ class Settings:
         return spelled
 
     def with_default_root(self) -> Self:
-        """Let a private server read the folder that it starts in, unless that holds too much."""
+        """Let a private server read its starting folder, unless that holds the user's home."""
         if "roots" in self.explicit or self.public_url or not is_loopback(self.host):
             return self
         here = Path.cwd()

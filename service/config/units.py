@@ -50,6 +50,12 @@ def parse_lifetime(text: str) -> timedelta:
     raise ValueError("must be longer than 0")
 
 
+def parse_count(text: str) -> int:
+    if not (found := re.fullmatch(r"\s*([0-9]{1,9})\s*(px)?\s*", text)):
+        raise ValueError(f"{quoted(text)} is not a whole number")
+    return int(found[1])
+
+
 def parse_size(text: str) -> int:
     """Read `500MB` or `5GiB`. Raises `ValueError`; only 0 may go without a unit."""
     match = _AMOUNT.fullmatch(text.strip())

@@ -6,7 +6,13 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from yarl import URL
+
 from service.errors import quoted
+
+_PROXY_PORTS = {"https": 443} | dict.fromkeys(
+    ("http", "socks4", "socks4a", "socks5", "socks5h"), 1080
+)
 
 
 def path(text: str) -> Path:
@@ -43,6 +49,16 @@ def database_url(text: str) -> str:
         if text.startswith(("postgresql://", "postgres://")) and urlsplit(text).port != 0:
             return text
     raise ValueError("must be like postgresql://USER:PASSWORD@HOST:PORT/DATABASE")
+
+
+def proxy_url(text: str) -> str:
+    """As curl reads it: the scheme defaults to http, and the port to 1080."""
+    with suppress(ValueError):  # its message could quote a part of the password
+        url = URL(text if "://" in text else f"http://{text}")
+        if url.host and url.scheme in _PROXY_PORTS and not re.search(r"\s", text):
+            address = f"{url.host_subcomponent}:{url.explicit_port or _PROXY_PORTS[url.scheme]}"
+            return f"{url.scheme}://{''.join(url.raw_authority.rpartition('@')[:2])}{address}"
+    raise ValueError(f"must be like http://HOST:PORT; the schemes are {', '.join(_PROXY_PORTS)}")
 
 
 def images_url(text: str) -> str:

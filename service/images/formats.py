@@ -1,4 +1,8 @@
-"""The accepted formats, by Pillow's names, and their media types."""
+"""The accepted formats, by Pillow's names, their media types, and what models take."""
+
+# What every vendor's API takes.
+MODEL_SIDE = 2000
+MODEL_BYTES = 5_000_000 // 4 * 3  # 5 MB once it is base64
 
 # The subtypes that mean each format. The first is the one that picledger reports.
 _SUBTYPES = {

@@ -23,7 +23,17 @@ class _Message(msgspec.Struct, frozen=True, tag=True):
 
 class Normalise(_Message, frozen=True):
     format_name: str
-    max_cost: int | None
+    max_cost: int | None = None
+
+
+class Fit(_Message, frozen=True):
+    """Normalise an image, then make a model's rendition within these limits."""
+
+    format_name: str
+    max_side: int
+    max_bytes: int
+    min_side: int
+    max_cost: int | None = None
 
 
 class Thumbnail(_Message, frozen=True):
@@ -54,7 +64,7 @@ class TooCostly(_Message, frozen=True):
     cost: int
 
 
-Job = Normalise | Thumbnail | ForModel
+Job = Normalise | Fit | Thumbnail | ForModel
 Result = Done | Refused | TooCostly
 
 

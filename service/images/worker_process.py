@@ -56,7 +56,7 @@ class WorkerProcess:
                 self._requests.write(part)
             await self._requests.drain()
             lengths = jobs.LENGTHS.unpack(await self._answers.readexactly(jobs.LENGTHS.size))
-            if sum(lengths) > _LARGEST_ANSWER:
+            if sum(lengths) > _LARGEST_ANSWER + len(data):
                 raise EOFError
             header, answer = [await self._answers.readexactly(length) for length in lengths]
             return msgspec.msgpack.decode(header, type=jobs.Result), answer

@@ -8,6 +8,8 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from service import limits
 from service.concurrency.spool import Bytes
 from service.concurrency.tasks import BackgroundTasks
@@ -57,13 +59,20 @@ class PixelWorkers:
     async def normalise(
         self, load: Load, format_name: str, file_bytes: int = 0
     ) -> tuple[jobs.Done, bytes]:
-        """Only a worker reads an image's header, so the file's size chooses the first lane."""
-        lane = self._lanes[0 if file_bytes <= _SMALL_FILE_BYTES else 1]
-        result, data = await self._run(lane, jobs.Normalise(format_name, lane.max_cost), load)
-        if isinstance(result, jobs.TooCostly):
-            lane = self._lane_for(result.cost)
-            result, data = await self._run(lane, jobs.Normalise(format_name, None), load)
-        return _done(result), data
+        return await self._run_unmeasured(jobs.Normalise(format_name), load, file_bytes)
+
+    async def fit(
+        self,
+        load: Load,
+        file_bytes: int,
+        media_type: str,
+        max_side: int,
+        max_bytes: int,
+        min_side: int,
+    ) -> tuple[jobs.Done, bytes]:
+        """A model's rendition of an image that is not stored."""
+        job = jobs.Fit(format_named(media_type) or "", max_side, max_bytes, min_side)
+        return await self._run_unmeasured(job, load, file_bytes)
 
     async def thumbnail(self, load: Load, image: Image) -> bytes:
         _, data = await self._render(jobs.Thumbnail(_format_of(image)), load, image)
@@ -77,6 +86,16 @@ class PixelWorkers:
         for worker in list(self._idle):
             self._end(worker)
         await self._ending.finish(timeout=5)
+
+    async def _run_unmeasured(
+        self, job: jobs.Normalise | jobs.Fit, load: Load, file_bytes: int
+    ) -> tuple[jobs.Done, bytes]:
+        """Only a worker reads an image's header, so the file's size chooses the first lane."""
+        lane = self._lanes[0 if file_bytes <= _SMALL_FILE_BYTES else 1]
+        result, data = await self._run(lane, replace(job, max_cost=lane.max_cost), load)
+        if isinstance(result, jobs.TooCostly):
+            result, data = await self._run(self._lane_for(result.cost), job, load)
+        return _done(result), data
 
     async def _render(self, job: jobs.Job, load: Load, image: Image) -> tuple[jobs.Done, bytes]:
         cost = jobs.cost_of(image.width * image.height, image.frames, image.bytes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from service.links import IMAGE_ID
 from service.once.documents import Json
@@ -15,10 +15,11 @@ _LARGEST_FACT = 2**40
 class ImageBlock:
     """Whatever its attachment says beyond the id is optional, and ignored if ill-typed."""
 
-    message_index: int
     message_id: str | int
     path: str
     block: Json
+    replies_before: int
+    is_from_tool: bool
 
     @property
     def attachment_id(self) -> str:
@@ -52,28 +53,28 @@ class ImageBlock:
         return value if isinstance(value, int) and 0 < value < _LARGEST_FACT else 0
 
 
-def image_blocks(messages: Sequence[Json]) -> list[ImageBlock]:
+class Outline(NamedTuple):
+    images: list[ImageBlock]
     """Those that image-once may touch: in a message with an id, and not yet marked."""
-    return [
-        ImageBlock(index, message["id"], path, block)
-        for index, message in enumerate(messages)
-        if type(message.get("id")) in (str, int) and message["id"] != ""
-        for path, block in _blocks(message.get("content"))
-        if block.get("type") == "image" and not block.get("offloaded") and _has_id(block)
-    ]
+    replies: int
+    ended: int
+    """How many replies there are up to the last one without tool calls."""
 
 
-def last_replies(messages: Sequence[Json]) -> tuple[int, int]:
-    """The index of the last assistant message, and of the last without tool calls; or -1."""
-    replied = ended = -1
-    for index, message in enumerate(messages):
-        if message.get("role") == "assistant":
-            replied = index
-            if all(
-                block.get("type") != "tool-call" for _, block in _blocks(message.get("content"))
-            ):
-                ended = index
-    return replied, ended
+def outline(messages: Sequence[Json]) -> Outline:
+    images, replies, ended = [], 0, 0
+    for message in messages:
+        blocks, role = list(_blocks(message.get("content"))), message.get("role")
+        if role == "assistant":
+            replies += 1
+            ended = ended if any(b.get("type") == "tool-call" for _, b in blocks) else replies
+        if type(message.get("id")) in (str, int) and message["id"] != "":
+            images += [
+                ImageBlock(message["id"], path, block, replies, role == "tool" or "." in path)
+                for path, block in blocks
+                if block.get("type") == "image" and not block.get("offloaded") and _has_id(block)
+            ]
+    return Outline(images, replies, ended)
 
 
 def _blocks(content: Any, prefix: str = "") -> Iterator[tuple[str, Json]]:

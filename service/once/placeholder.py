@@ -1,24 +1,27 @@
-"""The text that stands in for an image.
+"""The texts that stand in for an image.
 
-It depends on the image alone, so it disturbs a prompt cache only once. Rewording it would do so
-again in every running conversation.
+Each depends on the image alone, so it disturbs a prompt cache only once. Rewording `placeholder`
+would do so again in every running conversation.
 """
 
 import json
 from collections.abc import Mapping
 
+UNDECODABLE = (
+    "[An image was here, but its data is damaged or of an unknown kind, so it was left out. "
+    "You have not seen it. If you need it, ask for a good copy.]"
+)
+
 
 def placeholder(
-    image_id: str,
+    image_id: str | None,
     name: str | None,
     size: tuple[int, int] | None,
     arguments: Mapping[str, str] | None,
 ) -> str:
-    """`arguments` are what `read_image` takes to return the image, if it can."""
-    facts = [_quoted(name)] if name else []
-    facts += [f"{size[0]}x{size[1]}"] if size else []
+    """For a seen image. `arguments` are what `read_image` takes to return it, if it can."""
     shown = (
-        f"An image was shown to you here earlier ({', '.join([*facts, f'id {image_id}'])}). "
+        f"An image was shown to you here earlier{_facts(image_id, name, size)}. "
         "You have seen it, so it is not sent again."
     )
     again = (
@@ -27,6 +30,42 @@ def placeholder(
         else "If you need to look at it again, ask for it to be sent again."
     )
     return f"[{shown} {again}]"
+
+
+def withheld(
+    image_id: str | None, size: tuple[int, int] | None, arguments: Mapping[str, str] | None
+) -> str:
+    """For an image that the model has not seen."""
+    remedy = (
+        f"To look at it, call read_image with {_quoted(arguments)}."
+        if arguments
+        else "If you need to look at it, ask for it to be sent again."
+    )
+    return (
+        f"[An image belongs here{_facts(image_id, None, size)}, but the request had no room for "
+        f"it. You have not seen it. {remedy}]"
+    )
+
+
+def rendition_note(size: tuple[int, int], shown: tuple[int, int], frames: int) -> str:
+    """Goes with a copy that is sent in place of the image. Models click in the pixels they see."""
+    note = f"This image is {size[0]}x{size[1]} pixels."
+    if shown == size:
+        note += " It was converted so that it can be sent, and is shown at its true size."
+    else:
+        factor = max(size) / max(shown)
+        note += (
+            f" It is shown scaled to {shown[0]}x{shown[1]}; multiply coordinates by {factor:.4g}"
+            " to get the image's own."
+        )
+    return f"[{note}{f' Of its {frames} frames this is the first.' if frames > 1 else ''}]"
+
+
+def _facts(image_id: str | None, name: str | None, size: tuple[int, int] | None) -> str:
+    facts = [_quoted(name)] if name else []
+    facts += [f"{size[0]}x{size[1]}"] if size else []
+    facts += [f"id {image_id}"] if image_id else []
+    return f" ({', '.join(facts)})" if facts else ""
 
 
 def _quoted(value: object) -> str:

@@ -1,41 +1,35 @@
 """When an occurrence may be replaced. The projection API and the proxy both decide here."""
 
 import re
-from enum import StrEnum
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from service.once.verdicts import Verdict
 from service.schemas.once import Keep, Rule
+
+# Images are replaced this many at a time, since each replacement costs the prompt cache.
+BATCH = 8
+_NEWEST_KEPT = 3
 
 _FAMILY = "claude|opus|sonnet|haiku|fable|mythos"
 _VERSION = re.compile(rf"(?:{_FAMILY})[-_. ]?v?([0-9]{{1,2}})(?:[-_.]([0-9]{{1,2}}))?(?![0-9])")
-_LAST_UNBOUND = (5, 0)
+_LAST_EDITABLE_VERSION = (5, 0)
 
 
-class Verdict(StrEnum):
-    """What became of an image in a request. All but the first mean that it was sent."""
+@dataclass(frozen=True, slots=True)
+class Occurrence:
+    """What the policy needs to know of an image in a request."""
 
-    REPLACED = "replaced"
-    UNSEEN = "unseen"
-    NO_REPLY = "no_reply"
-    OPEN_TURN = "open_turn"
-    PROVIDER_OFF = "provider_off"
-    MODEL_NOT_LISTED = "model_not_listed"
-    BOUND_REASONING = "bound_reasoning"
-    NO_READ_IMAGE = "no_read_image"
-    SERVER_STATE = "server_state"
-    LEDGER_ERROR = "ledger_error"
-
-
-REMEDIES = {
-    Verdict.UNSEEN: "None needed: this model had not answered it yet.",
-    Verdict.NO_REPLY: "None needed: its reply was being regenerated.",
-    Verdict.OPEN_TURN: "Its tool turn was still open. For long screenshot loops: --keep request.",
-    Verdict.PROVIDER_OFF: "Switch the provider on: --on, or dsh's settings card.",
-    Verdict.MODEL_NOT_LISTED: "Add the model to --models, or in dsh's settings card.",
-    Verdict.BOUND_REASONING: "The model may reject an edited history. If it does not: --force.",
-    Verdict.NO_READ_IMAGE: "Add our MCP server to the client, or `upstreams add --read-image`.",
-    Verdict.SERVER_STATE: "None needed: the provider holds this history, so nothing is resent.",
-    Verdict.LEDGER_ERROR: "See the server's log.",
-}
+    identity: str
+    """The same for the same picture."""
+    is_seen: bool
+    step: int
+    """How many replies come before it."""
+    is_from_tool: bool
+    call: str | None = None
+    """Stands for the tool calls that returned it, if they are known."""
+    was_asked_for: bool = False
+    """Those calls named the id of an earlier image."""
 
 
 def exclusion(rule: Rule, model: str) -> Verdict | None:
@@ -44,20 +38,7 @@ def exclusion(rule: Rule, model: str) -> Verdict | None:
         return Verdict.PROVIDER_OFF
     if rule.models and model not in rule.models:
         return Verdict.MODEL_NOT_LISTED
-    if binds_reasoning(model) and model not in rule.force:
-        return Verdict.BOUND_REASONING
     return None
-
-
-def judge(keep: Keep, *, seen: bool, replied: bool, turn_ended: bool) -> Verdict:
-    """`replied`: an assistant message follows the image. `turn_ended`: one without tool calls."""
-    if not seen:
-        return Verdict.UNSEEN
-    if not replied:
-        return Verdict.NO_REPLY
-    if keep == "turn" and not turn_ended:
-        return Verdict.OPEN_TURN
-    return Verdict.REPLACED
 
 
 def binds_reasoning(model: str) -> bool:
@@ -66,4 +47,75 @@ def binds_reasoning(model: str) -> bool:
     if not named:
         return False
     versions = [(int(major), int(minor or 0)) for major, minor in _VERSION.findall(named[-1])]
-    return not versions or max(versions) > _LAST_UNBOUND
+    return not versions or max(versions) > _LAST_EDITABLE_VERSION
+
+
+def decide(keep: Keep, images: Sequence[Occurrence], *, replies: int, ended: int) -> list[Verdict]:
+    """A verdict for each image of a conversation.
+
+    It has `replies` finished replies, of which the first `ended` belong to turns that have ended.
+    """
+    verdicts = []
+    for image in images:
+        if not image.is_seen:
+            verdicts.append(Verdict.UNSEEN)
+        elif image.step >= replies:
+            verdicts.append(Verdict.NO_REPLY)
+        elif image.step >= ended and keep != "request":
+            verdicts.append(Verdict.OPEN_TURN)
+        else:
+            verdicts.append(Verdict.REPLACED)
+    if keep == "batch":
+        _replace_in_batches(images, verdicts, ended)
+    return verdicts
+
+
+def _replace_in_batches(images: Sequence[Occurrence], verdicts: list[Verdict], ended: int) -> None:
+    """Replay the open turn step by step, so that each request agrees with those before it."""
+    steps: dict[int, list[int]] = {}
+    history = _History(images, verdicts)
+    for at, image in enumerate(images):
+        if image.is_from_tool and image.step > ended:
+            steps.setdefault(image.step, []).append(at)
+        else:
+            history.add(at)
+    returned: list[int] = []
+    waiting: list[int] = []
+    for latest in steps.values():
+        fetched_again = {at for at in latest if history.is_fetched_again(images[at])}
+        for at in latest:
+            history.add(at)
+        returned += latest
+        waiting += [
+            a for a in latest if verdicts[a] is Verdict.OPEN_TURN and a not in fetched_again
+        ]
+        first_kept = min(latest[0], returned[-_NEWEST_KEPT:][0])
+        while len(waiting) >= BATCH and waiting[BATCH - 1] < first_kept:
+            for at in waiting[:BATCH]:
+                verdicts[at] = Verdict.REPLACED
+            del waiting[:BATCH]
+
+
+class _History:
+    """Tells a picture that the model asked for again from a screen that has not changed."""
+
+    def __init__(self, images: Sequence[Occurrence], verdicts: Sequence[Verdict]) -> None:
+        self._images, self._verdicts = images, verdicts
+        self._copies: dict[str, list[int]] = {}
+        self._returned_by: dict[str, set[str]] = {}
+
+    def add(self, at: int) -> None:
+        image = self._images[at]
+        self._copies.setdefault(image.identity, []).append(at)
+        if image.call:
+            self._returned_by.setdefault(image.call, set()).add(image.identity)
+
+    def is_fetched_again(self, image: Occurrence) -> bool:
+        if image.was_asked_for:
+            return True
+        copies = self._copies.get(image.identity)
+        if not copies or any(self._verdicts[at] is not Verdict.REPLACED for at in copies):
+            return False
+        if image.call is None or not self._images[copies[0]].is_from_tool:
+            return True
+        return self._returned_by.get(image.call) == {image.identity}

@@ -1,15 +1,18 @@
 """Image-once for hosts whose messages have ids."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import timedelta
 
 from service.caller import Caller
+from service.concurrency.tasks import BackgroundTasks, log_and_ignore
+from service.concurrency.writes import wait_unless_blocked
 from service.errors import InvalidRequest, NotFound
 from service.links import SECRET_ID, new_secret_id
 from service.once import blocks, documents, policy, rules
-from service.once.blocks import ImageBlock
-from service.once.policy import Verdict
+from service.once.blocks import Outline
+from service.once.policy import Occurrence
 from service.once.usage import Usage
+from service.once.verdicts import Verdict
 from service.schemas.once import Inlined, Keep, Offloaded, Projection, ProjectRequest, Rule
 from storage.ledger import Ledger, Transaction
 from storage.tables import images, occurrences
@@ -17,24 +20,33 @@ from storage.tables.occurrences import ReceiptSet, SeenOccurrence
 
 # Far longer than any reply takes.
 _TICKET_TTL = timedelta(hours=24)
+_WAIT_SECONDS = 10
 
 
 class Projector:
-    def __init__(self, ledger: Ledger, usage: Usage, occurrence_ttl: timedelta) -> None:
+    def __init__(
+        self, ledger: Ledger, usage: Usage, background: BackgroundTasks, occurrence_ttl: timedelta
+    ) -> None:
+        self._background = background
         self._ledger, self._usage, self._ttl = ledger, usage, occurrence_ttl
 
     async def project(self, caller: Caller, request: ProjectRequest) -> Projection:
         """Mark the images that the model has seen. This records nothing as seen."""
         caller.require_admin()
         try:
-            draft = await self._ledger.read(_Draft, request)
+            plan = await self._ledger.read(_ProjectionPlan, request)
         except RecursionError:
-            raise InvalidRequest("they are nested too deeply", field="messages") from None
-        if draft.needs_recording:
-            await self._ledger.write(draft.record, self._ttl)
-        self._usage.renew(draft.seen)
-        self._usage.count(request.provider, draft.verdicts)
-        return Projection(request.messages, draft.ticket, draft.inlined, draft.offloaded)
+            raise InvalidRequest("nested too deeply", field="messages") from None
+        if plan.needs_recording:
+            recording = self._background.start(self._record(plan))
+            await wait_unless_blocked(self._ledger, recording, _WAIT_SECONDS)
+        self._usage.renew({own_id: seen.used_at for own_id, seen in plan.seen.items()})
+        self._usage.count(request.provider, plan.verdicts)
+        return Projection(request.messages, plan.ticket, plan.inlined, plan.offloaded)
+
+    async def _record(self, plan: "_ProjectionPlan") -> None:
+        with log_and_ignore("a ticket was not recorded, so its images will be sent again"):
+            await self._ledger.write(plan.record, self._ttl)
 
     async def commit(self, caller: Caller, ticket: str) -> None:
         """Record that the model finished a reply to what the ticket's request inlined."""
@@ -45,7 +57,7 @@ class Projector:
             raise NotFound("is unknown or expired; its images will be sent again", field="ticket")
 
 
-class _Draft:
+class _ProjectionPlan:
     """One projection, decided on a snapshot of the ledger. It marks the replaced blocks."""
 
     def __init__(self, tx: Transaction, request: ProjectRequest) -> None:
@@ -58,13 +70,15 @@ class _Draft:
         self.inlined: list[Inlined] = []
         self.offloaded: list[Offloaded] = []
 
-        found = [] if request.purpose else blocks.image_blocks(request.messages)
+        outline = blocks.outline([] if request.purpose else request.messages)
         given = rules.read(tx).providers if request.providers is None else request.providers
         rule = given.get(request.provider, Rule())
-        if reason := policy.exclusion(rule, request.model):
-            self.verdicts = [(reason, image.bytes) for image in found]
+        is_bound = policy.binds_reasoning(request.model) and request.model not in rule.force
+        reason = policy.exclusion(rule, request.model) or (is_bound and Verdict.BOUND_REASONING)
+        if reason:
+            self.verdicts = [(reason, image.bytes) for image in outline.images]
         else:
-            self._judge(tx, found, rule.keep or "request")
+            self._decide(tx, outline, rule.keep or "request")
         self.ticket = new_secret_id() if self._sent else None
 
     @property
@@ -78,22 +92,23 @@ class _Draft:
             receipts = self._receipts(self._sent)
             occurrences.issue_ticket(tx, self.ticket, receipts, min(ttl, _TICKET_TTL))
 
-    def _judge(self, tx: Transaction, found: Sequence[ImageBlock], keep: Keep) -> None:
-        session_id = self._request.session_id
+    def _decide(self, tx: Transaction, outline: Outline, keep: Keep) -> None:
+        session_id, found = self._request.session_id, outline.images
         ids = [
             documents.fingerprint(session_id, i.message_id, i.path, i.attachment_id) for i in found
         ]
         self.seen = occurrences.find(tx, ids)
         stored = images.find_all(tx, [image.image_id for image in found if image.image_id])
-        replied, ended = blocks.last_replies(self._request.messages)
-        for own_id, image in zip(ids, found, strict=True):
-            seen = self.seen.get(own_id)
-            verdict = policy.judge(
-                keep,
-                seen=seen is not None and self._model_hash in seen.reply_hashes,
-                replied=image.message_index < replied,
-                turn_ended=image.message_index < ended,
+        seen_ids = {i for i, seen in self.seen.items() if self._model_hash in seen.reply_hashes}
+        described = [
+            Occurrence(
+                image.attachment_id, own_id in seen_ids, image.replies_before, image.is_from_tool
             )
+            for own_id, image in zip(ids, found, strict=True)
+        ]
+        verdicts = policy.decide(keep, described, replies=outline.replies, ended=outline.ended)
+        for own_id, image, verdict in zip(ids, found, verdicts, strict=True):
+            seen = self.seen.get(own_id)
             self.verdicts.append((verdict, image.bytes))
             place = (image.message_id, image.path, image.attachment_id)
             if seen and verdict is Verdict.REPLACED:
@@ -106,5 +121,5 @@ class _Draft:
                 self.inlined.append(Inlined(*place))
                 self._sent[own_id] = image.image_id
 
-    def _receipts(self, held: Mapping[str, str | None]) -> ReceiptSet:
-        return ReceiptSet([self._model_hash], held, self._request.session_id)
+    def _receipts(self, image_by_occurrence: Mapping[str, str | None]) -> ReceiptSet:
+        return ReceiptSet([self._model_hash], image_by_occurrence, self._request.session_id)

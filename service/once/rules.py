@@ -9,8 +9,7 @@ from storage.tables import once
 
 def read(tx: Transaction) -> Config:
     stored = once.read_rules(tx)
-    # Not validated: a rule may be longer than a later release's limits allow.
-    return Config({name: Rule(**msgspec.json.decode(rule)) for name, rule in stored.items()})
+    return Config({name: _decode(rule) for name, rule in stored.items()})
 
 
 def write(tx: Transaction, config: Config) -> Config:
@@ -19,6 +18,13 @@ def write(tx: Transaction, config: Config) -> Config:
         tx, {name: msgspec.json.encode(rule).decode() for name, rule in rules.items()}
     )
     return config
+
+
+def _decode(stored: str) -> Rule:
+    """It is not validated, since it may be longer than a later release's limits allow."""
+    values = msgspec.json.decode(stored)
+    names = zip(Rule.__struct_fields__, Rule.__struct_encode_fields__, strict=True)
+    return Rule(**{name: values[key] for name, key in names if key in values})
 
 
 def rule_for(tx: Transaction, provider: str) -> Rule:

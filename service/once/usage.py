@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
 from service.concurrency.writes import WriteBuffer
-from service.once.policy import Verdict
+from service.once.verdicts import Verdict
 from storage.ledger import Ledger, Transaction
 from storage.tables import occurrences, once
-from storage.tables.occurrences import SeenOccurrence
 
 _DELAY_SECONDS = 0.1
 
@@ -21,13 +20,17 @@ class Usage:
         self.counts = WriteBuffer(ledger, _record_counts, _sum, _DELAY_SECONDS)
         self.renewals = WriteBuffer(ledger, self._record_renewals, max, _DELAY_SECONDS)
 
-    def count(self, provider: str, verdicts: Iterable[tuple[Verdict, int]]) -> None:
-        """Count a request's images, given each one's verdict and size."""
+    def count(
+        self, provider: str, verdicts: Iterable[tuple[Verdict, int]], reason: Verdict | None = None
+    ) -> None:
+        """Count images, given each one's verdict and size. `reason` is listed even without any."""
+        if reason:
+            self.counts.add((provider, reason), (0, 0))
         for verdict, size in verdicts:
             self.counts.add((provider, verdict), (1, size))
 
-    def renew(self, used: Mapping[str, SeenOccurrence]) -> None:
-        for occurrence_id in occurrences.due_for_renewal(used, self._ttl):
+    def renew(self, last_used: Mapping[str, int]) -> None:
+        for occurrence_id in occurrences.due_for_renewal(last_used, self._ttl):
             self.renewals.add(occurrence_id, True)
 
     def _record_renewals(self, tx: Transaction, ids: Mapping[str, bool]) -> None:

@@ -1,39 +1,47 @@
-"""A request's conversation in a normal form, the same for every wire format.
+"""The one description of a request that every stage of the proxy works on.
 
-The form leaves out all that clients change between requests without changing what was said.
+Its hashes leave out all that clients change between requests without changing what was said.
+Receipts are stored under them, so they are part of the store's format.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import NamedTuple
 
 from service.once import documents
-from service.once.documents import Json, fingerprint
+from service.once.documents import fingerprint
 from storage.files import digest
 
 _THINKING = re.compile(r"\A<think>.*?</think>")
-_CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
-_INCIDENTAL = {*_CACHE_MARKERS, "id", "call_id", "tool_call_id", "tool_use_id", "status"}
-_TEXT_TYPES = ("text", "input_text", "output_text")
 
 
 @dataclass
 class Reply:
-    """All that the assistant said in one go, but for its reasoning."""
+    """All that the assistant said between two inputs, except its reasoning."""
 
     text: str = ""
     calls: list[tuple[str, object]] = field(default_factory=list)
+    is_interim: bool = field(default=False, compare=False)
+    """The model marked its last words as not its final answer."""
 
     def __bool__(self) -> bool:
         return bool(self._words or self.calls)
+
+    def __add__(self, continuation: "Reply") -> "Reply":
+        return Reply(self.text + continuation.text, self.calls + continuation.calls)
 
     def add_call(self, name: str, arguments: object) -> None:
         if isinstance(arguments, str):
             with suppress(ValueError):
                 arguments = documents.load((arguments or "{}").encode())
         self.calls.append((name, arguments))
+
+    @property
+    def ends_turn(self) -> bool:
+        return bool(self) and not self.calls and not self.is_interim
 
     @property
     def fingerprint(self) -> str:
@@ -45,91 +53,115 @@ class Reply:
         return _THINKING.sub("", "".join(self.text.split()))
 
 
+class Answer(NamedTuple):
+    """How an upstream's answer ended."""
+
+    replies: Sequence[Reply] = ()
+    """The alternatives that ended well. Usually there is one."""
+    model: str = ""
+    """The model that really answered, if the answer says."""
+    empty_before: int = 0
+    """How many empty replies the next request's history will have before them."""
+
+
+class Replacement(NamedTuple):
+    """What to put in an image's place: a note, an image, or a note and then an image."""
+
+    note: str = ""
+    media_type: str = ""
+    base64: str = ""
+
+
 @dataclass
 class InlineImage:
-    """An inline image, where it lies in the request."""
+    """An image whose bytes are in the request."""
 
-    blocks: list[Any]
-    index: int
-    data_uri: str
-    replies_before: int
+    encoded: str
+    """A data URI, or bare base64."""
+    label: str | None
+    """The media type that the request claims, if its format has one."""
+    replace: Callable[[Replacement], None]
+    """Edits the request. Call it on later images first, since it may move what follows."""
+    may_scale: bool = True
+    in_tool_result: bool = False
+    follows_tool_result: bool = False
+    replies_before: int = 0
     prefix_hash: str = ""
-    """A hash of its position and of the conversation up to and including its message."""
+    """A hash of the image, its position, and the conversation before it."""
 
-    def replace(self, text_type: str, text: str) -> None:
-        markers = {k: v for k, v in self.blocks[self.index].items() if k in _CACHE_MARKERS}
-        self.blocks[self.index] = {"type": text_type, "text": text, **markers}
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.encoded.encode())
 
+    @property
+    def file_bytes(self) -> int:
+        return len(self.encoded) * 3 // 4
 
-ImageFinder = Callable[[Json], tuple[str, object] | None]
-"""For a block that is an inline image: its data URI, and whatever else shapes how it is seen."""
+    @property
+    def data_uri(self) -> str:
+        return self.encoded if is_data_uri(self.encoded) else f"data:;base64,{self.encoded}"
 
 
 class Conversation:
-    """A format builds it with `add_input`, `reply` and `add_system`, in the request's order."""
+    """A format builds it with `add_input` and `reply`, in the request's order."""
 
-    def __init__(self, image_in: ImageFinder, tools: object) -> None:
-        self._image_in = image_in
-        self._chain = ""
-        self._open_reply: Reply | None = None
+    def __init__(self, *, model: object, is_streamed: object, tools: object) -> None:
+        self.model, self.is_streamed, self.tools = str(model or ""), bool(is_streamed), [tools]
+        self.fallback_models: list[str] = []
         self.images: list[InlineImage] = []
         self.replies: list[Reply] = []
-        self.tools = [tools]
-        self.instructions: list[str] = []
+        self.system_texts: list[str] = []
         self.user_texts: list[str] = []
         self.is_held_by_server = False
+        self.open_reply: Reply | None = None
+        """The last reply, if no input follows it. The model is then asked to continue it."""
+        self._chain = ""
+        self._has_tool_result = False
+
+    @property
+    def finished_replies(self) -> list[Reply]:
+        return self.replies if self.open_reply is None else self.replies[:-1]
 
     def reply(self) -> Reply:
         """The reply to add an assistant's item to. A run of such items is one reply."""
-        if self._open_reply is None:
-            self._open_reply = Reply()
-            self.replies.append(self._open_reply)
-        return self._open_reply
+        if self.open_reply is None:
+            self.open_reply, self._has_tool_result = Reply(), False
+            self.replies.append(self.open_reply)
+        return self.open_reply
 
-    def add_system(self, content: Any) -> None:
-        """A system or developer message, which is no part of an occurrence's identity."""
-        self.instructions += texts_in(content)
+    def add_input(
+        self,
+        kind: str,
+        normal: object,
+        images: Sequence[InlineImage] = (),
+        *,
+        is_tool_result: bool = False,
+        covers_images: bool = True,
+    ) -> None:
+        """A user's message or a tool's result, with `normal` as its normal form.
 
-    def add_input(self, kind: str, content: Any) -> None:
-        """Anything else that the model is told: a user's message, or a tool's result."""
-        if self._open_reply is not None:
-            self._chain = fingerprint(self._chain, self._open_reply.fingerprint)
-            self._open_reply = None
-        if kind == "user":
-            self.user_texts += texts_in(content)
-        first = len(self.images)
-        self._chain = fingerprint(self._chain, kind, self._normal(content))
-        for position, inline in enumerate(self.images[first:]):
-            inline.prefix_hash = fingerprint(self._chain, position)
-
-    def _normal(self, content: Any) -> list[object]:
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
-        normal: list[object] = []
-        for index, block in enumerate(blocks):
-            if block.get("type") in _TEXT_TYPES:
-                normal += filter(None, [block["text"].strip()])
-            elif image := self._image_in(block):
-                self.images.append(InlineImage(blocks, index, image[0], len(self.replies)))
-                normal.append([digest(image[0].encode()), image[1]])
-            elif block.get("type") == "tool_result":
-                normal.append([self._normal(block.get("content")), bool(block.get("is_error"))])
-            else:
-                normal.append(essentials(block))
-        return normal
-
-
-def essentials(item: Json) -> Json:
-    return {
-        key: value for key, value in item.items() if key not in _INCIDENTAL and value is not None
-    }
-
-
-def texts_in(content: Any) -> Iterator[str]:
-    if isinstance(content, str):
-        yield content
-    else:
-        yield from (block["text"] for block in content or [] if block.get("type") in _TEXT_TYPES)
+        Without `covers_images`, `normal` leaves the images out, and each is hashed by itself.
+        """
+        if self.open_reply is not None:
+            self._chain = fingerprint(self._chain, self.open_reply.fingerprint)
+            self.open_reply = None
+        self._chain = fingerprint(self._chain, kind, normal)
+        self._has_tool_result |= is_tool_result
+        for position, image in enumerate(images):
+            own = position if covers_images else _own_key(image, images[:position])
+            image.prefix_hash = fingerprint(self._chain, own)
+            image.replies_before = len(self.replies)
+            image.follows_tool_result = self._has_tool_result
+        self.images += images
 
 
 def is_data_uri(url: object) -> bool:
     return isinstance(url, str) and url[:5].lower() == "data:"
+
+
+def label_of(data_uri: str) -> str:
+    return re.split(r"[;,]", data_uri[5:200], maxsplit=1)[0]
+
+
+def _own_key(image: InlineImage, earlier: Sequence[InlineImage]) -> tuple[str, int]:
+    return image.digest, sum(other.digest == image.digest for other in earlier)

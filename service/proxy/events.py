@@ -1,11 +1,11 @@
-"""Reading a copy of an upstream's answer, piece by piece, to learn how the reply ended."""
+"""Reading a copy of an upstream's answer, piece by piece, to learn how it ended."""
 
 import re
 import zlib
 
 from service import limits
 from service.once import documents
-from service.proxy.conversation import Reply
+from service.proxy.conversation import Answer
 from service.proxy.formats import Format
 
 # Past this much held at once, the answer is still relayed but no longer read.
@@ -15,7 +15,7 @@ _ANY_ZLIB_HEADER = 32 + zlib.MAX_WBITS
 
 
 class EventReader:
-    """Server-sent events, however they are cut into pieces. Only their data matters here."""
+    """Server-sent events or lines of JSON, however they are cut into pieces."""
 
     def __init__(self) -> None:
         self._line = bytearray()
@@ -34,6 +34,8 @@ class EventReader:
             line, self._line = bytes(self._line + ending), bytearray()
             if line.startswith(b"data:"):
                 self._data += line[5:].removeprefix(b" ") + b"\n"
+            elif line.startswith(b"{"):
+                events.append(line)
             elif not line and self._data:
                 events.append(bytes(self._data[:-1]))
                 self._data.clear()
@@ -52,19 +54,19 @@ class AnswerReader:
         self._inflater = zlib.decompressobj(_ANY_ZLIB_HEADER) if compressed else None
         self._body = bytearray()
 
-    def feed(self, piece: bytes, *, is_last: bool) -> list[Reply] | None:
-        """Once this piece ends the answer, returns the replies that ended well."""
+    def feed(self, piece: bytes, *, is_last: bool) -> Answer | None:
+        """Returns the answer once a piece ends it."""
         if self._inflater:
             piece = self._inflater.decompress(piece, _MOST_BYTES + 1)
             _require_bounded(len(piece))
         if self._events is None:
             self._body += piece
             _require_bounded(len(self._body))
-            return self._format.read_reply(documents.load(self._body)) if is_last else None
+            return self._format.read_answer(documents.load(self._body)) if is_last else None
         for data in filter(bytes.strip, self._events.feed(piece + b"\n\n" if is_last else piece)):
-            if (replies := self._stream.feed(data)) is not None:
-                return replies
-        return None
+            if (answer := self._stream.feed(data)) is not None:
+                return answer
+        return self._stream.end() if is_last else None
 
 
 def _require_bounded(size: int) -> None:

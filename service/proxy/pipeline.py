@@ -1,154 +1,243 @@
-"""Image-once for requests that pass through the LLM proxy.
+"""The stages that a proxied request goes through, try after try.
 
 Nothing here raises. On any failure the request or the answer goes on as it is, and at worst an
 image is sent once more.
 """
 
 import asyncio
-from collections.abc import Awaitable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
-from service import limits
-from service.concurrency.budget import Budget
+import msgspec
+
+from service.concurrency.spool import Bytes
 from service.concurrency.tasks import BackgroundTasks, log_and_ignore
-from service.concurrency.writes import wait_unless_blocked
-from service.errors import Problem
 from service.images.intake import Intake
-from service.once.policy import Verdict
+from service.images.workers import PixelWorkers
+from service.once import documents, policy
+from service.once.documents import Json
 from service.once.usage import Usage
+from service.once.verdicts import Verdict
+from service.proxy import attempt as attempts
+from service.proxy import history, replacing
+from service.proxy.attempt import Attempt
+from service.proxy.conversation import Answer, Conversation
+from service.proxy.editor import Editor
 from service.proxy.events import AnswerReader
-from service.proxy.formats import Format, Route
-from service.proxy.rewriting import Decision, Request, reply_hash
+from service.proxy.fitting import Fitter
+from service.proxy.formats import Route, messages
+from service.proxy.identity import Recipient
+from service.proxy.plan import Limits, Plan, Size
+from service.proxy.recording import Recorder
+from service.proxy.refusals import Cause, Refusal
+from service.proxy.rescue import Rescue
+from service.proxy.scanning import ImageScanner
+from service.proxy.storing import ImageStorer
 from service.proxy.upstreams import LEDGER_SECONDS
-from service.schemas.images import Source
-from storage.errors import StorageFull
 from storage.store import Store
-from storage.tables import occurrences
-from storage.tables.occurrences import ReceiptSet
 from storage.tables.upstreams import Upstream
 
-# How long the end of a reply may be held back while its images are still being stored.
-_RECEIPT_SECONDS = 10
-# Images that wait in memory to be stored. Past this they are left for a later request.
-_WAITING_BYTES = 128 * limits.MIB
-
-
-class Receipt:
-    """Follows the answer to a request that held images, and records a reply that ends well."""
-
-    def __init__(
-        self, proxy: "Proxy", form: Format, request: Request, images: Awaitable[dict[str, str]]
-    ) -> None:
-        self._proxy, self._format, self._images = proxy, form, images
-        self._model_key, self._is_streamed = request.model_key, request.is_streamed
-        self._replies_before = len(request.conversation.replies)
-        self._reader: AnswerReader | None = None
-
-    def begin(self, status: int, media_type: str, encoding: str) -> None:
-        if status == 200 and encoding in ("", "identity", "gzip", "deflate"):
-            streamed = media_type == "text/event-stream" or (
-                self._is_streamed and "json" not in media_type
-            )
-            compressed = encoding in ("gzip", "deflate")
-            self._reader = AnswerReader(self._format, streamed=streamed, compressed=compressed)
-
-    async def feed(self, piece: bytes, *, is_last: bool) -> None:
-        """Call it before relaying a piece, so that the client's next request finds the receipt."""
-        reader, self._reader = self._reader, None
-        with log_and_ignore("a reply was not recorded"):
-            replies = reader.feed(piece, is_last=is_last) if reader else []
-            if replies is None:
-                self._reader = reader
-            elif hashes := [
-                reply_hash(self._model_key, self._replies_before, r) for r in replies if r
-            ]:
-                await self._proxy.record(hashes, self._images)
+_RETRIES = 3
 
 
 @dataclass(frozen=True)
-class Outcome:
-    verdicts: Sequence[Verdict] = ()
-    receipt: Receipt | None = None
-
-    @property
-    def summary(self) -> str:
-        """For the `X-Picledger-Once` header."""
-        offloaded = self.verdicts.count(Verdict.REPLACED)
-        reasons = sorted(set(self.verdicts) - {Verdict.REPLACED, Verdict.UNSEEN})
-        counts = f"inlined={len(self.verdicts) - offloaded}; offloaded={offloaded}"
-        return f"{counts}; reason={','.join(reasons)}" if reasons else counts
+class Prepared:
+    body: bytes | None
+    """None if the request goes on byte for byte."""
 
 
 class Proxy:
+    """What all exchanges share."""
+
     def __init__(
         self,
         store: Store,
         intake: Intake,
+        workers: PixelWorkers,
         usage: Usage,
         background: BackgroundTasks,
         occurrence_ttl: timedelta,
     ) -> None:
-        self._store, self._intake, self._usage = store, intake, usage
-        self._background, self._ttl = background, occurrence_ttl
-        self._waiting = Budget(_WAITING_BYTES)
+        self.store, self.usage = store, usage
+        self.storer = ImageStorer(store, intake, background)
+        self.editor = Editor(workers, self.storer)
+        self.recorder = Recorder(store.ledger, self.storer, background, occurrence_ttl)
 
-    async def prepare(
-        self, upstream: Upstream, credential: str, route: Route, body: bytes | bytearray
-    ) -> tuple[Outcome, bytes | None]:
-        """Also returns the new body, or None if the request goes on byte for byte."""
+
+class Exchange:
+    """One client request in a known format.
+
+    Call `prepare`, then `retry` after each refusal, then `begin_answer` and `feed` for the answer
+    that the client gets. The request is parsed anew for each try, so none of it is held between.
+    """
+
+    def __init__(self, proxy: Proxy, upstream: Upstream, credential: str, route: Route) -> None:
+        self._proxy, self._upstream, self._credential, self._route = (
+            proxy,
+            upstream,
+            credential,
+            route,
+        )
+        self.attempt = self._first = Attempt()
+        self._refused: list[tuple[Refusal, Size]] = []
+        self._may_drop_thinking = route.format is messages
+        self._reader: AnswerReader | None = None
+        self._recording: asyncio.Task[None] | None = None
+        self._awaits_answer = False
+
+    @property
+    def summary(self) -> str:
+        return self.attempt.summary(attempts=len(self._refused) + 1)
+
+    async def prepare(self, body: Bytes) -> bytes | None:
+        """The body for the first try, or None if the request goes on byte for byte."""
+        rewritten = None
         try:
-            request = await asyncio.to_thread(Request, upstream, credential, route, body)
+            document, conversation = await asyncio.to_thread(self._parse, body)
         except Exception:  # the upstream will say what is wrong with it
-            return Outcome(), None
-        if request.conversation.images:
+            await asyncio.to_thread(self.leave_unparsed, body)
+            return None
+        self._leave(conversation, Verdict.LEDGER_ERROR, len(body))
+        if conversation.images:
             with log_and_ignore("a request goes on unchanged"):
-                return await self._prepare(upstream, route, request)
-        return Outcome([Verdict.LEDGER_ERROR] * len(request.conversation.images)), None
+                rewritten = await self._prepare(document, conversation, len(body))
+        self._first = self.attempt
+        return rewritten
 
-    async def record(self, reply_hashes: list[str], images: Awaitable[dict[str, str]]) -> None:
-        async def write() -> None:
-            with log_and_ignore("a reply was not recorded"):
-                if held := await images:
-                    receipts = ReceiptSet(reply_hashes, held)
-                    await self._store.ledger.write(occurrences.record, receipts, self._ttl)
+    def leave_unparsed(self, body: Bytes = b"") -> None:
+        scanner = ImageScanner()
+        for start in range(0, len(body), 2**20):
+            scanner.feed(body[start : start + 2**20])
+        self.attempt = Attempt.unread(scanner.verdicts(Verdict.UNPARSED), Verdict.UNPARSED)
 
-        writing = self._background.start(write())
-        await wait_unless_blocked(self._store.ledger, writing, _RECEIPT_SECONDS)
+    async def retry(self, body: Bytes, refusal: Refusal) -> Prepared | None:
+        """The next try after a refusal, or None if there is nothing left to try."""
+        if len(self._refused) == _RETRIES:
+            return None
+        with log_and_ignore("a refused request was not mended"):
+            plan = await self._look_up(*await asyncio.to_thread(self._parse, body), len(body))
+            await self._apply_policy(plan)
+            plan.binding = self.attempt.binding
+            for entry, (edit, rendition) in zip(plan.entries, self.attempt.edits, strict=True):
+                entry.edit, entry.rendition = edit, rendition
+            if await self._mend(plan, refusal):
+                refused = (refusal, self.attempt.size)
+                prepared = Prepared(await self._finish(plan))
+                self._refused.append(refused)
+                return prepared
+        return None
 
-    async def _prepare(
-        self, upstream: Upstream, route: Route, request: Request
-    ) -> tuple[Outcome, bytes | None]:
+    def give_up(self) -> None:
+        """The client gets the first refusal, so the header describes the first try."""
+        self.attempt = self._first
+
+    def begin_answer(self, status: int, media_type: str, encoding: str) -> None:
+        """Call it once, with the status that the client gets."""
+        attempt = self.attempt
+        if self._route.only_counts:
+            return
+        self._proxy.usage.count(self._upstream.name, attempt.verdicts, attempt.reason)
+        if 200 <= status < 300:
+            self._recording = self._proxy.recorder.taken(attempt, self._refused)
+            self._awaits_answer = bool(attempt.first_occurrence)
+        if self._awaits_answer and encoding in ("", "identity", "gzip", "deflate"):
+            is_lines = media_type in ("text/event-stream", "application/x-ndjson")
+            self._reader = AnswerReader(
+                self._route.format,
+                streamed=is_lines or (attempt.is_streamed and "json" not in media_type),
+                compressed=encoding in ("gzip", "deflate"),
+            )
+
+    async def feed(self, piece: bytes, is_last: bool) -> None:
+        """Call it before relaying a piece, so that the client's next request finds the receipt."""
+        if not self._awaits_answer:
+            return
+        answer = Answer()
+        with log_and_ignore("a reply was not recorded"):
+            if self._reader and (read := self._reader.feed(piece, is_last=is_last)) is None:
+                return
+            answer = read if self._reader and read else answer
+        self._awaits_answer = False
+        await self._proxy.recorder.answered(self.attempt, answer, self._recording)
+
+    def _parse(self, body: Bytes) -> tuple[Json, Conversation]:
+        document = documents.load(body)
+        return document, self._route.format.read_request(document)
+
+    def _recipient(self, conversation: Conversation) -> Recipient:
+        model = conversation.model or self._route.stem.rpartition("/")[2]
+        return Recipient(self._upstream, self._credential, (self._route.stem, model))
+
+    def _leave(self, conversation: Conversation, reason: Verdict, size: int) -> None:
+        """Plan to send the request as it is."""
+        verdicts = [(reason, len(image.encoded)) for image in conversation.images]
+        self.attempt = Attempt(
+            self._recipient(conversation), verdicts, size=Size(len(verdicts), size)
+        )
+
+    async def _prepare(self, document: Json, conversation: Conversation, size: int) -> bytes | None:
+        plan = await self._look_up(document, conversation, size)
+        if reason := policy.exclusion(plan.rule, plan.recipient.model):
+            self._leave(conversation, reason, size)
+            return None
+        await self._apply_policy(plan)
+        fitter = Fitter(plan, self._proxy.editor)
+        await fitter.meet(Limits(*plan.rule.limits()))
+        await fitter.replace_seen(plan.learned)
+        if not self._route.only_counts:
+            self._proxy.usage.renew(plan.last_used)
+        return await self._finish(plan)
+
+    async def _look_up(self, document: Json, conversation: Conversation, size: int) -> Plan:
+        store, recipient = self._proxy.store, self._recipient(conversation)
         async with asyncio.timeout(LEDGER_SECONDS):
-            decision = await self._store.ledger.read(request.decide, self._store)
-        body = await asyncio.to_thread(request.rewrite, decision) if decision.replaced else None
-        receipt = None
-        if not route.only_counts:
-            self._usage.renew(decision.seen)
-            self._usage.count(upstream.name, decision.verdicts)
-            if decision.sent or decision.unstored:
-                receipt = Receipt(self, route.format, request, self._start_storing(decision))
-        return Outcome([verdict for verdict, _ in decision.verdicts], receipt), body
+            return await store.ledger.read(
+                history.look_up, store.files, recipient, document, conversation, size
+            )
 
-    def _start_storing(self, decision: Decision) -> asyncio.Task[dict[str, str]]:
+    async def _apply_policy(self, plan: Plan) -> None:
+        await replacing.replace_seen(plan, self._proxy.editor, self._proxy.storer)
+        plan.may_store &= not self._route.only_counts
+
+    async def _mend(self, plan: Plan, refusal: Refusal) -> bool:
+        if refusal.cause is Cause.NO_BINDING_CONTROL:
+            self._may_drop_thinking = False
+            return self.attempt.drops_thinking and not messages.sets_binding_behaviour(
+                plan.document
+            )
+        if refusal.cause is Cause.BOUND_THINKING:
+            # An earlier edit that the ledger has lost leaves an image without its receipt.
+            may_have_edited = any(e.edit or (e.is_replied and not e.is_seen) for e in plan.entries)
+            is_ours_to_set = self._may_drop_thinking and not messages.sets_binding_behaviour(
+                plan.document
+            )
+            if not (may_have_edited and is_ours_to_set) or self.attempt.drops_thinking:
+                return False
+            plan.binding = msgspec.structs.replace(plan.binding, must_drop=True)
+            return messages.drop_spoiled_thinking(plan.document, is_known_to_think=True)
+        is_last = len(self._refused) + 1 == _RETRIES
+        return await Rescue(Fitter(plan, self._proxy.editor), refusal).mend(is_last=is_last)
+
+    async def _finish(self, plan: Plan) -> bytes | None:
+        attempt = attempts.describe(plan)
+        body = None
+        if any(plan.edits) or plan.binding.must_drop:
+            body = await asyncio.to_thread(
+                attempts.render, plan, attempt, may_drop_thinking=self._may_drop_thinking
+            )
+        attempt.size = Size(attempt.size.images, plan.original_bytes if body is None else len(body))
+        if not self._route.only_counts and not plan.conversation.is_held_by_server:
+            self._start_storing(plan, attempt)
+        self.attempt = attempt
+        return body
+
+    def _start_storing(self, plan: Plan, attempt: Attempt) -> None:
         """Store new images while the model thinks, so that the request does not wait for it."""
-        taken = {i: uri for i, uri in decision.unstored.items() if self._waiting.try_take(len(uri))}
-        size = sum(map(len, taken.values()))
-        storing = self._background.start(self._store_images(decision.sent, taken))
-        storing.add_done_callback(lambda _: self._waiting.give_back(size))
-        return storing
-
-    async def _store_images(
-        self, stored: dict[str, str], unstored: dict[str, str]
-    ) -> dict[str, str]:
-        """Each occurrence's stored image. One that cannot be stored will always be sent."""
-        with log_and_ignore("images were not stored, and will be sent again"):
-            if len(unstored) > 0 and await asyncio.to_thread(self._store.files.is_nearly_full):
-                raise StorageFull("the disk is nearly full")
-            while unstored:
-                own_id, data_uri = unstored.popitem()
-                with suppress(Problem):
-                    source = {"": Source(data=data_uri)}
-                    stored[own_id] = await self._intake.add(source, lambda _, added: added[""].id)
-        return stored
+        for entry in plan.sent:
+            storing = entry.stored or (
+                self._proxy.storer.start(entry.inline) if plan.may_store else None
+            )
+            if not entry.is_seen:
+                attempt.unreceipted[entry.occurrence_id] = storing
+            elif entry.stored is None:
+                attempt.restored[entry.occurrence_id] = storing

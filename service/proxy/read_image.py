@@ -18,6 +18,11 @@ _SERVER = re.compile(
     re.MULTILINE,
 )
 _IN_DESCRIPTION = re.compile(f"^{_ENTRY}", re.MULTILINE)  # of a tool that searches for tools
+_CONNECTING = re.compile(
+    r"still connecting[^\n]*(?:\n[^\n]{1,80}){0,100}?(?<![\w/\\.-])picledger(?![\w/\\-])"
+)
+_TOOL_HOLDERS = ("function", "tools", "functionDeclarations", "function_declarations")
+_SCHEMA_KEYS = ("parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema")
 _SERVER_NAME = re.compile(r"(?:mcp_+)?picledger_*")
 
 
@@ -26,7 +31,7 @@ def has_read_image(conversation: Conversation) -> bool:
     if any(map(_is_ours, tools)):
         return True
     descriptions = [text for tool in tools if isinstance(text := tool.get("description"), str)]
-    listings = [text for text in conversation.instructions + descriptions if "picledger" in text]
+    listings = [text for text in conversation.system_texts + descriptions if "picledger" in text]
     return (
         any(map(_IN_DESCRIPTION.search, descriptions))
         or any(map(_SERVER.search, listings))
@@ -34,19 +39,25 @@ def has_read_image(conversation: Conversation) -> bool:
     )
 
 
+def is_connecting(conversation: Conversation) -> bool:
+    """Whether the client says that it is still starting our MCP server, as Claude Code does."""
+    texts = conversation.system_texts + conversation.user_texts
+    return any(_CONNECTING.search(text) for text in texts if "picledger" in text)
+
+
 def _tools_in(value: object) -> Iterator[Json]:
-    """Tools lie in lists, in namespaces, and in Chat Completions under `function`."""
+    """Tools lie in lists, in namespaces, and under keys that differ by format."""
     if isinstance(value, list):
         for item in value:
             yield from _tools_in(item)
     elif isinstance(value, dict):
         yield value
-        yield from _tools_in([value.get("function"), value.get("tools")])
+        yield from _tools_in([value.get(key) for key in _TOOL_HOLDERS])
 
 
 def _is_ours(tool: Json) -> bool:
     name = str(tool.get("name"))
-    schema = tool.get("parameters") or tool.get("input_schema") or {}
+    schema: Json = next(filter(None, map(tool.get, _SCHEMA_KEYS)), {})
     if name.endswith("read_image"):
         return "id" in (schema.get("properties") or {})
     return bool(_SERVER_NAME.fullmatch(name)) and not tool.get("tools")  # its tools are deferred

@@ -2,14 +2,18 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from service import limits
 from service.schemas.base import ApiModel, ApiRequest, SessionId, name
 
-Keep = Literal["turn", "request"]
+Keep = Literal["batch", "turn", "request"]
 Provider = Annotated[str, name(), Meta(pattern=r"^[^\x00]+$")]
 Model = Annotated[str, name()]
+
+_Count = Annotated[int, Meta(ge=1, le=2**31, description="For the proxy: images in a request.")]
+_Bytes = Annotated[int, Meta(ge=10_000, le=2**50, description="For the proxy: bytes as sent.")]
+_Side = Annotated[int, Meta(ge=32, le=2**31, description="For the proxy: pixels.")]
 
 
 def _entries(description: str | None = None) -> Meta:
@@ -20,11 +24,21 @@ class Rule(ApiRequest, frozen=True, omit_defaults=False):
     enabled: bool = True
     models: Annotated[list[Model], _entries("Only these models. Empty means all.")] = []
     force: Annotated[
-        list[Model], _entries("Edit these models' history although they may bind reasoning to it.")
+        list[Model],
+        _entries("Edit these models' history even if they may reject an edited history."),
     ] = []
     keep: (
         Annotated[Keep, Meta(description="How long an image stays after its first reply.")] | None
     ) = None
+    max_images: _Count | UnsetType | None = UNSET
+    max_request_bytes: _Bytes | UnsetType | None = UNSET
+    max_image_bytes: _Bytes | UnsetType | None = UNSET
+    max_image_side: _Side | UnsetType | None = UNSET
+
+    def limits(self) -> list[int | None]:
+        """The four limits that the proxy meets before its first try, in the order above."""
+        given = (self.max_images, self.max_request_bytes, self.max_image_bytes, self.max_image_side)
+        return [value or None for value in given]
 
 
 class Config(ApiRequest, frozen=True):
@@ -75,3 +89,4 @@ class UpstreamView(ApiModel, frozen=True):
     base_url: Annotated[str, Meta(description="Give this to the client, in place of url.")]
     url: str
     read_image: str
+    pass_headers: Annotated[list[str], Meta(description="Headers that are not removed.")] = []

@@ -79,10 +79,10 @@ def record(tx: Transaction, new: ReceiptSet, ttl: timedelta) -> None:
     )
 
 
-def due_for_renewal(found: Mapping[str, SeenOccurrence], ttl: timedelta) -> list[str]:
+def due_for_renewal(last_used: Mapping[str, int], ttl: timedelta) -> list[str]:
     """The ids of all but those that were renewed a moment ago."""
     lately = clock.after(-min(ttl / 100, timedelta(minutes=1)))
-    return [own_id for own_id, seen in found.items() if seen.used_at < lately]
+    return [own_id for own_id, used_at in last_used.items() if used_at < lately]
 
 
 def renew(tx: Transaction, ids: Collection[str], ttl: timedelta) -> None:

@@ -16,6 +16,8 @@ class Upstream(NamedTuple):
     url: str
     read_image: ReadImageMode
     salt: str
+    pass_headers: str
+    """Names in lower case, with spaces between them."""
 
 
 _NAMED = select(upstreams).where(upstreams.c.name == bindparam("name"))
@@ -30,9 +32,11 @@ def read_all(tx: Transaction) -> list[Upstream]:
     return [Upstream(*row) for row in tx.execute(select(upstreams).order_by("name"))]
 
 
-def put(tx: Transaction, name: str, url: str, read_image: ReadImageMode) -> Upstream:
+def put(
+    tx: Transaction, name: str, url: str, read_image: ReadImageMode, pass_headers: str = ""
+) -> Upstream:
     """Add an upstream with a new salt, or change one and keep its salt."""
-    values = {"url": url, "read_image": read_image}
+    values = {"url": url, "read_image": read_image, "pass_headers": pass_headers}
     statement = (
         upsert(tx, upstreams)
         .values(name=name, salt=secrets.token_hex(16), **values)

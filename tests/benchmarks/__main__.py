@@ -8,7 +8,16 @@ from pathlib import Path
 
 from tests.benchmarks import chart
 
-NAMES = ["serving", "storing", "stalling", "pruning", "waiting", "projecting", "proxying"]
+NAMES = [
+    "serving",
+    "storing",
+    "stalling",
+    "pruning",
+    "waiting",
+    "projecting",
+    "proxying",
+    "looping",
+]
 
 
 def main():

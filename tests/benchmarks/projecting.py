@@ -14,7 +14,8 @@ CALLS = 300
 
 FILL = f"""
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {OCCURRENCES})
-INSERT INTO occurrences SELECT lower(hex(randomblob(32))), 'chat ' || (i / 50), NULL, i, 9e15 FROM n
+INSERT INTO occurrences (id, session_id, image_id, used_at, expires_at)
+SELECT lower(hex(randomblob(32))), 'chat ' || (i / 50), NULL, i, 9e15 FROM n
 """
 
 

@@ -11,33 +11,8 @@ from storage import schema
 from storage.tables import upstreams
 from tests.support.pictures import opened, png
 from tests.support.sdks import ERRORS, SDKS, ToolResult, User
+from tests.support.talk import CALL, LAST, NEXT, PICTURE, Talk
 from tests.support.wire_replies import Reply
-
-PICTURE = User("Look.", png(1))
-NEXT, LAST = User("And?"), User("Well?")
-CALL = Reply("Zooming.", [("zoom", {"level": 2})])
-
-
-class Talk:
-    def __init__(self, server, model, form):
-        kind, streamed = SDKS[form]
-        self.model, self.sdk = model, kind(server.upstream(model.url), streamed)
-
-    def say(self, history, reply=None, **changes):
-        self.model.queue[:] = [reply] if reply else []
-        return self.sdk.but(**changes).send(history)
-
-    def images(self, history, **changes):
-        self.say(history, **changes)
-        return self.sent.images
-
-    @property
-    def sent(self):
-        return self.model.requests[-1]
-
-    def opening(self):
-        """The picture, and a reply to it."""
-        return [PICTURE, self.say([PICTURE])]
 
 
 @pytest.fixture(params=SDKS)
@@ -119,8 +94,8 @@ def test_what_clients_change_between_requests_makes_no_difference(talk):
         NEXT,
     ]
     assert talk.images(later, system="It is 09:01.") == 0
-    (marker,) = talk.sdk.CACHE_MARKER
-    assert re.search(rf'\.\]","{marker}"'.encode(), talk.sent.raw)
+    for marker in talk.sdk.CACHE_MARKER:
+        assert re.search(rf'\.\]","{marker}"'.encode(), talk.sent.raw)
 
 
 def test_inline_reasoning_may_be_dropped_from_a_reply(talk):
@@ -137,9 +112,8 @@ def test_an_image_stays_until_its_tool_turn_ends(talk):
     assert [request.images for request in talk.model.requests] == [1, 2, 3, 0]
 
 
-def test_keep_request_replaces_within_a_turn(talk, server):
-    name = talk.sdk.base_url.split("/")[-2]
-    server.api.put("/api/once/config", json={"providers": {name: {"keep": "request"}}})
+def test_keep_request_replaces_within_a_turn(talk):
+    talk.set_rule(keep="request")
     call = talk.say([PICTURE], CALL)
     assert talk.images([PICTURE, call, ToolResult(call, png(2))]) == 1
 

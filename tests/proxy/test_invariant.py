@@ -1,33 +1,47 @@
-"""No model is ever sent a placeholder for an occurrence that it has not answered."""
+"""A model is never told that it saw an image that it did not, nor loses one without being told."""
 
 import random
 import re
+from collections import Counter
 from contextlib import suppress
 
-from storage.files import digest
-from tests.support.pictures import png
-from tests.support.sdks import ERRORS, SDKS, Said, ToolResult, User
+from tests.support.pictures import encoded, noise, png
+from tests.support.provider import Provider
+from tests.support.sdks import ERRORS, SDKS, Gemini, Said, ToolResult, User
 from tests.support.wire_replies import Reply
 
-STEPS = 90
+STEPS = 40
+PROVIDERS = [
+    *[Provider()] * 4,
+    Provider(max_images=1),
+    Provider(max_images=2),
+    Provider(max_request_bytes=4000),
+    Provider(formats=("PNG", "JPEG")),
+    Provider(min_side=28),
+]
+IMAGES = [None, png(1), png(2), png(4)[:99], encoded(noise(5), "JPEG")]
+# What stands in each image's place: its data, or a note.
+MARK = re.compile(r'\[An image [^\]]*|[",](?:iVBORw|[/_]9j)')
 
 
 def test_random_conversations(home, model):
     server = home.serve()
-    replaced = sum(
-        converse(random.Random(seed), form, server, model) for seed, form in enumerate(SDKS)
-    )
-    assert replaced > 100  # or the test would pass on a proxy that does nothing
+    told = Counter()
+    for seed, form in enumerate(SDKS):
+        told += converse(random.Random(seed), form, server, model)
+    # Or the test would pass on a proxy that does nothing.
+    assert told["seen"] > 100
+    assert min(told["withheld"], told["undecodable"]) > 5
 
 
 def converse(dice, form, server, model):
     """Each entry is paired with what it means, since equal meanings are the same conversation."""
     kind, streamed = SDKS[form]
     sdk = kind(server.upstream(model.url), streamed)
-    chats, answered, replaced = [[]], set(), 0
+    chats, answered, told = [[]], set(), Counter()
 
     def new_message():
-        user = User(dice.choice(["Look.", "Why?"]), dice.choice([None, png(1), png(2)]))
+        user = User(dice.choice(["Look.", "Why?"]), dice.choice(IMAGES))
         return user, (user.text, user.image)
 
     for step in range(STEPS):
@@ -42,7 +56,7 @@ def converse(dice, form, server, model):
             chat.append((ToolResult(said, png(3)), "result"))
         elif not chat or isinstance(chat[-1][0], Said):
             chat.append(new_message())
-        if step == STEPS // 2:
+        if step == STEPS // 2 and streamed:
             server.restart()
 
         who = {"model": dice.choice("aaab"), "key": dice.choice("kkkkl")}
@@ -52,22 +66,28 @@ def converse(dice, form, server, model):
             dice.choice([[], [], [("zoom", {})]]),
             dice.choice([None] * 8 + ["status", "inside", "cut"]),
         )
-        model.queue[:], said = [reply], None
+        model.provider, model.queue[:], said = dice.choice(PROVIDERS), [reply], None
         with suppress(*ERRORS):
             said = sdk.but(**who).send([entry for entry, _ in chat])
 
-        marks = re.findall(
-            rb'base64,|"type": ?"base64"|An image was shown[^)]*', model.requests[-1].raw
-        )
-        held = [at for at, (entry, _) in enumerate(chat) if getattr(entry, "image", None)]
-        for at, mark in zip(held, marks, strict=True):
-            occurrence = (*who.values(), *(meaning for _, meaning in chat[: at + 1]))
-            if mark.startswith(b"An image"):
+        sent = model.requests[-1]
+        with_image = [at for at, (entry, _) in enumerate(chat) if getattr(entry, "image", None)]
+        for at, mark in zip(with_image, MARK.findall(sent.raw.decode()), strict=True):
+            before = [meaning for _, meaning in chat[:at]]
+            if kind is Gemini:  # whose client removes old images, so only the words count
+                before = [entry.text if isinstance(entry, User) else m for entry, m in chat[:at]]
+            occurrence = (*who.values(), *before, chat[at][1])
+            if "was shown to you" in mark:
                 assert occurrence in answered, f"{form}, step {step}"
-                assert digest(chat[at][0].image).encode() in mark
-                replaced += 1
-            elif not reply.fault:
+                assert "read_image" in mark or chat[at][0].image == IMAGES[3]
+                told["seen"] += 1
+            elif "not seen" in mark and "read_image" in mark:
+                told["withheld"] += 1
+            elif mark.startswith("["):
+                assert chat[at][0].image == IMAGES[3], f"{form}, step {step}"
+                told["undecodable"] += 1
+            elif sent.status == 200 and not reply.fault:
                 answered.add(occurrence)
         if said:  # a client may keep a reply that ended badly
             chat.append((said, (reply.text, bool(reply.calls))))
-    return replaced
+    return told

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from service.proxy.events import AnswerReader, EventReader
 from service.proxy.formats import responses, route_for
 from service.proxy.read_image import has_read_image
-from tests.support.wire_replies import BY_ROUTE, Reply
+from tests.support.wire_replies import BY_PATH, Reply
 
 
 def pieces(data, cuts):
@@ -31,17 +31,16 @@ def test_events_are_the_same_however_the_stream_is_cut(stream, cuts):
     ] == EventReader().feed(stream)
 
 
-@pytest.mark.parametrize("name", BY_ROUTE)
+@pytest.mark.parametrize("path", BY_PATH)
 @given(st.text(), st.sampled_from(["\n", "\r\n", "\r"]), st.lists(st.integers(0)))
-def test_a_reply_is_the_same_however_it_arrives(name, text, line_end, cuts):
-    form = route_for(f"/chat/{name}").format
-    whole, events = BY_ROUTE[name](Reply(text, [("zoom", {"on": text})]))
+def test_a_reply_is_the_same_however_it_arrives(path, text, line_end, cuts):
+    form = route_for(path).format
+    whole, events = BY_PATH[path](Reply(text, [("zoom", {"on": text})]))
     reader = AnswerReader(form, streamed=True, compressed=False)
     stream = "".join(events).replace("\n", line_end).encode()
-    heard = next(
-        filter(None, (reader.feed(piece, is_last=False) for piece in pieces(stream, cuts)))
-    )
-    assert heard == form.read_reply(whole)
+    fed = [*((piece, False) for piece in pieces(stream, cuts)), (b"", True)]
+    heard = next(filter(None, (reader.feed(piece, is_last=is_last) for piece, is_last in fed)))
+    assert heard == form.read_answer(whole)
 
 
 def developer(text):

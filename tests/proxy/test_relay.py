@@ -3,7 +3,6 @@
 import gzip
 import http.client
 import json
-import ssl
 import threading
 from contextlib import closing
 
@@ -11,14 +10,13 @@ import anthropic
 import httpx
 import openai
 import pytest
-import trustme
 import zstandard
 
 from tests.support.api import problem
 from tests.support.nginx import documented_proxy
 from tests.support.origin import origin
 from tests.support.pictures import data_uri, png
-from tests.support.processes import free_port
+from tests.support.processes import free_port, wait_until
 from tests.support.sdks import Chat, Messages, User
 from tests.support.wire_replies import Reply, chat
 
@@ -283,22 +281,45 @@ def test_history_that_the_provider_holds_is_left_alone(server, model):
     assert answer.headers["x-picledger-once"] == "inlined=1; offloaded=0; reason=server_state"
 
 
-def test_the_environments_proxy_and_certificates_are_used(home, tmp_path):
-    authority, tunnels = trustme.CA(), []
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("llm.test").configure_cert(tls)
+def test_headers_of_an_edge_stay_here_unless_they_are_asked_for(server, model):
+    secret = {
+        "CF-Connecting-IP": "192.0.2.7",
+        "Cf-Access-Jwt-Assertion": "a",
+        "CF-Access-Client-Secret": "b",
+        "X-Amzn-Oidc-Accesstoken": "c",
+        "Tailscale-User-Login": "d",
+        "X-Goog-IAP-JWT-Assertion": "e",
+        "X-Auth-Request-Access-Token": "f",
+        "Remote-User": "g",
+        "X-MS-Token-AAD-ID-Token": "h",
+    }
+    needed = {"X-Goog-Api-Key": "i", "cf-aig-authorization": "j", "OpenAI-Organization": "k"}
+    for flags in ([], ["--pass-header", "cf-access-Client-Secret"]):
+        (added,) = server.home.json("upstreams", "add", "edge", model.url, *flags)
+        post(added["baseUrl"], opening(), headers=secret | needed)
+        passed = {name for name in secret | needed if name in model.requests[-1].headers}
+        assert passed == {*needed, *(["CF-Access-Client-Secret"] if flags else [])}
+    server.home.run("upstreams", "add", "edge", model.url, "--pass-header", "A: b", status=2)
 
-    def tunnel_that_answers_itself(handler):
-        tunnels.append(handler.path)
-        handler.begin(200)
-        with tls.wrap_socket(handler.connection.dup(), server_side=True) as inner:
-            inner.recv(65_536)
-            inner.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi")
 
-    with origin(tunnel_that_answers_itself) as proxy:
-        server = home.serve(
-            env={"HTTPS_PROXY": proxy, "REQUESTS_CA_BUNDLE": str(tmp_path / "ca.pem")}
-        )
-        assert httpx.get(server.upstream("https://llm.test") + "/models").text == "hi"
-    assert tunnels == ["llm.test:443"]
+def test_header_bytes_are_not_altered(server, model):
+    sent = {"X-Latin": b"caf\xe9", "X-Utf8": "café ✓".encode()}
+    post(server.upstream(model.url), opening(), headers=sent)
+    assert {name: model.requests[-1].headers[name].encode("latin-1") for name in sent} == sent
+
+
+def test_every_image_that_stays_in_has_a_reason(home, model):
+    base = home.serve().upstream(model.url, "present")
+    unknown = httpx.post(f"{base}/v2/chat", json=opening())
+    unparsed = post(base, json.dumps(opening()).encode()[:-1])
+    broken = opening(png(1)[:60])
+    undecodable = post(base, next_turn(broken, post(base, broken)))
+    reasons = ["unknown_api", "unparsed", "undecodable"]
+    assert [answer.headers["x-picledger-once"] for answer in (unknown, unparsed, undecodable)] == [
+        f"inlined=1; offloaded=0; reason={reason}" for reason in reasons
+    ]
+
+    def counted():
+        return {kept["reason"]: kept["images"] for kept in home.json("once")["kept"]}
+
+    wait_until(lambda: counted() == dict.fromkeys([*reasons, "unseen"], 1))

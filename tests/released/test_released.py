@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from service.proxy.formats import route_for
-from service.proxy.rewriting import reply_hash
+from service.proxy.identity import reply_hash
 from storage.files import digest
 from tests.support.api import expect
 

@@ -1,14 +1,17 @@
-"""A scripted model on loopback, which speaks all three APIs and keeps what it was sent."""
+"""A scripted model on loopback, which speaks every wire format and keeps what it was sent."""
 
+import base64
 import json
 import re
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.message import Message
 from functools import cached_property
 
+from tests.support import wire_replies
 from tests.support.origin import origin
-from tests.support.wire_replies import BY_ROUTE, Reply
+from tests.support.provider import Provider
+from tests.support.wire_replies import Reply
 
 
 @dataclass
@@ -16,48 +19,109 @@ class Request:
     path: str
     headers: Message
     raw: bytes = field(repr=False)
+    status: int = 200
 
     @cached_property
     def body(self):
         return json.loads(self.raw)
 
+    @cached_property
+    def pictures(self):
+        """Each inline image as `(label or None, bytes)`, in order."""
+        return [(label, base64.urlsafe_b64decode(data)) for label, data in _images_in(self.body)]
+
     @property
     def images(self):
-        return len(re.findall(rb'"data:image/\w+;base64,|"type": ?"base64"', self.raw))
+        return len(self.pictures)
+
+    @property
+    def notes(self):
+        """All that the proxy wrote about images."""
+        found = re.findall(r"\[(?:An|This) image .*?\.\]", self.raw.decode())
+        return [json.loads(f'"{text}"') for text in found]
 
     @property
     def placeholders(self):
-        found = re.findall(r"\[An image was shown to you.*?\.\]", self.raw.decode())
-        return [json.loads(f'"{text}"') for text in found]
+        return [note for note in self.notes if note.startswith("[An image was shown to you")]
+
+
+def _images_in(value):
+    if isinstance(value, str) and (uri := re.match(r"data:(image/[\w.+-]+);base64,", value)):
+        yield uri[1], value[uri.end() :]
+    elif isinstance(value, list):
+        for item in value:
+            yield from _images_in(item)
+    elif isinstance(value, dict):
+        label = value.get("media_type") or value.get("mimeType") or value.get("mime_type")
+        if label and isinstance(value.get("data"), str):
+            yield label, value["data"]
+        for key, item in value.items():
+            if key == "images" and "role" in value:
+                yield from ((None, data) for data in item)
+            else:
+                yield from _images_in(item)
 
 
 class Model:
-    """It gives the replies in `queue`, and after those whatever `otherwise` returns."""
+    """It gives the replies in `queue`, and after those whatever `otherwise` returns.
+
+    `provider` decides what it refuses. `requests` holds those too.
+    """
 
     def __init__(self):
         self.url, self.requests, self.queue = None, [], []
         self.otherwise = lambda request: Reply(f"Reply {len(self.requests)}.")
         self.is_aside = lambda request: False
+        self.provider = Provider()
+
+    @property
+    def accepted(self):
+        return [request for request in self.requests if request.status == 200]
 
     def respond(self, handler):
+        if handler.command == "CONNECT":  # a client that tries to leave the machine
+            return handler.answer(403)
         request = Request(handler.path, handler.headers, handler.read_body())
-        form = BY_ROUTE.get(handler.path.partition("?")[0].rpartition("/")[2])
+        form = wire_replies.format_of(handler.path)
         if form and self.is_aside(request):
-            reply = Reply("A title")
-        else:
-            self.requests.append(request)
-            if form is None:
-                return handler.answer(body=b'{"input_tokens": 1}', Content_Type="application/json")
-            reply = self.queue.pop(0) if self.queue else self.otherwise(request)
-            reply = reply(request) if callable(reply) else reply
+            return self._send(handler, request, form, Reply("A title"))
+        self.requests.append(request)
+        if form is None:
+            counted = b'{"input_tokens": 1, "totalTokens": 1}'
+            return handler.answer(body=counted, Content_Type="application/json")
+        if refusal := self.provider.refusal(request):
+            request.status, message = refusal
+            error = {
+                "type": "error",
+                "error": {"type": "invalid_request_error", "message": message},
+            }
+            body = {"error": message} if form is wire_replies.ollama else error
+            return handler.answer(
+                request.status, json.dumps(body).encode(), Content_Type="application/json"
+            )
+        reply = self.queue.pop(0) if self.queue else self.otherwise(request)
+        reply = reply(request) if callable(reply) else reply
+        if form is wire_replies.messages:
+            reply = replace(reply, **self.provider.sign(request))
+        return self._send(handler, request, form, reply)
+
+    def _send(self, handler, request, form, reply):
         if reply.fault == "status":
+            request.status = 500
             return handler.answer(
                 500, b'{"error": {"message": "scripted"}}', Content_Type="application/json"
             )
         whole, events = form(reply)
-        streamed = re.search(rb'"stream": ?true', request.raw)
-        pieces = events if streamed else re.findall(r".{1,99}", json.dumps(whole))
-        handler.begin_chunks(Content_Type="text/event-stream" if streamed else "application/json")
+        media_type = "application/json"
+        if form is wire_replies.ollama and not re.search(rb'"stream": ?false', request.raw):
+            pieces, media_type = events, "application/x-ndjson"
+        elif "alt=sse" in request.path or re.search(rb'"stream": ?true', request.raw):
+            pieces, media_type = events, "text/event-stream"
+        elif ":streamGenerateContent" in request.path:
+            pieces = ["[", ",\r\n".join(event.removeprefix("data:") for event in events), "]"]
+        else:
+            pieces = re.findall(r".{1,99}", json.dumps(whole))
+        handler.begin_chunks(Content_Type=media_type)
         for piece in pieces[:-1] if reply.fault == "cut" else [*pieces, ""]:
             handler.chunk(piece.encode())
         return None

@@ -41,7 +41,7 @@ class Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def origin(respond, host="127.0.0.1"):
+def origin(respond, host="127.0.0.1", tls=None):
     """Serve every request with `respond(handler)`, and yield the base URL."""
 
     def handle(handler):
@@ -52,8 +52,10 @@ def origin(respond, host="127.0.0.1"):
         f"do_{method}": handle for method in ("GET", "HEAD", "POST", "PUT", "DELETE", "CONNECT")
     }
     with Server((host, 0), type("Scripted", (Handler,), methods)) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://{host}:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://{host}:{server.server_port}"
         finally:
             server.shutdown()

@@ -17,6 +17,12 @@ def program(*names):
     return found or missing(f"{names[0]} is not installed")
 
 
+def agent(name):
+    """Never one from PATH, which would be the user's own."""
+    found = shutil.which(name, path=os.environ.get("PICLEDGER_TEST_AGENTS", ""))
+    return found or missing(f"{name} is in none of the folders in PICLEDGER_TEST_AGENTS")
+
+
 def corpus():
     folder = os.environ.get("PICLEDGER_TEST_IMAGES")
     if not folder or not Path(folder).is_dir():

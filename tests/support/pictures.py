@@ -26,6 +26,10 @@ def png(seed=0, size=(24, 16)):
     return encoded(noise(seed, size))
 
 
+def png_of(seed, about_bytes):
+    return png(seed, (round((about_bytes / 3) ** 0.5),) * 2)
+
+
 def quadrants(size=(64, 32)):
     """Red, green, blue and yellow corners, from which any turn or flip can be told."""
     corners = Image.new("RGB", (2, 2))

@@ -8,13 +8,28 @@ import base64
 from dataclasses import dataclass, replace
 
 import anthropic
+import httpx
 import httpx2
+import ollama
 import openai
+import pydantic
+from google import genai
 
-from tests.support.pictures import data_uri
-
-ERRORS = (openai.OpenAIError, anthropic.AnthropicError, httpx2.HTTPError)
+ERRORS = (
+    openai.OpenAIError,
+    anthropic.AnthropicError,
+    httpx2.HTTPError,
+    httpx.HTTPError,
+    genai.errors.APIError,
+    ollama.ResponseError,
+    pydantic.ValidationError,
+)
 READ_IMAGE = {"type": "object", "properties": {"id": {"type": "string"}}}
+
+
+def labelled_png(data):
+    """Every image is labelled PNG, whatever it is."""
+    return f"data:image/png;base64,{base64.b64encode(data).decode()}"
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,8 @@ class Sdk:
     system: str = "Be brief."
     tool: str | None = "picledger_read_image"
 
+    CACHE_MARKER = ()
+
     def but(self, **changes):
         return replace(self, **changes)
 
@@ -76,7 +93,7 @@ class Chat(Sdk):
     TEXT, CACHE_MARKER = "text", {"cache_control": {"type": "ephemeral"}}
 
     def image(self, data):
-        return {"type": "image_url", "image_url": {"url": data_uri(data)}}
+        return {"type": "image_url", "image_url": {"url": labelled_png(data)}}
 
     def tool_result(self, result):
         answer = {"role": "tool", "tool_call_id": result.call.call_id, "content": "Attached."}
@@ -107,7 +124,7 @@ class Responses(Sdk):
     TEXT, CACHE_MARKER = "input_text", {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
     def image(self, data):
-        return {"type": "input_image", "image_url": data_uri(data)}
+        return {"type": "input_image", "image_url": labelled_png(data)}
 
     def tool_result(self, result):
         return [
@@ -165,9 +182,78 @@ class Messages(Sdk):
         return Said([said], getattr(content[-1], "id", None))
 
 
+class Gemini(Sdk):
+    def image(self, data):
+        return {"inline_data": {"mime_type": "image/png", "data": data}}
+
+    def wire(self, history):
+        def contents(entry):
+            if isinstance(entry, Said):
+                return entry.items
+            if isinstance(entry, User):
+                parts = [{"text": entry.text}, *([self.image(entry.image)] if entry.image else [])]
+            else:
+                result = {"name": entry.call.call_id, "response": {}}
+                parts = [{"function_response": result | {"parts": [self.image(entry.image)]}}]
+            return [{"role": "user", "parts": parts}]
+
+        return [content for entry in history for content in contents(entry)]
+
+    def edited(self, text):
+        return Said([{"role": "model", "parts": [{"text": text}]}])
+
+    def client(self):
+        options = {"base_url": self.base_url, "client_args": PLAIN, "async_client_args": PLAIN}
+        return genai.Client(api_key=self.key, http_options=options)
+
+    def send(self, history):
+        tool = {"name": self.tool or "other", "parameters_json_schema": READ_IMAGE}
+        config = {"system_instruction": self.system, "tools": [{"function_declarations": [tool]}]}
+        request = {"model": self.model, "contents": self.wire(history), "config": config}
+        with self.client() as client:
+            if self.streamed:
+                pieces = [*client.models.generate_content_stream(**request)]
+            else:
+                pieces = [client.models.generate_content(**request)]
+        calls = pieces[-1].function_calls
+        return Said([piece.candidates[0].content for piece in pieces], calls and calls[0].name)
+
+
+class Ollama(Sdk):
+    def wire(self, history):
+        def messages(entry):
+            if isinstance(entry, Said):
+                return entry.items
+            role, text = ("user", entry.text) if isinstance(entry, User) else ("tool", "Attached.")
+            return [{"role": role, "content": text, "images": entry.image and [entry.image]}]
+
+        return [message for entry in history for message in messages(entry)]
+
+    def send(self, history):
+        client = ollama.Client(self.base_url, headers={"Authorization": self.key}, **PLAIN)
+        function = {"name": self.tool or "other", "parameters": READ_IMAGE}
+        answer = client.chat(
+            self.model,
+            [{"role": "system", "content": self.system}, *self.wire(history)],
+            tools=[{"type": "function", "function": function}],
+            stream=self.streamed,
+        )
+        pieces = [piece.message for piece in (answer if self.streamed else [answer])]
+        calls = [call for piece in pieces for call in piece.tool_calls or []]
+        text = "".join(piece.content for piece in pieces)
+        said = {"role": "assistant", "content": text, "tool_calls": calls or None}
+        return Said([said], calls[0].function.name if calls else None)
+
+
+PLAIN = {
+    "trust_env": False,
+    "verify": httpx.create_ssl_context(),
+    "limits": httpx.Limits(max_keepalive_connections=0),
+}
 HTTP = httpx2.Client(trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0))
 SDKS = {
     f"{sdk.__name__.lower()}{' streamed' if streamed else ''}": (sdk, streamed)
-    for sdk in (Chat, Responses, Messages)
+    for sdk in (Chat, Responses, Messages, Gemini, Ollama)
     for streamed in (False, True)
 }
+FORMATS = [form for form in SDKS if "streamed" in form]

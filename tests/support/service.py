@@ -62,8 +62,8 @@ class Home:
             command, env=env or self.env(), cwd=cwd or self.work, text=True, **options
         )
 
-    def run(self, *args, status=0, **values):
-        with self.start(*args, env=self.env(**values)) as process:
+    def run(self, *args, status=0, env=None, **values):
+        with self.start(*args, env=self.env(**values) | (env or {})) as process:
             out, err = process.communicate(timeout=120)
         assert process.returncode == status, out + err
         assert "Traceback" not in err

@@ -1,5 +1,6 @@
 """A scripted reply in each API's own form: whole, and as events."""
 
+import base64
 import json
 from dataclasses import dataclass, field
 from itertools import count
@@ -14,6 +15,11 @@ class Reply:
     """`(name, arguments)` pairs."""
     fault: str | None = None
     """`status`: HTTP 500. `inside`: an error in a 200. `cut`: the connection drops."""
+    stop: str | None = None
+    """An unusual stop reason, in the API's own words. For Responses, the message's phase."""
+    model: str = "scripted"
+    signature: str | None = None
+    """Of the thinking block, in Messages."""
 
 
 def halves(text):
@@ -29,7 +35,7 @@ def chat(reply):
         }
         for name, arguments in reply.calls
     ]
-    head = {"id": f"chat_{next(_ids)}", "created": 1, "model": "scripted"}
+    head = {"id": f"chat_{next(_ids)}", "created": 1, "model": reply.model}
     finish = "content_filter" if reply.fault == "inside" else "tool_calls" if calls else "stop"
     message = {"role": "assistant", "content": reply.text or None} | (
         {"tool_calls": calls} if calls else {}
@@ -72,6 +78,7 @@ def responses(reply):
                 "status": "completed",
                 "content": [part],
             }
+            | ({"phase": reply.stop} if reply.stop else {})
         )
     for name, arguments in reply.calls:
         namespace, _, bare = name.rpartition(".")
@@ -87,7 +94,7 @@ def responses(reply):
             | ({"namespace": namespace} if namespace else {})
         )
     status = "incomplete" if reply.fault == "inside" else "completed"
-    head = {"id": f"resp_{next(_ids)}", "object": "response", "created_at": 1, "model": "scripted"}
+    head = {"id": f"resp_{next(_ids)}", "object": "response", "created_at": 1, "model": reply.model}
     whole = head | {"status": status, "output": output}
 
     events = [
@@ -103,19 +110,19 @@ def responses(reply):
 
 
 def messages(reply):
-    content = [{"type": "thinking", "thinking": "Hm.", "signature": f"sig_{next(_ids)}"}]
+    content = [{"type": "thinking", "thinking": "Hm.", "signature": reply.signature or "s"}]
     content += [{"type": "text", "text": reply.text}] if reply.text else []
     content += [
         {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": name, "input": arguments}
         for name, arguments in reply.calls
     ]
-    stop = "tool_use" if reply.calls else "end_turn"
+    stop = reply.stop or ("tool_use" if reply.calls else "end_turn")
     usage = {"input_tokens": 1, "output_tokens": 1}
     head = {
         "id": f"msg_{next(_ids)}",
         "type": "message",
         "role": "assistant",
-        "model": "scripted",
+        "model": reply.model,
         "usage": usage,
     }
     whole = head | {
@@ -131,6 +138,11 @@ def messages(reply):
                 block | {"text": ""},
                 [{"type": "text_delta", "text": p} for p in halves(reply.text)],
             )
+        elif block["type"] == "thinking":
+            opening = block | {"thinking": "", "signature": ""}
+            deltas = [
+                {"type": f"{key}_delta", key: block[key]} for key in ("thinking", "signature")
+            ]
         elif block["type"] == "tool_use":
             opening = block | {"input": {}}
             deltas = [
@@ -157,4 +169,50 @@ def named(events):
     return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
 
 
-BY_ROUTE = {"completions": chat, "responses": responses, "messages": messages}
+def gemini(reply):
+    parts = [{"text": "Hm.", "thought": True}]
+    parts += [{"text": part} for part in halves(reply.text)]
+    parts += [
+        {"functionCall": {"name": name, "args": arguments}} for name, arguments in reply.calls
+    ]
+    parts[-1] |= {"thoughtSignature": base64.b64encode(b"%d" % next(_ids)).decode()}
+    end = {"finishReason": "SAFETY" if reply.fault == "inside" else reply.stop or "STOP"}
+
+    def answer(some, **more):
+        candidate = {"content": {"role": "model", "parts": some}, "index": 0, **more}
+        return {"candidates": [candidate], "modelVersion": reply.model}
+
+    events = [*(answer([part]) for part in parts[:-1]), answer(parts[-1:], **end)]
+    return answer(parts, **end), [f"data: {json.dumps(event)}\r\n\r\n" for event in events]
+
+
+def ollama(reply):
+    calls = [{"function": {"name": name, "arguments": args}} for name, args in reply.calls]
+
+    def line(text, done=False, **more):
+        message = {"role": "assistant", "content": text, **more}
+        end = {"done_reason": reply.stop or "stop"} if done else {}
+        return {"model": reply.model, "message": message, "done": done, **end}
+
+    called = {"tool_calls": calls} if calls else {}
+    lines = [line("", thinking="Hm."), *map(line, halves(reply.text)), line("", **called)]
+    whole, last = line(reply.text, True, **called), line("", True)
+    if reply.fault == "inside":
+        whole = last = {"error": "overloaded"}
+    return whole, [f"{json.dumps(one)}\n" for one in (*lines, last)]
+
+
+BY_PATH = {
+    "/chat/completions": chat,
+    "/responses": responses,
+    "/messages": messages,
+    ":generateContent": gemini,
+    ":streamGenerateContent": gemini,
+    "/api/chat": ollama,
+}
+
+
+def format_of(path):
+    return next(
+        (form for end, form in BY_PATH.items() if path.partition("?")[0].endswith(end)), None
+    )

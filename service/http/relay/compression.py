@@ -1,4 +1,4 @@
-"""Request bodies that clients compress."""
+"""Bodies that arrive compressed."""
 
 import asyncio
 import gzip
@@ -15,7 +15,9 @@ from service.concurrency.spool import Bytes, Spool
 CODINGS = (b"gzip", b"zstd")
 
 
-async def decompress(body: Bytes, coding: bytes, plain: Spool) -> bool:
+async def decompress(
+    body: Bytes, coding: bytes, plain: Spool, limit: int = limits.REQUEST_BYTES
+) -> bool:
     """Fill `plain`. False if the body is broken, or grows past the size limit."""
     if coding == b"gzip":
         reader = cast(IO[bytes], gzip.GzipFile(fileobj=io.BytesIO(body)))
@@ -23,7 +25,7 @@ async def decompress(body: Bytes, coding: bytes, plain: Spool) -> bool:
         reader = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
     with suppress(OSError, EOFError, zlib.error, zstandard.ZstdError):
         while piece := await asyncio.to_thread(reader.read, limits.MIB):
-            if plain.size + len(piece) > limits.REQUEST_BYTES:
+            if plain.size + len(piece) > limit:
                 return False
             await plain.append(piece)
         return True

@@ -1,95 +1,179 @@
 """The proxy's connections to upstreams."""
 
 import asyncio
-import logging
-import os
-import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import cast
-from urllib.request import getproxies, proxy_bypass
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import (
+    AbstractContextManager,
+    AsyncExitStack,
+    ExitStack,
+    asynccontextmanager,
+    suppress,
+)
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import aiohttp
-from aiohttp.abc import AbstractStreamWriter
+import aiohttp_socks
+from aiohttp.connector import Connection
 from yarl import URL
 
 from service.concurrency.spool import Bytes
+from service.config import network
+from service.config.settings import Settings
 from service.http import asgi
+from service.http.relay import header_bytes
+from service.http.relay.upload import TlsContext, Upload
 
-log = logging.getLogger("picledger")
-
-# OpenSSL reads SSL_CERT_FILE and SSL_CERT_DIR itself. These are what other clients go by.
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 # Under the 5 s after which many servers drop an idle connection; a POST cannot be sent twice.
 _IDLE_SECONDS = 4
 _CONNECT_SECONDS = 30
-_STALL_SECONDS = 120
+# A model may think for minutes in silence, which is longer than many NAT devices wait.
+_KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
+_CLOSED_ERRORS = (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, ConnectionError)
+_SOCKS_ERRORS = (
+    aiohttp_socks.ProxyError,
+    aiohttp_socks.ProxyConnectionError,
+    aiohttp_socks.ProxyTimeoutError,
+    asyncio.IncompleteReadError,
+)
 
 
-class _Upload(aiohttp.Payload):
-    """A request's body. If it is not sent whole, its connection is reset.
+class Target(NamedTuple):
+    method: str
+    url: URL
+    headers: asgi.Headers
 
-    An orderly close would wait for ever to flush its buffer to an upstream that does not read.
-    """
 
-    _value: AsyncIterator[Bytes]
+class Response(AbstractContextManager["Response"]):
+    def __init__(self, response: aiohttp.ClientResponse, watch: ExitStack) -> None:
+        """`watch` is closed when the body has arrived."""
+        self._response, self._watch, self._peeked = response, watch, b""
+        response.content.on_eof(watch.close)
+        self.status, self.headers = response.status, response.raw_headers
+        self.media_type = response.content_type
+        self.encoding = response.headers.get("Content-Encoding", "").lower()
 
-    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
-        raise TypeError("a stream cannot be decoded")
+    def __exit__(self, *exc_info: object) -> None:
+        self._watch.close()
+        self._response.release()
 
-    async def write(self, writer: AbstractStreamWriter) -> None:
-        transport = cast(aiohttp.http.StreamWriter, writer).transport
-        try:
-            async for piece in self._value:
-                async with asyncio.timeout(_STALL_SECONDS):
-                    await writer.write(piece)
-                await asyncio.sleep(0)  # an upstream may refuse early; its answer must be read
-        except BaseException:
-            if transport and transport.get_write_buffer_size():
-                transport.abort()
-            raise
+    async def peek(self, size: int) -> bytes:
+        """About the first `size` bytes, or as many as there are. `read` still gives them."""
+        with suppress(aiohttp.ClientError):
+            while len(self._peeked) < size and (piece := await self._response.content.readany()):
+                self._peeked += piece
+        return self._peeked
+
+    async def read(self) -> tuple[bytes, bool]:
+        """The next piece, and whether it is the last. Raises `aiohttp.ClientError`."""
+        piece, self._peeked = self._peeked or await self._response.content.readany(), b""
+        return piece, self._response.content.at_eof()
+
+
+@dataclass(frozen=True)
+class NoResponse(AbstractContextManager["NoResponse"]):
+    cause: str
+    closed_during_upload: bool = False
+    """The upstream cannot have the whole request, so a retry is not billed twice."""
+
+    def __exit__(self, *exc_info: object) -> None:
+        pass
+
+
+class _Request(aiohttp.ClientRequest):
+    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+        if conn.transport and (own := conn.transport.get_extra_info("socket")):
+            own.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            for option, value in _KEEPALIVE.items():
+                if hasattr(socket, option):
+                    own.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+        return await super().send(conn)
 
 
 class Outbound:
     """Adds nothing to a request, follows no redirect, and waits as long as the client does."""
 
-    def __init__(self) -> None:
-        self._proxies = getproxies()
-        self._tls = ssl.create_default_context()
-        for name in filter(os.environ.get, _CA_VARIABLES):
-            try:
-                self._tls.load_verify_locations(os.environ[name])
-            except OSError as error:
-                log.warning("cannot load the certificates that %s names: %s", name, error)
+    def __init__(self, settings: Settings) -> None:
+        self._network = network.CurrentNetwork(settings, TlsContext)
+        self._sessions: dict[URL | None, aiohttp.ClientSession] = {}
+        self._closing = AsyncExitStack()
+        header_bytes.install()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls, keepalive_timeout=_IDLE_SECONDS),
-            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-            auto_decompress=False,
-            max_field_size=64 * 1024,
-        ) as self._session:
+        async with self._closing:
             yield
 
-    async def request(
-        self, method: str, url: URL, headers: asgi.Headers, body: AsyncIterator[Bytes] | None
-    ) -> aiohttp.ClientResponse:
-        named = [(name.decode(), value.decode(errors="replace")) for name, value in headers]
-        return await self._session.request(
-            method,
-            url,
-            headers=named,
-            data=body and _Upload(body),
-            proxy=self._proxy_for(url),
-            allow_redirects=False,
-        )
+    async def send(
+        self, target: Target, body: AsyncIterator[Bytes] | None
+    ) -> Response | NoResponse:
+        settings, tls = await self._network.get()
+        try:
+            proxy = network.proxy_for(target.url, settings)
+        except ValueError as error:
+            return NoResponse(str(error))
+        socks = proxy if proxy and proxy.scheme.startswith("socks") else None
+        upload = body and Upload(body, int(dict(target.headers).get(b"content-length", 0)))
+        with ExitStack() as watch:
+            if upload:
+                watch.callback(upload.stop_watching)
+            try:
+                response = await self._session(socks).request(
+                    target.method,
+                    target.url,
+                    headers=header_bytes.decode(target.headers),
+                    data=upload,
+                    proxy=None if socks else proxy,
+                    ssl=tls,
+                    allow_redirects=False,
+                )
+            except (aiohttp.ClientError, OSError, *_SOCKS_ERRORS) as error:
+                is_closed = isinstance(error, _CLOSED_ERRORS) and bool(upload and upload.is_partial)
+                return NoResponse(_cause(error, proxy), is_closed)
+            return Response(response, ExitStack() if response.ok else watch.pop_all())
 
-    def _proxy_for(self, url: URL) -> str | None:
-        """Not aiohttp's `trust_env`, which would also add the passwords in `~/.netrc`."""
-        proxy = self._proxies.get(url.scheme)
-        if proxy is None or proxy_bypass(url.authority):
-            return None
-        return proxy if "://" in proxy else f"http://{proxy}"
+    def _session(self, socks: URL | None) -> aiohttp.ClientSession:
+        """Without aiohttp's `trust_env`, which would also add the passwords in `~/.netrc`."""
+        if socks not in self._sessions:
+            self._sessions[socks] = aiohttp.ClientSession(
+                connector=_connector(socks)(limit=0, keepalive_timeout=_IDLE_SECONDS),
+                request_class=_Request,
+                timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+                auto_decompress=False,
+                max_field_size=64 * 1024,
+            )
+            self._closing.push_async_callback(self._sessions[socks].close)
+        return self._sessions[socks]
+
+
+def _connector(socks: URL | None) -> Callable[..., aiohttp.TCPConnector]:
+    if socks is None:
+        return aiohttp.TCPConnector
+    versions = aiohttp_socks.ProxyType
+    return partial(
+        aiohttp_socks.ProxyConnector,
+        socks.host or "",
+        socks.port or 0,
+        versions.SOCKS4 if "4" in socks.scheme else versions.SOCKS5,
+        socks.user,
+        socks.password,
+        rdns=socks.scheme in ("socks4a", "socks5h"),
+    )
+
+
+def _cause(error: Exception, proxy: URL | None) -> str:
+    """Only a failure to connect is quoted: other messages may hold the URL, and a key in it."""
+    cause = type(error).__name__
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        cause = f"status {error.status}"
+    elif isinstance(error, aiohttp.ClientConnectorError):
+        cause = str(error.os_error)
+    elif isinstance(error, _SOCKS_ERRORS):
+        cause = str(error)
+    return (
+        f"through the network proxy {network.without_password(proxy)}: {cause}" if proxy else cause
+    )

@@ -1,4 +1,4 @@
-"""What of a request's URL and headers passes through the proxy, and what of its answer's."""
+"""What of a request's URL and headers passes through the proxy, and what of its response's."""
 
 import re
 from collections.abc import Iterable
@@ -14,8 +14,27 @@ _HOP_BY_HOP = {
     *(b"connection", b"keep-alive", b"proxy-authenticate", b"proxy-authorization"),
     *(b"proxy-connection", b"te", b"trailer", b"transfer-encoding", b"upgrade"),
 }
-# Besides those: what is about the way to us, and cookies, which would belong to our origin.
-_NOT_SENT = re.compile(rb"host|cookie|expect|forwarded|x-forwarded-.*|x-real-ip")
+_NEVER_SENT = (b"host", b"expect")
+# Cookies belong to our origin. The rest is what edges and sign-on proxies in front of us add: the
+# user's address, identity and credentials. Cloudflare's AI Gateway takes `cf-aig-*` from clients.
+_NOT_SENT = re.compile(
+    rb"""host | expect | cookie2? | via | cdn-loop | (x-)?forwarded(-.*)? | x-(original|orig)-.*
+    | (x-)?(real|true-client|client|cluster-client|originating|remote|proxyuser|user)-(ip|addr)
+    | cf-(?!aig-).* | cloudfront-.* | fastly-.* | fly-.* | akamai-.* | x-akamai-.* | x-nf-.*
+    | x-vercel-(ip|forwarded|proxied|proxy|oidc|protection|sc|ja4|id|deployment).*
+    | x-amzn-(oidc|mtls|ava|tls|lattice|trace|apigateway)-.* | x-amz-cf-.* | x-apigateway-.*
+    | x-goog-(iap|authenticated)-.* | x-appengine-.* | x-serverless-authorization
+    | x-(endpoint-)?api-userinfo | x-cloud-trace-context | do-connecting-ip
+    | x-ms-(client-principal|token|proxy).* | x-azure-.* | x-arr-.* | x-fd-.* | x-waws-.*
+    | x-appservice-.* | (x-)?(tailscale|ngrok|teleport|pomerium|authentik|authelia|vouch)-.*
+    | (x-)?(remote|webauth|auth-request|authenticated|oidc|oauth2?|keycloak|sso|saml)-.*
+    | oidc_.* | remote_.* | gap-(auth|signature) | x-(envoy|consumer|credential|anonymous)-.*
+    | x-auth-(user|username|userid|email|name|groups|roles|subject|expiresin)
+    | x-(user|username|userinfo|email|groups|id-token|access-token|refresh-token|scheme)
+    | x-user-(email|name|groups|roles) | x-jwt-.* | (x-)?ssl[-_]client[-_].*
+    | (x-)?client-(cert|dn|verify).*""",
+    re.VERBOSE,
+)
 _NOT_RETURNED = re.compile(rb"set-cookie|date|alt-svc|strict-transport-security|x-picledger-once")
 _CREDENTIALS = (b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key")
 
@@ -32,23 +51,20 @@ def target(upstream: Upstream, scope: asgi.Scope) -> URL:
     return URL(upstream.url + rest + (f"?{query}" if query else ""), encoded=True)
 
 
-def request_headers(given: Iterable[tuple[bytes, bytes]]) -> asgi.Headers:
-    return _passed_on(given, _NOT_SENT)
+def request_headers(upstream: Upstream, given: Iterable[tuple[bytes, bytes]]) -> asgi.Headers:
+    allowed = set(upstream.pass_headers.encode().split()).difference(_NEVER_SENT)
+    return [(n, v) for n, v in _end_to_end(given) if n in allowed or not _NOT_SENT.fullmatch(n)]
 
 
-def answer_headers(given: Iterable[tuple[bytes, bytes]]) -> asgi.Headers:
-    return _passed_on(given, _NOT_RETURNED)
+def response_headers(given: Iterable[tuple[bytes, bytes]]) -> asgi.Headers:
+    return [(n, v) for n, v in _end_to_end(given) if not _NOT_RETURNED.fullmatch(n)]
 
 
-def _passed_on(headers: Iterable[tuple[bytes, bytes]], unwanted: re.Pattern[bytes]) -> asgi.Headers:
+def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> asgi.Headers:
     lowered = [(name.lower(), value) for name, value in headers]
     listed = b",".join(value for name, value in lowered if name == b"connection")
     dropped = _HOP_BY_HOP | {name.strip() for name in listed.lower().split(b",")}
-    return [
-        (name, value)
-        for name, value in lowered
-        if name not in dropped and not unwanted.fullmatch(name)
-    ]
+    return [(name, value) for name, value in lowered if name not in dropped]
 
 
 def credential(scope: asgi.Scope) -> str:

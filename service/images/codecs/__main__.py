@@ -10,6 +10,7 @@ from service import limits
 from service.errors import Problem
 from service.images import jobs
 from service.images.codecs import normalise, renditions
+from service.images.formats import format_named
 
 
 def main() -> None:
@@ -35,6 +36,13 @@ def _run(job: jobs.Job, data: bytes) -> tuple[jobs.Result, bytes]:
             case jobs.Normalise():
                 image = normalise.normalise(data, job.format_name, job.max_cost)
                 return jobs.Done(image.media_type, image.size, image.frames), image.data
+            case jobs.Fit():
+                image = normalise.normalise(data, job.format_name, job.max_cost)
+                format_name = format_named(image.media_type) or ""
+                fitted, media_type, size = renditions.fitted(
+                    image.data, format_name, job.max_side, job.max_bytes, job.min_side
+                )
+                return jobs.Done(media_type, size), fitted
             case jobs.Thumbnail():
                 return jobs.Done("image/webp"), renditions.thumbnail(data, job.format_name)
             case jobs.ForModel():

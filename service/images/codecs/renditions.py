@@ -3,6 +3,7 @@
 from PIL import Image
 
 from service.images.codecs import colour, decode, encode, exif
+from service.images.formats import MODEL_BYTES, MODEL_SIDE
 from service.schemas.images import ModelRendition, Region
 
 # A card 320 CSS pixels wide is sharp on a screen of twice the density.
@@ -11,10 +12,6 @@ THUMBNAIL_SIDE = 640
 _THUMBNAIL_ANIMATION_PIXELS = 60_000_000
 # Lossy coding smears the colours of an icon or of pixel art, to save next to nothing.
 _ICON_PIXELS = 256 * 256
-
-# What every vendor's API takes. One rejected image fails each later turn of a chat.
-MODEL_SIDE = 2000
-MODEL_BYTES = 5_000_000 // 4 * 3  # 5 MB once it is base64
 
 
 def thumbnail(data: bytes, format_name: str) -> bytes:
@@ -69,8 +66,32 @@ def for_model(data: bytes, format_name: str, region: Region | None = None) -> Mo
                 "ask for a region x,y,w,h in the image's own pixels."
             )
         return ModelRendition(
-            *_within_model_bytes(picture, image.format == "JPEG"), " ".join(notes)
+            *_encode_within(picture, MODEL_BYTES, is_photo=image.format == "JPEG"), " ".join(notes)
         )
+
+
+def fitted(
+    data: bytes, format_name: str, max_side: int, max_bytes: int, min_side: int
+) -> tuple[bytes, str, tuple[int, int]]:
+    """As `for_model`, within other limits. Also returns the size of the picture in it."""
+    with decode.opened(data, format_name) as image:
+        orientation = exif.orientation(image.info.get("exif", b""))
+        image.draft(None, _fit(image.size, max_side))
+        image.seek(decode.animation(image)[0])
+        whole = _shrunk_to_srgb(encode.upright(image, orientation), max_side)
+        whole = _flatten(whole)[0] if whole.mode == "RGBA" else whole
+        factor = max(1, min(-(-min_side // min(whole.size)), max_side // max(whole.size)))
+        picture = whole.resize(
+            (whole.width * factor, whole.height * factor), Image.Resampling.NEAREST
+        )
+        while True:
+            canvas = Image.new("RGB", [max(side, min_side) for side in picture.size], "white")
+            canvas.paste(picture)
+            encoded, media_type = _encode_within(canvas, max_bytes, is_photo=format_name == "JPEG")
+            if len(encoded) <= max_bytes or max(picture.size) <= min_side:
+                return encoded, media_type, picture.size
+            scale = min(0.9, (max_bytes / len(encoded)) ** 0.5)
+            picture = _shrunk_to_srgb(whole, max(min_side, int(max(picture.size) * scale)))
 
 
 def _fit(size: tuple[int, int], side: int) -> tuple[int, int]:
@@ -98,10 +119,11 @@ def _flatten(image: Image.Image) -> tuple[Image.Image, str]:
     return canvas, name
 
 
-def _within_model_bytes(picture: Image.Image, is_photo: bool) -> tuple[bytes, str]:
-    if not is_photo and len(data := encode.still(picture, "PNG", compress_level=3)) <= MODEL_BYTES:
+def _encode_within(picture: Image.Image, max_bytes: int, *, is_photo: bool) -> tuple[bytes, str]:
+    """The best encoding that fits, or else the smallest."""
+    if not is_photo and len(data := encode.still(picture, "PNG", compress_level=3)) <= max_bytes:
         return data, "image/png"
-    for quality in (90, 75, 50):  # at 50 even noise of the largest size fits
-        if len(data := encode.still(picture, "JPEG", quality=quality)) <= MODEL_BYTES:
+    for quality in (90, 75, 50):  # at 50 even the largest noise is within `MODEL_BYTES`
+        if len(data := encode.still(picture, "JPEG", quality=quality)) <= max_bytes:
             break
     return data, "image/jpeg"

@@ -2,31 +2,36 @@
 
 import re
 from contextlib import suppress
-from urllib.parse import unquote_to_bytes
 
 import pybase64
 
+from service import limits
 from service.errors import InvalidDataUri
 from service.images.sources import size
 
 _HEADER = re.compile(r"\s*data:([^,]{0,500}),", re.IGNORECASE)
+_ESCAPES = {
+    form % byte: bytes([byte]) for byte in b"+/=-_ \t\r\n" for form in (b"%%%02X", b"%%%02x")
+}
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
-def decode(uri: str) -> bytes:
+def decode(uri: str, limit: int = limits.IMAGE_BYTES) -> bytes:
     """The bytes in a data URI. Its base64 may be unpadded, wrapped, spaced or URL-safe."""
     header = _HEADER.match(uri)
     if header is None:
         raise InvalidDataUri("data must be a data URI, which starts like data:image/png;base64,")
-    size.require_allowed(len(uri) // 4)  # no spelling takes more than that for a byte
+    size.require_allowed(len(uri) // 4, limit)  # no spelling takes more than that for a byte
     if not header[1].strip().lower().endswith("base64"):
         raise InvalidDataUri("the data URI must hold base64, as in data:image/png;base64,")
     digits = uri[header.end() :].encode(errors="replace")
     with suppress(ValueError):  # most are in the standard spelling
-        size.require_allowed(len(data := pybase64.b64decode(digits, validate=True)))
+        size.require_allowed(len(data := pybase64.b64decode(digits, validate=True)), limit)
         return data
-    digits = unquote_to_bytes(digits).translate(_URL_SAFE, delete=b" \t\r\n\f").rstrip(b"=")
-    size.require_allowed(len(digits) * 3 // 4)
+    for escape, character in _ESCAPES.items():  # `unquote` would make an object for each escape
+        digits = digits.replace(escape, character)
+    digits = digits.translate(_URL_SAFE, delete=b" \t\r\n\f").rstrip(b"=")
+    size.require_allowed(len(digits) * 3 // 4, limit)
     try:
         return pybase64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
     except ValueError as error:

@@ -4,6 +4,6 @@ from service import limits
 from service.errors import TooLarge
 
 
-def require_allowed(size: int) -> None:
-    if size > limits.IMAGE_BYTES:
-        raise TooLarge(f"the image is over the limit of {limits.IMAGE_BYTES // limits.MIB} MiB")
+def require_allowed(size: int, limit: int = limits.IMAGE_BYTES) -> None:
+    if size > limit:
+        raise TooLarge(f"the image is over the limit of {limit // limits.MIB} MiB")

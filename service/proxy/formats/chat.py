@@ -4,28 +4,46 @@ from collections import defaultdict
 
 from service.once import documents
 from service.once.documents import Json
-from service.proxy.conversation import Conversation, Reply, is_data_uri, texts_in
-
-TEXT_TYPE = "text"
+from service.proxy.conversation import (
+    Answer,
+    Conversation,
+    InlineImage,
+    Replacement,
+    Reply,
+    is_data_uri,
+    label_of,
+)
+from service.proxy.formats import content
+from service.proxy.formats.content import texts_in
 
 _BAD_ENDS = (None, "", "content_filter", "error")
 
 
 def read_request(body: Json) -> Conversation:
-    conversation = Conversation(_image_in, [body.get("tools"), body.get("functions")])
+    tools = [body.get("tools"), body.get("functions")]
+    conversation = Conversation(
+        model=body.get("model"), is_streamed=body.get("stream"), tools=tools
+    )
     for message in body["messages"]:
-        if message["role"] in ("system", "developer"):
-            conversation.add_system(message.get("content"))
-        elif message["role"] == "assistant":
+        role, given = message["role"], message.get("content")
+        if role in ("system", "developer"):
+            conversation.system_texts += texts_in(given)
+        elif role == "assistant":
             _add(conversation.reply(), message)
         else:
-            conversation.add_input(message["role"], message.get("content"))
+            content.add_input(conversation, role, given, _image_at, is_tool=role != "user")
     return conversation
 
 
-def read_reply(body: Json) -> list[Reply]:
+def read_answer(body: Json) -> Answer:
     choices = [] if body.get("error") else body["choices"]
-    return [_add(Reply(), c["message"]) for c in choices if c.get("finish_reason") not in _BAD_ENDS]
+    ended_well = [c for c in choices if c.get("finish_reason") not in _BAD_ENDS]
+    return Answer([_add(Reply(), c["message"]) for c in ended_well], body.get("model") or "")
+
+
+def error_body(message: str) -> Json:
+    error = {"type": "server_error", "param": None, "code": "upstream_unreachable"}
+    return {"error": {"message": message, **error}}
 
 
 class _Choice:
@@ -45,13 +63,16 @@ class _Choice:
 class StreamReader:
     def __init__(self) -> None:
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
+        self._model = ""
 
-    def feed(self, data: bytes) -> list[Reply] | None:
+    def feed(self, data: bytes) -> Answer | None:
         if data.strip() == b"[DONE]":
-            return [c.reply() for c in self._choices.values() if c.end not in _BAD_ENDS]
+            ended_well = [c for c in self._choices.values() if c.end not in _BAD_ENDS]
+            return Answer([choice.reply() for choice in ended_well], self._model)
         event = documents.load(data)
         if event.get("error"):
-            return []
+            return Answer()
+        self._model = event.get("model") or self._model
         for part in event.get("choices") or []:
             choice, delta = self._choices[part.get("index", 0)], part.get("delta") or {}
             choice.texts += texts_in(delta.get("content"))
@@ -60,14 +81,25 @@ class StreamReader:
             choice.end = part.get("finish_reason") or choice.end
         return None
 
+    def end(self) -> Answer:
+        return Answer()
 
-def _image_in(block: Json) -> tuple[str, object] | None:
-    if block.get("type") != "image_url":
+
+def _image_at(blocks: list[Json], index: int) -> tuple[InlineImage, object] | None:
+    if blocks[index].get("type") != "image_url":
         return None
-    image = (
-        block["image_url"] if isinstance(block["image_url"], dict) else {"url": block["image_url"]}
-    )
-    return (image["url"], image.get("detail") or "auto") if is_data_uri(image["url"]) else None
+    given = blocks[index].get("image_url")
+    is_object = isinstance(given, dict)
+    image: Json = given if isinstance(given, dict) else {"url": given}
+    if not is_data_uri(image.get("url")):
+        return None
+
+    def with_image(new: Replacement) -> Json:
+        url = content.data_uri(new)
+        return {"image_url": image | {"url": url} if is_object else url}
+
+    replace = content.replacer(blocks, index, "text", with_image)
+    return InlineImage(image["url"], label_of(image["url"]), replace), image.get("detail") or "auto"
 
 
 def _add(reply: Reply, message: Json) -> Reply:

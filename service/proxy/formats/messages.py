@@ -5,48 +5,89 @@ from typing import Any
 
 from service.once import documents
 from service.once.documents import Json
-from service.proxy.conversation import Conversation, Reply, texts_in
+from service.proxy.conversation import Answer, Conversation, InlineImage, Reply
+from service.proxy.formats import content
+from service.proxy.formats.content import texts_in
 
-TEXT_TYPE = "text"
+BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 
 def read_request(body: Json) -> Conversation:
-    conversation = Conversation(_image_in, body.get("tools"))
-    conversation.add_system(body.get("system"))
+    conversation = Conversation(
+        model=body.get("model"), is_streamed=body.get("stream"), tools=body.get("tools")
+    )
+    conversation.system_texts += texts_in(body.get("system"))
+    conversation.fallback_models = [str(entry.get("model")) for entry in _fallbacks(body)]
+    conversation.is_held_by_server = (body.get("thread") or {}).get("type") == "continue"
     for message in body["messages"]:
-        if message["role"] == "system":
-            conversation.add_system(message["content"])
-        elif message["role"] == "assistant":
-            _add(conversation.reply(), message["content"])
+        role, given = message["role"], message.get("content")
+        if role == "system":
+            conversation.system_texts += texts_in(given)
+        elif role == "assistant":
+            _add(conversation.reply(), given)
         else:
-            conversation.add_input(message["role"], message["content"])
+            content.add_input(conversation, role, given, _image_at, is_tool=False)
     return conversation
 
 
-def read_reply(body: Json) -> list[Reply]:
-    ended_well = body.get("stop_reason") not in (None, "refusal")
-    return [_add(Reply(), body["content"])] if ended_well else []
+def read_answer(body: Json) -> Answer:
+    if body.get("stop_reason") in (None, "refusal"):
+        return Answer()
+    return _answer(body["content"], body.get("model") or "")
+
+
+def error_body(message: str) -> Json:
+    return {"type": "error", "error": {"type": "api_error", "message": message}}
+
+
+def drop_spoiled_thinking(body: Json, *, is_known_to_think: bool) -> bool:
+    """Ask the API to drop thinking that is bound to another history, and return whether it will.
+
+    A caller's own choice stands. Asking is an error while thinking is off, so a request that
+    leaves thinking to the model's default is changed only if the model `is_known_to_think`.
+    """
+    if is_known_to_think and not body.get("thinking"):
+        body["thinking"] = {"type": "adaptive"}
+    behaviours: list[object] = []
+    for holder in (body, *_fallbacks(body)):
+        thinking = holder.get("thinking") or {}
+        if thinking.get("type") in ("enabled", "adaptive"):
+            binding = thinking["block_binding"] = thinking.get("block_binding") or {}
+            own = binding.get("prefix_mismatch_behavior")
+            binding["prefix_mismatch_behavior"] = own or (behaviours or ["drop_block"])[0]
+            behaviours.append(binding["prefix_mismatch_behavior"])
+    return "drop_block" in behaviours
+
+
+def sets_binding_behaviour(body: Json) -> bool:
+    binding = (body.get("thinking") or {}).get("block_binding") or {}
+    return bool(binding.get("prefix_mismatch_behavior"))
 
 
 class StreamReader:
     def __init__(self) -> None:
         self._blocks: dict[int, Json] = {}
         self._deltas: defaultdict[int, list[str]] = defaultdict(list)
+        self._model = ""
 
-    def feed(self, data: bytes) -> list[Reply] | None:
+    def feed(self, data: bytes) -> Answer | None:
         event = documents.load(data)
         kind, delta = event.get("type"), event.get("delta") or {}
         if kind == "error" or delta.get("stop_reason") == "refusal":
-            return []
-        if kind == "content_block_start":
+            return Answer()
+        if kind == "message_start":
+            self._model = event["message"].get("model") or ""
+        elif kind == "content_block_start":
             self._blocks[event["index"]] = event["content_block"]
         elif kind == "content_block_delta":
-            self._deltas[event["index"]].append(
-                delta.get("text") or delta.get("partial_json") or ""
-            )
+            text = delta.get("text") or delta.get("partial_json") or ""
+            self._deltas[event["index"]].append(text)
         elif kind == "message_stop":
-            return [_add(Reply(), [*map(self._whole, sorted(self._blocks))])]
+            return _answer([*map(self._whole, sorted(self._blocks))], self._model)
         return None
+
+    def end(self) -> Answer:
+        return Answer()
 
     def _whole(self, index: int) -> Json:
         block, streamed = self._blocks[index], "".join(self._deltas[index])
@@ -55,15 +96,33 @@ class StreamReader:
         return block | {"input": streamed or block.get("input")}
 
 
-def _image_in(block: Json) -> tuple[str, object] | None:
-    if block.get("type") == "image" and block["source"].get("type") == "base64":
-        return "data:;base64," + block["source"]["data"], None
-    return None
+def _answer(blocks: list[Json], model: str) -> Answer:
+    took_over = [block["to"]["model"] for block in blocks if block.get("type") == "fallback"]
+    return Answer([_add(Reply(), blocks)], [model, *took_over][-1])
 
 
-def _add(reply: Reply, content: Any) -> Reply:
-    reply.text += "".join(texts_in(content))
-    for block in content if isinstance(content, list) else []:
+def _fallbacks(body: Json) -> list[Json]:
+    return body["fallbacks"] if isinstance(body.get("fallbacks"), list) else []
+
+
+def _image_at(blocks: list[Json], index: int) -> tuple[InlineImage, object] | None:
+    block = blocks[index]
+    if block.get("type") != "image" or (source := block["source"]).get("type") != "base64":
+        return None
+    replace = content.replacer(
+        blocks,
+        index,
+        "text",
+        lambda new: {"source": source | {"media_type": new.media_type, "data": new.base64}},
+    )
+    may_scale = (block.get("transformations") or {}).get("oversized_image") != "error"
+    data_uri = "data:;base64," + source["data"]
+    return InlineImage(data_uri, source.get("media_type") or "", replace, may_scale), None
+
+
+def _add(reply: Reply, given: Any) -> Reply:
+    reply.text += "".join(texts_in(given))
+    for block in given if isinstance(given, list) else []:
         if block.get("type") == "tool_use":
-            reply.add_call(block["name"], block["input"])
+            reply.add_call(block["name"], block.get("input"))
     return reply

@@ -2,9 +2,16 @@
 
 from service.once import documents
 from service.once.documents import Json
-from service.proxy.conversation import Conversation, Reply, essentials, is_data_uri, texts_in
-
-TEXT_TYPE = "input_text"
+from service.proxy.conversation import (
+    Answer,
+    Conversation,
+    InlineImage,
+    Reply,
+    is_data_uri,
+    label_of,
+)
+from service.proxy.formats import chat, content
+from service.proxy.formats.content import texts_in
 
 _TOOL_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 # What the model does by itself within a reply. Clients may drop these, and no turn waits on them.
@@ -14,59 +21,81 @@ _INNER_STEPS = {
 }
 _BAD_ENDS = ("error", "response.failed", "response.incomplete")
 
+error_body = chat.error_body
+
 
 def read_request(body: Json) -> Conversation:
-    conversation = Conversation(_image_in, body.get("tools"))
-    conversation.add_system(body.get("instructions"))
+    conversation = Conversation(
+        model=body.get("model"), is_streamed=body.get("stream"), tools=body.get("tools")
+    )
+    conversation.system_texts += texts_in(body.get("instructions"))
     conversation.is_held_by_server = bool(
         body.get("previous_response_id") or body.get("conversation")
     )
     for item in body["input"] if isinstance(body.get("input"), list) else []:
-        kind = _kind(item)
-        if kind == "item_reference":
-            conversation.is_held_by_server = True
-        elif kind in ("additional_tools", "tool_search_output"):
-            conversation.tools.append(item.get("tools"))
-            if kind == "tool_search_output" and item.get("execution") != "server":
-                conversation.add_input(kind, [])  # the client's answer ends the reply that asked
-        elif kind in ("system", "developer"):
-            conversation.add_system(item["content"])
-        elif kind == "assistant" or kind in _INNER_STEPS or _is_call(kind):
-            _add(conversation.reply(), item)
-        elif kind == "user" or kind in _TOOL_OUTPUTS:
-            conversation.add_input(kind, item["content" if kind == "user" else "output"])
-        else:  # such as a computer call's screenshot, for which no text may stand
-            conversation.add_input(kind, [essentials(item)])
+        _add_item(conversation, item)
     return conversation
 
 
-def read_reply(body: Json) -> list[Reply]:
-    return (
-        [_assemble(body["output"])]
-        if body.get("status") == "completed" and not body.get("error")
-        else []
-    )
+def read_answer(body: Json) -> Answer:
+    ended_well = body.get("status") == "completed" and not body.get("error")
+    return _answer(body["output"], body.get("model")) if ended_well else Answer()
 
 
 class StreamReader:
     def __init__(self) -> None:
         self._items: list[Json] = []
 
-    def feed(self, data: bytes) -> list[Reply] | None:
+    def feed(self, data: bytes) -> Answer | None:
         event = documents.load(data)
         if event.get("type") == "response.output_item.done":
             self._items.append(event["item"])
         elif event.get("type") == "response.completed":
-            return [_assemble(event["response"].get("output") or self._items)]  # some leave it out
+            response = event["response"]  # some gateways leave its output out
+            return _answer(response.get("output") or self._items, response.get("model"))
         elif event.get("type") in _BAD_ENDS or event.get("error"):
-            return []
+            return Answer()
         return None
 
+    def end(self) -> Answer:
+        return Answer()
 
-def _image_in(block: Json) -> tuple[str, object] | None:
-    if block.get("type") == "input_image" and is_data_uri(block.get("image_url")):
-        return block["image_url"], block.get("detail") or "auto"
-    return None
+
+def _answer(items: list[Json], model: str | None) -> Answer:
+    """A hosted tool's output splits an answer into several replies. The first stands for all."""
+    replies = read_request({"input": items}).replies
+    first = next((at for at, reply in enumerate(replies) if reply), 0)
+    return Answer(replies[first : first + 1], model or "", empty_before=first)
+
+
+def _add_item(conversation: Conversation, item: Json) -> None:
+    kind = _kind(item)
+    if kind == "item_reference":
+        conversation.is_held_by_server = True
+    elif kind in ("additional_tools", "tool_search_output"):
+        conversation.tools.append(item.get("tools"))
+        if kind == "tool_search_output" and item.get("execution") != "server":
+            conversation.add_input(kind, [])  # the client's answer ends the reply that asked
+    elif kind in ("system", "developer"):
+        conversation.system_texts += texts_in(item.get("content"))
+    elif kind == "assistant" or kind in _INNER_STEPS or _is_call(kind):
+        _add(conversation.reply(), item)
+    elif kind == "user" or kind in _TOOL_OUTPUTS:
+        given = item.get("content" if kind == "user" else "output")
+        content.add_input(conversation, kind, given, _image_at, is_tool=kind != "user")
+    else:  # such as a computer call's screenshot, for which no text may stand
+        conversation.add_input(kind, [content.essentials(item)], is_tool_result=True)
+
+
+def _image_at(blocks: list[Json], index: int) -> tuple[InlineImage, object] | None:
+    block = blocks[index]
+    if block.get("type") != "input_image" or not is_data_uri(block.get("image_url")):
+        return None
+    replace = content.replacer(
+        blocks, index, "input_text", lambda new: {"image_url": content.data_uri(new)}
+    )
+    image = InlineImage(block["image_url"], label_of(block["image_url"]), replace)
+    return image, block.get("detail") or "auto"
 
 
 def _kind(item: Json) -> str:
@@ -82,16 +111,10 @@ def _is_call(kind: str) -> bool:
 def _add(reply: Reply, item: Json) -> None:
     kind = _kind(item)
     if kind == "assistant":
-        reply.text += "".join(texts_in(item["content"]))
+        reply.text += "".join(texts_in(item.get("content")))
+        reply.is_interim = item.get("phase") == "commentary"
     elif _is_call(kind) and item.get("execution") != "server":
         arguments = (
             item[key] for key in ("arguments", "input", "action", "operation") if key in item
         )
         reply.add_call(item.get("name") or kind, next(arguments, None))
-
-
-def _assemble(items: list[Json]) -> Reply:
-    reply = Reply()
-    for item in items:
-        _add(reply, item)
-    return reply

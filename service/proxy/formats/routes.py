@@ -1,49 +1,59 @@
-"""The wire formats. Each module says where its images are, what a message's normal form is,
-and how a reply ends. What does not fit its format raises, and then goes on unchanged."""
+"""What a wire format provides, and which paths speak which."""
 
+import re
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from service.once.documents import Json
-from service.proxy.conversation import Conversation, Reply
-from service.proxy.formats import chat, messages, responses
+from service.proxy.conversation import Answer, Conversation
+from service.proxy.formats import chat, gemini, messages, ollama, responses
 
 
-class ReplyStream(Protocol):
-    def feed(self, data: bytes) -> list[Reply] | None:
-        """Take one event. Once the stream has ended, returns the replies that ended well."""
+class EventConsumer(Protocol):
+    def feed(self, data: bytes) -> Answer | None:
+        """Take one event. Returns the answer if this event ends it."""
+
+    def end(self) -> Answer:
+        """The answer, for a stream that closed without such an event."""
 
 
 class Format(Protocol):
-    TEXT_TYPE: str
+    """A module. Its readers may raise any exception on malformed input."""
 
     def read_request(self, body: Json) -> Conversation: ...
 
-    def read_reply(self, body: Json) -> list[Reply]:
-        """The replies that ended well, in an answer that was not streamed."""
+    def read_answer(self, body: Any) -> Answer:
+        """For an answer that was not streamed."""
 
     @property
-    def StreamReader(self) -> Callable[[], ReplyStream]: ...  # noqa: N802  (a class)
+    def StreamReader(self) -> Callable[[], EventConsumer]: ...  # noqa: N802  (a class)
+
+    def error_body(self, message: str) -> Json:
+        """A 502 in the form that this API's clients can show."""
 
 
 class Route(NamedTuple):
     format: Format
-    only_counts: bool = False
-    stem: str = ""
-    """The path before the route's own end. Azure names the model there."""
+    only_counts: bool
+    stem: str
+    """The path before the route's own end. Azure and Gemini name the model there."""
 
 
-_ROUTES = {
-    "/chat/completions": Route(chat),
-    "/responses": Route(responses),
-    "/responses/input_tokens": Route(responses, only_counts=True),
-    "/messages": Route(messages),
-    "/messages/count_tokens": Route(messages, only_counts=True),
-}
+# The end of a path, its format, and whether it only counts tokens.
+_ROUTES: list[tuple[str, Format, bool]] = [
+    (r"/chat/completions", chat, False),
+    (r"/responses(/compact)?", responses, False),
+    (r"/responses/input_tokens", responses, True),
+    (r"/messages", messages, False),
+    (r"/messages/count_tokens", messages, True),
+    (r":(generateContent|streamGenerateContent)", gemini, False),
+    (r":countTokens", gemini, True),
+    (r"/api/chat", ollama, False),
+]
 
 
 def route_for(path: str) -> Route | None:
-    for end, route in _ROUTES.items():
-        if path.endswith(end):
-            return route._replace(stem=path.removesuffix(end))
+    for end, form, only_counts in _ROUTES:
+        if found := re.search(rf"{end}\Z", path):
+            return Route(form, only_counts, path[: found.start()])
     return None

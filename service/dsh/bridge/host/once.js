@@ -20,7 +20,7 @@ export const Config = z.object({
         enabled: z.boolean().default(true),
         models: z.array(z.string()),
         force: z.array(z.string()),
-        keep: z.union(["turn", "request"]),
+        keep: z.union(["batch", "turn", "request"]),
       }),
     )
     .default({})

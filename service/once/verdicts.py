@@ -1,0 +1,46 @@
+"""What became of an image in a request, and what a user can do about it."""
+
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    """The values are stored in the counts, and shown to users."""
+
+    REPLACED = "replaced"
+    WITHHELD = "withheld"
+    # All the others say why the image stayed in.
+    UNSEEN = "unseen"
+    NO_REPLY = "no_reply"
+    OPEN_TURN = "open_turn"
+    PROVIDER_OFF = "provider_off"
+    MODEL_NOT_LISTED = "model_not_listed"
+    BOUND_REASONING = "bound_reasoning"
+    NO_READ_IMAGE = "no_read_image"
+    MCP_CONNECTING = "mcp_connecting"
+    SERVER_STATE = "server_state"
+    UNDECODABLE = "undecodable"
+    STORE_FULL = "store_full"
+    NOT_STORED = "not_stored"
+    UNPARSED = "unparsed"
+    UNKNOWN_API = "unknown_api"
+    LEDGER_ERROR = "ledger_error"
+
+
+REMEDIES = {
+    Verdict.WITHHELD: "Held back to meet a limit; the model can fetch it. Send fewer at once.",
+    Verdict.UNSEEN: "None needed: this model had not answered it yet.",
+    Verdict.NO_REPLY: "None needed: its reply was being regenerated or continued.",
+    Verdict.OPEN_TURN: "None needed: its tool turn was still open. To send fewer: --keep request.",
+    Verdict.PROVIDER_OFF: "Switch the provider on: --on, or dsh's settings card.",
+    Verdict.MODEL_NOT_LISTED: "Add the model to --models, or in dsh's settings card.",
+    Verdict.BOUND_REASONING: "Editing costs its earlier thinking: --max-request-bytes or --force.",
+    Verdict.NO_READ_IMAGE: "Add our MCP server to the client, or `upstreams add --read-image`.",
+    Verdict.MCP_CONNECTING: "None needed: the client was still starting our MCP server.",
+    Verdict.SERVER_STATE: "None needed: the provider holds this history, so nothing is resent.",
+    Verdict.UNDECODABLE: "picledger cannot read this file. Send a whole PNG, JPEG, WebP or GIF.",
+    Verdict.STORE_FULL: "No room to keep it for read_image: `picledger prune`, or max_storage.",
+    Verdict.NOT_STORED: "It had no stored copy yet. If this keeps rising, see the server's log.",
+    Verdict.UNPARSED: "The body was not valid for its API, or not in plain, gzip or zstd coding.",
+    Verdict.UNKNOWN_API: "The proxy does not know this API; docs/proxy.md lists those it does.",
+    Verdict.LEDGER_ERROR: "See the server's log.",
+}

@@ -1,0 +1,151 @@
+"""Gemini's generateContent. Its keys may be in camel case or in snake case, mixed at will."""
+
+import re
+from collections import defaultdict
+from functools import partial
+from typing import Any
+
+from service.once import documents
+from service.once.documents import Json
+from service.proxy.conversation import Answer, Conversation, InlineImage, Replacement, Reply
+
+# Gemini CLI opens a chat with the date and the folder's listing, and rewrites them on resuming.
+_CLIENT_CONTEXT = "<session_context>"
+_NOTES = "image_notes"
+
+
+def read_request(body: Json) -> Conversation:
+    body = _get(body, "generateContentRequest") or body  # as countTokens may wrap it
+    conversation = Conversation(model=None, is_streamed=False, tools=body.get("tools"))
+    conversation.system_texts += _texts(_parts(_get(body, "systemInstruction") or {}))
+    for message in _listed(body["contents"]):
+        if message.get("role") == "model":  # its parts are signed, and are never touched
+            _add(conversation.reply(), _parts(message))
+        else:
+            _add_input(conversation, message)
+    return conversation
+
+
+def read_answer(body: Json | list[Json]) -> Answer:
+    """Without `alt=sse`, a stream is one array."""
+    reader = StreamReader()
+    for event in _listed(body):
+        if failure := reader.read(event):
+            return failure
+    return reader.end()
+
+
+def error_body(message: str) -> Json:
+    return {"error": {"code": 502, "message": message, "status": "UNAVAILABLE"}}
+
+
+class StreamReader:
+    """The stream has no end marker, so the answer counts only when it closes."""
+
+    def __init__(self) -> None:
+        self._replies: defaultdict[int, Reply] = defaultdict(Reply)
+        self._ends: dict[int, str] = {}
+
+    def feed(self, data: bytes) -> Answer | None:
+        return self.read(documents.load(data))
+
+    def read(self, event: Json) -> Answer | None:
+        if event.get("error") or (event.get("promptFeedback") or {}).get("blockReason"):
+            return Answer()
+        for candidate in event.get("candidates") or []:
+            index = candidate.get("index", 0)
+            _add(self._replies[index], _parts(candidate.get("content") or {}))
+            self._ends[index] = candidate.get("finishReason") or self._ends.get(index, "")
+        return None
+
+    def end(self) -> Answer:
+        return Answer([self._replies[index] for index, end in self._ends.items() if end == "STOP"])
+
+
+def _add_input(conversation: Conversation, message: Json) -> None:
+    """Gemini CLI removes old images and tool outputs itself, so neither goes into the chain."""
+    parts = message["parts"] = _parts(message)
+    images, called = [], []
+    for index, part in enumerate(parts):
+        if result := _get(part, "functionResponse"):
+            called.append(result.get("name"))
+            for at, inner in enumerate(result.get("parts") or []):
+                if image := _image_in(inner, partial(_replace_in_result, result, at)):
+                    image.in_tool_result = True
+                    images.append(image)
+        elif image := _image_in(part, partial(_replace_part, parts, index)):
+            images.append(image)
+    texts = [text.strip() for text in _texts(parts)]
+    conversation.user_texts += texts
+    normal = called or [text for text in texts if text and not text.startswith(_CLIENT_CONTEXT)]
+    conversation.add_input("user", normal, images, is_tool_result=bool(called), covers_images=False)
+
+
+def _image_in(part: Json, replace: "partial[None]") -> InlineImage | None:
+    blob = _get(part, "inlineData") or {}
+    label = _get(blob, "mimeType") or ""
+    return InlineImage(blob["data"], label, replace) if label.lower().startswith("image/") else None
+
+
+def _replace_part(parts: list[Json], index: int, new: Replacement) -> None:
+    note = [{"text": new.note}] if new.note else []
+    parts[index : index + 1] = [*note, *([_with_image(parts[index], new)] if new.base64 else [])]
+
+
+def _replace_in_result(result: Json, index: int, new: Replacement) -> None:
+    """A function response's parts cannot hold text, so the note goes into its `response`."""
+    part, response = result["parts"][index], result.get("response") or {}
+    if new.base64:
+        _with_image(part, new)
+    else:
+        del result["parts"][index]
+        if not result["parts"]:
+            del result["parts"]
+        reference = {"$ref": _get(_get(part, "inlineData"), "displayName")}
+        if (dereferenced := _substitute(response, reference, new.note)) != response:
+            result["response"] = (
+                dereferenced if isinstance(dereferenced, dict) else {_NOTES: [new.note]}
+            )
+            return
+    if new.note:
+        result["response"] = response | {_NOTES: [new.note, *_listed(response.get(_NOTES, []))]}
+
+
+def _with_image(part: Json, new: Replacement) -> Json:
+    blob = _get(part, "inlineData")
+    blob["mimeType" if "mimeType" in blob else "mime_type"] = new.media_type
+    blob["data"] = new.base64
+    return part
+
+
+def _substitute(value: Any, old: Json, new: str) -> Any:
+    if value == old:
+        return new
+    if isinstance(value, dict):
+        return {key: _substitute(item, old, new) for key, item in value.items()}
+    return [_substitute(item, old, new) for item in value] if isinstance(value, list) else value
+
+
+def _add(reply: Reply, parts: list[Json]) -> None:
+    reply.text += "".join(_texts(parts))
+    for part in parts:
+        if call := _get(part, "functionCall"):
+            reply.add_call(call["name"], call.get("args") or {})
+
+
+def _texts(parts: list[Json]) -> list[str]:
+    return [part["text"] for part in parts if part.get("text") and not part.get("thought")]
+
+
+def _parts(message: Json) -> list[Json]:
+    return _listed(message.get("parts") or [])
+
+
+def _listed(value: Any) -> list[Any]:
+    """The API takes a single item in place of a list."""
+    return value if isinstance(value, list) else [value]
+
+
+def _get(holder: Json, camel_case: str) -> Any:
+    snake_case = re.sub(r"[A-Z]", lambda letter: f"_{letter[0].lower()}", camel_case)
+    return holder.get(camel_case) or holder.get(snake_case)

@@ -1,0 +1,74 @@
+"""Ollama's `/api/chat`. A message has one text, and a list of images in bare base64."""
+
+from functools import partial
+
+from service.once import documents
+from service.once.documents import Json
+from service.proxy.conversation import Answer, Conversation, InlineImage, Replacement, Reply
+
+
+def read_request(body: Json) -> Conversation:
+    conversation = Conversation(
+        model=body.get("model"),
+        is_streamed=body.get("stream") is not False,
+        tools=body.get("tools"),
+    )
+    for message in body["messages"]:
+        role, text = message["role"], message.get("content") or ""
+        if role == "system":
+            conversation.system_texts.append(text)
+        elif role == "assistant":
+            _add(conversation.reply(), message)
+        else:
+            is_tool = role == "tool"
+            images = [
+                InlineImage(
+                    data, None, partial(_replace, message, text, at), in_tool_result=is_tool
+                )
+                for at, data in enumerate(message.get("images") or [])
+            ]
+            conversation.user_texts += [] if is_tool else [text]
+            normal = [text.strip(), *(image.digest for image in images)]
+            conversation.add_input(role, normal, images, is_tool_result=is_tool)
+    return conversation
+
+
+def read_answer(body: Json) -> Answer:
+    return StreamReader().read(body) or Answer()
+
+
+def error_body(message: str) -> Json:
+    return {"error": message}
+
+
+class StreamReader:
+    def __init__(self) -> None:
+        self._reply = Reply()
+
+    def feed(self, data: bytes) -> Answer | None:
+        return self.read(documents.load(data))
+
+    def read(self, line: Json) -> Answer | None:
+        if line.get("error"):
+            return Answer()
+        _add(self._reply, line.get("message") or {})
+        return Answer([self._reply]) if line.get("done") else None
+
+    def end(self) -> Answer:
+        return Answer()
+
+
+def _replace(message: Json, own_text: str, index: int, new: Replacement) -> None:
+    """The notes follow the message's own text, in the order of their images."""
+    message["images"][index : index + 1] = [new.base64] if new.base64 else []
+    if not message["images"]:
+        del message["images"]
+    if new.note:
+        later_notes = (message.get("content") or "").removeprefix(own_text)
+        message["content"] = f"{own_text}\n{new.note}{later_notes}"
+
+
+def _add(reply: Reply, message: Json) -> None:
+    reply.text += message.get("content") or ""
+    for call in message.get("tool_calls") or []:
+        reply.add_call(call["function"]["name"], call["function"].get("arguments") or {})

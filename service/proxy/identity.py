@@ -1,0 +1,44 @@
+"""The hashes that the proxy's rows are stored under. They are part of the store's format."""
+
+import hmac
+from dataclasses import dataclass
+
+from service.once import documents
+from service.proxy.conversation import Reply
+from storage.tables.upstreams import Upstream
+
+ModelKey = tuple[str, str]
+"""The path before a route's own end, and the model that the request names."""
+
+
+@dataclass(frozen=True)
+class Recipient:
+    """One model, at one upstream, reached with one provider key."""
+
+    upstream: Upstream
+    credential: str
+    model_key: ModelKey
+
+    @property
+    def model(self) -> str:
+        return self.model_key[1]
+
+    def key(self, secret: str) -> bytes:
+        """Keyed by the store's secret, so that no id can be used to test a guessed credential."""
+        owner = documents.dump([self.upstream.name, self.upstream.url, self.credential])
+        return hmac.digest(secret.encode(), owner, "sha256")
+
+    def limits_id(self, secret: str) -> str:
+        return hmac.digest(self.key(secret), documents.dump(self.model_key), "sha256").hex()
+
+    def edit_id(self, occurrence_id: str, slot: str) -> str:
+        return documents.fingerprint(occurrence_id, self.model_key, slot)
+
+
+def occurrence_id(key: bytes, prefix_hash: str) -> str:
+    return hmac.digest(key, prefix_hash.encode(), "sha256").hex()
+
+
+def reply_hash(model_key: ModelKey, replies_before: int, reply: Reply) -> str:
+    """Stands for this model having given this very reply, at this point of the conversation."""
+    return documents.fingerprint(model_key, replies_before, reply.fingerprint)

@@ -1,0 +1,116 @@
+"""Telling which of an upstream's errors an edit to the images could cure."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from service.once import documents
+
+STATUSES = (400, 413, 422)
+
+_MESSAGE_KEYS = ("error", "errors", "message", "msg", "detail", "code", "metadata", "raw")
+_LONGEST_MESSAGE = 4000
+
+# Clients act on these themselves, or no edit can help.
+_NOT_OURS = re.compile(
+    r"\btokens?\b|_tokens|context.?(length|window|size|limit)|(prompt|input) (is )?too long"
+    r"|rate.?limit|quota|billing|credit|safety|policy|moderation|content.?filter|inappropriate"
+    r"|tools?[.\[]|schema"
+)
+_IMAGE = re.compile(r"image|picture|media.?type|mime.?type|inline.?data|too much media")
+_TOO_MANY = re.compile(
+    r"too m(any|uch)\b|\b[0-9]+ image|(number|count) of (input )?image|image.?count"
+    r"|max\w*[ _]images|images (per|allowed|limit)"
+)
+_WHOLE_REQUEST = re.compile(
+    r"\b(request|payload|body|entity|message|content.length|total)[ _]"
+    r"(\w+[ _]){0,3}?(too.(large|big)|size|exceed|larger|length exceed)"
+)
+_IMAGE_SIZE = re.compile(
+    r"pixel|[0-9 ]px\b|dimension|resolution|width|height|patches"
+    r"|too (large|big|long|small)|exceed|larger than|\bsize\b"
+)
+_NUMBER = r"(?<![\w.\[])([0-9][0-9,]*(?:\.[0-9]+)?)"
+_UNITS = {"b": 1, "byte": 1, "bytes": 1, "kb": 10**3, "kib": 2**10, "mb": 10**6, "mib": 2**20}
+
+
+class Cause(Enum):
+    REQUEST_TOO_LARGE = auto()
+    TOO_MANY = auto()
+    IMAGE_SIZE = auto()
+    BAD_IMAGE = auto()
+    BOUND_THINKING = auto()
+    NO_BINDING_CONTROL = auto()
+    """The upstream does not know the option that drops thinking."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    cause: Cause
+    message: str = ""
+    is_from_http: bool = True
+
+    def stated_limit(self, below: int) -> int | None:
+        """The limit that the message names: a number of images, or else of bytes."""
+        if self.cause is Cause.TOO_MANY:
+            counts = map(_number, re.findall(rf"{_NUMBER}(?![\w\]])", self.message))
+            return max((int(n) for n in counts if 0 < n < below), default=None)
+        found = re.findall(rf"{_NUMBER} ?({'|'.join(_UNITS)})\b", self.message)
+        sizes = (int(_number(digits) * _UNITS[unit]) for digits, unit in found)
+        return min((size for size in sizes if 10_000 <= size < below), default=None)
+
+    def stated_side(self, sides: set[int]) -> int | None:
+        """The most pixels a side that the message allows, given the sides that were sent."""
+        found = re.findall(rf"{_NUMBER}(?= ?(?:px|pixels?|x ?[0-9]))", self.message)
+        numbers = {int(_number(digits)) for digits in found} - sides
+        return max((n for n in numbers if 64 <= n < max(sides, default=0)), default=None)
+
+
+CLOSED_DURING_UPLOAD = Refusal(Cause.REQUEST_TOO_LARGE, is_from_http=False)
+
+
+def classify(status: int, body: bytes) -> Refusal | None:
+    message = _message(body)
+    cause = _cause(status, message) if status in STATUSES else None
+    return Refusal(cause, message) if cause else None
+
+
+def _cause(status: int, message: str) -> Cause | None:
+    if "bound to a different conversation" in message:
+        return Cause.BOUND_THINKING
+    if "block_binding" in message or "thinking-binding-controls" in message:
+        return Cause.NO_BINDING_CONTROL
+    if _NOT_OURS.search(message):
+        return None
+    names_image = _IMAGE.search(message)
+    if names_image and _TOO_MANY.search(message) and "pixel" not in message:
+        return Cause.TOO_MANY
+    if _WHOLE_REQUEST.search(message) or (status == 413 and not names_image):
+        return Cause.REQUEST_TOO_LARGE
+    if names_image:
+        return Cause.IMAGE_SIZE if _IMAGE_SIZE.search(message) else Cause.BAD_IMAGE
+    return None
+
+
+def _message(body: bytes) -> str:
+    """Only the error's own words count: a validation error may echo the whole request."""
+    text = body[:_LONGEST_MESSAGE].decode(errors="replace")
+    with suppress(ValueError, RecursionError):
+        text = " ".join(_texts(documents.load(body)))[:_LONGEST_MESSAGE]
+    return text.lower()
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, dict):
+        yield from _texts([value.get(key) for key in _MESSAGE_KEYS])
+
+
+def _number(digits: str) -> float:
+    return float(digits.replace(",", "")[:18])

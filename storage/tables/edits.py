@@ -1,0 +1,52 @@
+"""Edits that the proxy must repeat. Each is JSON that only the service reads."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from sqlalchemy import delete, select
+
+from storage import clock
+from storage.ledger import Transaction, batches, lock, upsert
+from storage.schema import occurrences
+from storage.tables import images
+
+
+class StoredEdit(NamedTuple):
+    id: str
+    edit_of: str
+    edit: str
+    image_id: str | None
+    """The image that it keeps stored."""
+    used_at: int = 0
+
+
+def find(tx: Transaction, occurrence_ids: Sequence[str]) -> dict[str, StoredEdit]:
+    """The unexpired edits of these occurrences, by their own ids."""
+    columns = [occurrences.c[name] for name in StoredEdit._fields]
+    live = select(*columns).where(occurrences.c.expires_at > clock.now())
+    queries = (live.where(occurrences.c.edit_of.in_(batch)) for batch in batches(occurrence_ids))
+    return {row.id: StoredEdit(*row) for query in queries for row in tx.execute(query)}
+
+
+def record(tx: Transaction, edits: Sequence[StoredEdit], ttl: timedelta) -> None:
+    """Add or replace them. An image that is no longer stored is left out."""
+    wanted = [edit.image_id for edit in edits if edit.image_id]
+    lock(tx, wanted)
+    stored = images.find_all(tx, wanted)
+    times = {"used_at": clock.now(), "expires_at": clock.after(ttl)}
+    for edit in sorted(edits, key=lambda edit: edit.id):
+        row = (
+            edit._asdict()
+            | times
+            | {"image_id": edit.image_id if edit.image_id in stored else None}
+        )
+        statement = upsert(tx, occurrences).on_conflict_do_update(index_elements=["id"], set_=row)
+        tx.execute(statement, row)
+
+
+def delete_for(tx: Transaction, occurrence_ids: Sequence[str]) -> set[str]:
+    """Delete the edits of these occurrences, and return the images that they kept."""
+    deleting = delete(occurrences).returning(occurrences.c.image_id)
+    queries = (deleting.where(occurrences.c.edit_of.in_(ids)) for ids in batches(occurrence_ids))
+    return {image_id for query in queries for image_id in tx.scalars(query) if image_id}

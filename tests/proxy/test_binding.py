@@ -1,0 +1,90 @@
+"""Models that sign their thinking over the history, and so refuse an edited one."""
+
+import httpx
+import pytest
+
+from tests.support.pictures import png
+from tests.support.provider import BINDING_BETA, Provider
+from tests.support.sdks import Said, User
+from tests.support.talk import LAST, NEXT, PICTURE, Talk
+
+BOUND = "claude-opus-5-6"
+THINKING = {"type": "adaptive"}
+
+
+class Thinker:
+    """It posts Messages requests itself, to read the proxy's header and to set any field."""
+
+    def __init__(self, server, model, model_name=BOUND, **fields):
+        self.talk, self.model = Talk(server, model, "messages"), model
+        self.fields = {"model": model_name, "thinking": THINKING} | fields
+        self.history, self.beta = [], "another-beta"
+        model.provider = Provider(binding_model=BOUND)
+
+    def say(self, user):
+        """Returns the header, and the status of each try."""
+        sdk, before = self.talk.sdk, len(self.model.requests)
+        tools = [{"name": "read_image", "input_schema": {"properties": {"id": {}}}}]
+        body = {"tools": tools, "messages": sdk.wire([*self.history, user]), **self.fields}
+        headers = {"anthropic-beta": self.beta}
+        answer = httpx.post(f"{sdk.base_url}/v1/messages", json=body, headers=headers)
+        if answer.is_success:
+            said = {"role": "assistant", "content": answer.json()["content"]}
+            self.history += [user, Said([said])]
+        statuses = [request.status for request in self.model.requests[before:]]
+        return answer.headers["x-picledger-once"], statuses
+
+
+def test_the_scripted_model_checks_signatures(server, model):
+    thinker = Thinker(server, model)
+    thinker.say(PICTURE)
+    thinker.history[0] = User("Edited.")
+    assert thinker.say(NEXT)[1] == [400]
+
+
+def test_a_limit_edits_the_history_and_drops_the_thinking(server, model):
+    thinker = Thinker(server, model)
+    model.provider.max_images = 2
+    assert [thinker.say(User("Look.", png(seed))) for seed in range(4)] == [
+        ("inlined=1; offloaded=0; reason=bound_reasoning", [200]),
+        ("inlined=2; offloaded=0; reason=bound_reasoning", [200]),
+        (
+            "inlined=1; offloaded=2; attempts=2; thinking=dropped; reason=bound_reasoning",
+            [400, 200],
+        ),
+        ("inlined=2; offloaded=2; thinking=dropped; reason=bound_reasoning", [200]),
+    ]
+    assert model.requests[-1].headers["anthropic-beta"].startswith("another-beta,")
+
+
+def test_force_drops_the_thinking_at_the_first_try(server, model):
+    thinker = Thinker(server, model)
+    thinker.talk.set_rule(force=[BOUND])
+    thinker.say(PICTURE)
+    assert thinker.say(NEXT) == ("inlined=0; offloaded=1; thinking=dropped", [200])
+
+
+@pytest.mark.parametrize("answers_as", [BOUND, None])
+def test_a_bound_model_behind_an_alias_or_a_fallback_is_left_alone(server, model, answers_as):
+    fallbacks = {} if answers_as else {"fallbacks": [{"model": BOUND}]}
+    thinker = Thinker(server, model, model_name="smart", **fallbacks)
+    model.provider.binding_model = answers_as or "smart"
+    thinker.say(PICTURE)
+    assert thinker.say(NEXT) == ("inlined=1; offloaded=0; reason=bound_reasoning", [200])
+
+
+def test_an_alias_that_hides_its_model_is_refused_only_once(server, model):
+    thinker = Thinker(server, model, model_name="smart")
+    model.provider.binding_model = "smart"
+    thinker.say(PICTURE)
+    assert [thinker.say(user)[1] for user in (NEXT, LAST)] == [[400, 200], [200]]
+
+
+def test_the_callers_own_behaviour_stands(server, model):
+    thinking = THINKING | {"block_binding": {"prefix_mismatch_behavior": "error"}}
+    thinker = Thinker(server, model, model_name="smart")
+    model.provider.binding_model = "smart"
+    thinker.say(PICTURE)
+    thinker.fields["thinking"], thinker.beta = thinking, BINDING_BETA
+    assert thinker.say(NEXT)[1] == [400]
+    assert model.requests[-1].body["thinking"] == thinking

@@ -1,0 +1,194 @@
+"""Requests that the provider refuses for their images, in every format."""
+
+import io
+import re
+
+import pytest
+from PIL import Image
+
+from storage.files import digest
+from tests.support.pictures import opened, png, png_of
+from tests.support.processes import wait_until
+from tests.support.provider import Provider
+from tests.support.sdks import ERRORS, FORMATS, Ollama, User
+from tests.support.talk import LAST, NEXT, PICTURE, Talk
+
+FORMATS_TAKEN = ("PNG", "JPEG", "WEBP", "GIF")
+
+
+@pytest.fixture(params=FORMATS)
+def talk(request, server, model):
+    return Talk(server, model, request.param)
+
+
+def saved_as(form, size=(64, 48)):
+    Image.new("RGB", size, "teal").save(file := io.BytesIO(), form)
+    return file.getvalue()
+
+
+def refusals(model):
+    return sum(request.status != 200 for request in model.requests)
+
+
+def goes_on_at_the_first_try(talk, history, **changes):
+    """The next turn is accepted at once, and so is the same request again, byte for byte."""
+    assert talk.statuses([*history, LAST], **changes) == [200]
+    before = talk.sent.raw
+    assert talk.statuses([*history, LAST], **changes) == [200]
+    assert talk.sent.raw == before
+
+
+@pytest.mark.parametrize("tool", ["read_image", None])
+def test_a_loop_passes_a_limit_on_the_count(talk, model, tool):
+    model.provider = Provider(max_images=4)
+    history = talk.loop([png(seed) for seed in range(14)], tool=tool)
+    assert refusals(model) == 1
+    assert all(("read_image" in note) == bool(tool) for note in talk.sent.placeholders)
+    goes_on_at_the_first_try(talk, history, tool=tool)
+
+
+@pytest.mark.parametrize("changes", [{}, {"tool": None}, {"model": "claude-opus-5-6"}])
+def test_a_loop_passes_a_limit_on_the_size(talk, model, changes):
+    model.provider = Provider(max_request_bytes=400_000)
+    images = [png_of(seed, 60_000) for seed in range(16)]
+    history = talk.loop(images, **changes)
+    assert refusals(model) == 1
+    assert [request.pictures[-1][1] for request in model.accepted[1:]] == images
+    goes_on_at_the_first_try(talk, history, **changes)
+
+
+def test_a_summary_without_tools_fits(talk, model):
+    history = talk.loop([png_of(seed, 60_000) for seed in range(12)])
+    model.provider = Provider(max_request_bytes=400_000)
+    assert talk.statuses([*history, NEXT], tool=None, system="Summarise.")[-1] == 200
+    assert "read_image" not in "".join(talk.sent.notes)
+
+
+def test_a_note_stands_in_for_half_a_file(talk, model):
+    model.provider = Provider(formats=FORMATS_TAKEN)
+    history = [PICTURE, User("And this.", png_of(1, 60_000)[:5000])]
+    history.append(talk.say(history))
+    assert [data for _, data in talk.sent.pictures] == [PICTURE.image]
+    (note,) = talk.sent.notes
+    goes_on_at_the_first_try(talk, history)
+    assert note in talk.sent.notes
+    assert len(talk.sent.placeholders) == 1
+
+
+def test_a_wrong_label_is_corrected(talk, model):
+    model.provider = Provider(formats=FORMATS_TAKEN)
+    history = [User("Look.", saved_as("JPEG"))]
+    history.append(talk.say(history, tool=None))
+    label = None if isinstance(talk.sdk, Ollama) else "image/jpeg"
+    assert (talk.sent.pictures, talk.sent.notes) == ([(label, history[0].image)], [])
+    goes_on_at_the_first_try(talk, history, tool=None)
+
+
+@pytest.mark.parametrize(
+    ("image", "provider", "true_size"),
+    [
+        (png(1, (3000, 100)), {"max_side": 1000}, "3000x100"),
+        (png(1, (1, 1)), {"min_side": 28}, "1x1"),
+        (png_of(1, 300_000), {"max_image_bytes": 100_000}, None),
+        (saved_as("BMP"), {"formats": FORMATS_TAKEN}, None),
+    ],
+    ids=["wide", "tiny", "heavy", "unusual"],
+)
+def test_a_rendition_stands_in(talk, model, image, provider, true_size):
+    model.provider = Provider(**provider)
+    history = [User("Look.", image)]
+    history.append(talk.say(history, tool=None))
+    (rendition,) = talk.sent.pictures
+    assert true_size is None or true_size in talk.sent.notes[0]
+    goes_on_at_the_first_try(talk, history, tool=None)
+    assert talk.sent.pictures == [rendition]
+
+
+def test_unseen_images_are_shrunk_before_any_is_withheld(talk, model):
+    model.provider = Provider(max_request_bytes=500_000)
+    talk.say([User("Look.", png_of(seed, 200_000)) for seed in range(4)])
+    assert talk.sent.images == 4
+    assert not talk.sent.placeholders
+
+
+def test_the_oldest_unseen_images_are_withheld_and_never_count_as_seen(talk, model, server):
+    model.provider = Provider(max_images=2)
+    history = [User("Look.", png(seed)) for seed in range(5)]
+    history.append(talk.say(history))
+    assert [data for _, data in talk.sent.pictures] == [png(3), png(4)]
+    withheld = talk.sent.notes
+    ids = [re.search("[0-9a-f]{64}", note)[0] for note in withheld]
+    assert ids == [digest(png(seed)) for seed in range(3)]
+    assert all("not seen" in note and "read_image" in note for note in withheld)
+    assert server.api.get(f"/api/images/{ids[0]}").content == png(0)
+    goes_on_at_the_first_try(talk, history)
+    assert (talk.sent.notes[:3], len(talk.sent.placeholders)) == (withheld, 2)
+
+
+def test_nothing_is_withheld_from_a_model_that_cannot_fetch_it(talk, model):
+    model.provider = Provider(max_images=2)
+    with pytest.raises(ERRORS, match="At most 2"):
+        talk.say([User("Look.", png(seed)) for seed in range(5)], tool=None)
+    assert all(request.images == 5 for request in model.requests)
+
+
+def test_a_provider_that_is_off_gets_no_rescue(talk, model):
+    talk.set_rule(enabled=False)
+    model.provider = Provider(min_side=28)
+    with pytest.raises(ERRORS):
+        talk.say([PICTURE])
+    assert len(model.requests) == 1
+
+
+def test_the_users_limits_are_met_before_the_first_try(talk, model):
+    model.provider = Provider(max_images=3, max_request_bytes=300_000, max_side=200)
+    talk.set_rule(maxImages=3, maxRequestBytes=300_000, maxImageSide=200)
+    talk.loop([png_of(seed, 400_000) for seed in range(6)], model="claude-opus-5-6")
+    assert refusals(model) == 0
+    assert max(opened(talk.sent.pictures[-1][1]).size) == 200
+
+
+def test_edits_and_limits_outlive_a_restart(home, model):
+    talk = Talk(home.serve(), model, "chat")
+    model.provider = Provider(max_images=4, max_side=1000)
+    history = talk.loop([*map(png, range(6)), png(9, (3000, 100))], tool=None)
+    talk.say([*history, NEXT], tool=None)
+    before = talk.sent.raw
+    talk.server.restart()
+    assert talk.statuses([*history, NEXT], tool=None) == [200]
+    assert talk.sent.raw == before
+
+    (learned,) = home.json("once")["learned"]
+    assert (learned["model"], learned["maxImages"]) == ("vision-1", 4)
+    assert "4 images" in home.run("once").stdout
+    refused = refusals(model)
+    talk.loop([*map(png, range(20, 27))])
+    assert refusals(model) == refused
+    talk.loop([*map(png, range(20, 27))], key="sk-another")
+    assert refusals(model) == refused + 1
+    home.run("once", "reset", talk.provider_name)
+    assert home.json("once")["learned"] == []
+
+
+def test_rescue_works_in_a_full_store(home, model):
+    talk = Talk(home.serve(max_storage="10B"), model, "messages")
+    model.provider = Provider(max_images=2)
+    talk.say([*talk.loop([*map(png, range(5))]), NEXT])
+    assert talk.sent.placeholders
+    assert "read_image" not in "".join(talk.sent.notes)
+    wait_until(lambda: "store_full" in home.run("once").stdout)
+
+
+def test_limits_are_set_and_lifted_on_the_command_line(home):
+    home.serve()
+    limits = ["--max-images", "4", "--max-request-bytes", "2MB", "--max-image-side", "2000"]
+    assert "4 images, 2.0 MB a request, 2000 px" in home.run("once", "set", "a", *limits).stdout
+    home.run("once", "set", "a", "--max-images", "none", "--max-image-bytes", "1MB")
+    rule = home.json("once")["providers"]["a"]
+    assert {name: value for name, value in rule.items() if name.startswith("max")} == {
+        "maxRequestBytes": 2_000_000,
+        "maxImageBytes": 1_000_000,
+        "maxImageSide": 2000,
+    }
+    for wrong in (["--max-images", "-1"], ["--max-request-bytes", "2B"], ["--max-image-side", "x"]):
+        home.run("once", "set", "a", *wrong, status=2)

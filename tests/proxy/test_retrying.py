@@ -1,0 +1,120 @@
+"""Which failures of an upstream are retried, and what the client gets when none helps."""
+
+import gzip
+import json
+import socket
+import struct
+
+import httpx
+import pytest
+
+from tests.support.origin import origin
+from tests.support.pictures import data_uri, png_of
+from tests.support.tls import Authority
+from tests.support.wire_replies import Reply, chat
+
+
+def request_with(about_bytes):
+    content = [{"type": "image_url", "image_url": {"url": data_uri(png_of(1, about_bytes))}}]
+    return json.dumps({"model": "m", "messages": [{"role": "user", "content": content}]}).encode()
+
+
+def post(base, body):
+    return httpx.post(f"{base}/chat/completions", content=body, timeout=60)
+
+
+def error(message):
+    return json.dumps({"error": {"message": message}}).encode()
+
+
+def reset(handler):
+    handler.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    handler.rfile.close()
+    handler.connection.close()
+
+
+def accept(handler):
+    handler.answer(body=json.dumps(chat(Reply("Fine."))[0]).encode())
+
+
+def tries_of(server, respond, body):
+    """`respond` gets the handler, and the number of the try."""
+    tries = []
+
+    def count_and_respond(handler):
+        tries.append(handler.read_body())
+        respond(handler, len(tries))
+
+    with origin(count_and_respond) as url:
+        return post(server.upstream(url, "present"), body), tries
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, "prompt is too long: 210000 tokens > 200000 maximum"),
+        (400, "This model's maximum context length is 8192, but your images need 9000"),
+        (413, "Request too large for this model on tokens per minute (TPM)"),
+        (429, "Rate limit reached for input images per minute"),
+        (400, "Unknown parameter: temperature"),
+        (500, "Could not process image"),
+    ],
+)
+def test_other_errors_pass_untouched(server, status, message):
+    body = request_with(200_000)
+    answer, tries = tries_of(server, lambda h, _: h.answer(status, error(message)), body)
+    assert (answer.status_code, answer.content, tries) == (status, error(message), [body])
+
+
+def test_if_nothing_helps_the_client_gets_the_first_refusal(server):
+    def refuse(handler, number):
+        handler.answer(413, b"<h1>Too large %d</h1>" % number, X_Request_Id=number)
+
+    answer, tries = tries_of(server, refuse, request_with(3_000_000))
+    assert (answer.text, answer.headers["x-request-id"]) == ("<h1>Too large 1</h1>", "1")
+    assert answer.headers["x-picledger-once"] == "inlined=1; offloaded=0; attempts=4"
+    assert [*map(len, tries)] == sorted({*map(len, tries)}, reverse=True)
+
+
+def test_a_compressed_refusal_is_understood(server):
+    def refuse_once(handler, number):
+        if number > 1:
+            return accept(handler)
+        return handler.answer(400, gzip.compress(error("Invalid image")), Content_Encoding="gzip")
+
+    answer, _ = tries_of(server, refuse_once, request_with(200_000))
+    assert answer.headers["x-picledger-once"] == "inlined=1; offloaded=0; repaired=1; attempts=2"
+
+
+def test_a_connection_that_is_lost_after_the_whole_body_is_not_retried(server):
+    answer, tries = tries_of(server, lambda handler, _: reset(handler), request_with(3_000_000))
+    assert (answer.status_code, len(tries)) == (502, 1)
+
+
+def test_a_connection_that_is_closed_during_the_upload_is_retried_but_teaches_nothing(home):
+    def hang_up_on_large(handler):
+        if int(handler.headers["Content-Length"]) > 10_000_000:
+            return reset(handler)
+        handler.read_body()
+        return accept(handler)
+
+    with origin(hang_up_on_large) as url:
+        answer = post(home.serve().upstream(url, "present"), request_with(15_000_000))
+    assert (answer.status_code, home.json("once")["learned"]) == (200, [])
+
+
+@pytest.mark.parametrize("is_tls", [False, True])
+@pytest.mark.parametrize("path", ["/chat/completions", "/files"])
+def test_an_early_refusal_reaches_the_client(home, tmp_path, is_tls, path):
+    def refuse_midway(handler):
+        handler.rfile.read(3_000_000)
+        handler.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        handler.answer(401, b"Who are you?")
+        reset(handler)
+
+    authority, body = Authority(tmp_path), b" " * 12_000_000
+    with origin(refuse_midway, tls=authority.server("127.0.0.1") if is_tls else None) as url:
+        base = home.serve(ca_file=authority.file).upstream(url)
+        with httpx.Client(timeout=60) as client:
+            answers = [client.post(base + path, content=body) for _ in range(25)]
+    assert {(answer.status_code, answer.text) for answer in answers} == {(401, "Who are you?")}
