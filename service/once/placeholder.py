@@ -8,8 +8,8 @@ import json
 from collections.abc import Mapping
 
 UNDECODABLE = (
-    "[An image was here, but its data is damaged or of an unknown kind, so it was left out. "
-    "You have not seen it. If you need it, ask for a good copy.]"
+    "[An image was here, but it was left out: it is damaged, far too large or of an unknown kind. "
+    "You have not seen it. If you need it, ask for another copy.]"
 )
 
 

@@ -29,7 +29,7 @@ class Occurrence:
     call: str | None = None
     """Stands for the tool calls that returned it, if they are known."""
     was_asked_for: bool = False
-    """Those calls named the id of an earlier image."""
+    """Those calls gave `read_image` the id of an earlier image."""
 
 
 def exclusion(rule: Rule, model: str) -> Verdict | None:

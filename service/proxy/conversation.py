@@ -94,6 +94,12 @@ class InlineImage:
         return digest(self.encoded.encode())
 
     @property
+    def claims_to_be_image(self) -> bool:
+        """Some gateways take a PDF or a video in an image's place."""
+        label = (self.label or "").lower()
+        return label in ("", "application/octet-stream") or label.startswith("image")
+
+    @property
     def file_bytes(self) -> int:
         return len(self.encoded) * 3 // 4
 

@@ -41,11 +41,9 @@ class Editor:
             entry.set_edit(removal(plan, entry))
 
     async def withhold(self, plan: Plan, entry: Entry) -> None:
-        """Leave an unseen image out, but only if the model can fetch it."""
-        if plan.offers_tool and plan.may_store:
-            await self._storer.store_now([entry])
-            if entry.stored:
-                entry.set_edit(removal(plan, entry))
+        """Leave an unseen image out, but only if the model has a tool to fetch images."""
+        if plan.offers_tool:
+            await self.remove(plan, [entry])
 
     async def inspect(self, image: InlineImage) -> jobs.Done | None:
         """Its true media type, size and frames, or None if it cannot be decoded."""

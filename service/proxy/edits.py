@@ -48,3 +48,5 @@ class Binding(msgspec.Struct, frozen=True, omit_defaults=True):
     """A model that binds its reasoning, and has answered under another name."""
     must_drop: bool = False
     """The API has refused thinking that was bound to another history."""
+    cannot_drop: bool = False
+    """The upstream has refused the option that drops thinking."""

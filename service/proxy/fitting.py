@@ -40,7 +40,13 @@ class Fitter:
             elif entry.inline.label not in (None, facts.media_type):
                 entry.set_edit(Edit("relabelled", media_type=facts.media_type, is_late=is_late))
 
-        await asyncio.gather(*(repair_one(entry) for entry in entries if entry.edit is None))
+        await asyncio.gather(
+            *(
+                repair_one(entry)
+                for entry in entries
+                if entry.edit is None and entry.inline.claims_to_be_image
+            )
+        )
 
     async def convert(self, entries: Sequence[Entry], *, only_unusual: bool) -> None:
         """Send renditions of images that are tiny or not PNG or JPEG, or else of all."""
@@ -69,7 +75,8 @@ class Fitter:
     async def replace_seen(self, limits: Limits) -> None:
         """Oldest first, and in batches, so that the next steps fit without another edit."""
         while not limits.admit(self.plan.size):
-            if not (batch := [entry for entry in self.plan.sent if entry.is_seen][: policy.BATCH]):
+            count = min(policy.BATCH, len(self.plan.sent) // 2 + 1)
+            if not (batch := [entry for entry in self.plan.sent if entry.is_seen][:count]):
                 return
             await self._editor.remove(self.plan, batch)
 

@@ -80,7 +80,6 @@ class Exchange:
         )
         self.attempt = self._first = Attempt()
         self._refused: list[tuple[Refusal, Size]] = []
-        self._may_drop_thinking = route.format is messages
         self._reader: AnswerReader | None = None
         self._recording: asyncio.Task[None] | None = None
         self._awaits_answer = False
@@ -201,14 +200,14 @@ class Exchange:
 
     async def _mend(self, plan: Plan, refusal: Refusal) -> bool:
         if refusal.cause is Cause.NO_BINDING_CONTROL:
-            self._may_drop_thinking = False
+            plan.binding = msgspec.structs.replace(plan.binding, cannot_drop=True)
             return self.attempt.drops_thinking and not messages.sets_binding_behaviour(
                 plan.document
             )
         if refusal.cause is Cause.BOUND_THINKING:
             # An earlier edit that the ledger has lost leaves an image without its receipt.
             may_have_edited = any(e.edit or (e.is_replied and not e.is_seen) for e in plan.entries)
-            is_ours_to_set = self._may_drop_thinking and not messages.sets_binding_behaviour(
+            is_ours_to_set = self._may_drop_thinking(plan) and not messages.sets_binding_behaviour(
                 plan.document
             )
             if not (may_have_edited and is_ours_to_set) or self.attempt.drops_thinking:
@@ -218,12 +217,15 @@ class Exchange:
         is_last = len(self._refused) + 1 == _RETRIES
         return await Rescue(Fitter(plan, self._proxy.editor), refusal).mend(is_last=is_last)
 
+    def _may_drop_thinking(self, plan: Plan) -> bool:
+        return self._route.format is messages and not plan.binding.cannot_drop
+
     async def _finish(self, plan: Plan) -> bytes | None:
         attempt = attempts.describe(plan)
         body = None
         if any(plan.edits) or plan.binding.must_drop:
             body = await asyncio.to_thread(
-                attempts.render, plan, attempt, may_drop_thinking=self._may_drop_thinking
+                attempts.render, plan, attempt, may_drop_thinking=self._may_drop_thinking(plan)
             )
         attempt.size = Size(attempt.size.images, plan.original_bytes if body is None else len(body))
         if not self._route.only_counts and not plan.conversation.is_held_by_server:

@@ -12,6 +12,7 @@ from service.once import policy
 from service.proxy import identity, learning
 from service.proxy.attempt import Attempt, binding_row
 from service.proxy.conversation import Answer
+from service.proxy.edits import Binding
 from service.proxy.identity import Recipient
 from service.proxy.plan import Size
 from service.proxy.refusals import Refusal
@@ -23,7 +24,7 @@ from storage.tables.edits import StoredEdit
 from storage.tables.images import Image
 from storage.tables.occurrences import ReceiptSet
 
-# How long the end of a reply may be image_ids back while its images are still being stored.
+# How long the end of a reply may be held back while its images are still being stored.
 _HOLD_SECONDS = 10
 _ACCEPTED_DELAY_SECONDS = 0.1
 
@@ -57,7 +58,7 @@ class Recorder:
         self, attempt: Attempt, recipient: Recipient, refused: Sequence[tuple[Refusal, Size]]
     ) -> None:
         rows = attempt.new_edits
-        rows += [binding_row(attempt, recipient)] if attempt.binding.must_drop else []
+        rows += [binding_row(attempt, recipient)] if attempt.binding != Binding() else []
         lessons = list(learning.lessons(refused, attempt.size))
 
         def write(tx: Transaction) -> None:

@@ -14,20 +14,30 @@ _MESSAGE_KEYS = ("error", "errors", "message", "msg", "detail", "code", "metadat
 _LONGEST_MESSAGE = 4000
 
 # Clients act on these themselves, or no edit can help.
-_NOT_OURS = re.compile(
+_ABOUT_TOKENS = re.compile(
     r"\btokens?\b|_tokens|context.?(length|window|size|limit)|(prompt|input) (is )?too long"
-    r"|rate.?limit|quota|billing|credit|safety|policy|moderation|content.?filter|inappropriate"
-    r"|tools?[.\[]|schema"
+    r"|rate.?limit|quota"
 )
-_IMAGE = re.compile(r"image|picture|media.?type|mime.?type|inline.?data|too much media")
+_ABOUT_OTHER_THINGS = re.compile(
+    r"billing|credit|safety|policy|moderation|content.?filter|inappropriate|tools?[.\[]|schema"
+)
+_ABOUT_DROPPING = re.compile(
+    r"block_binding|thinking-binding-controls|beta.(flag|header)|anthropic.beta"
+)
+_IMAGE = re.compile(
+    r"image|picture|media.?type|mime.?type|inline.?data|data.?ur[il]|too much media"
+)
+_ONLY_ONE = re.compile(r"\b(one|single) image")
 _TOO_MANY = re.compile(
     r"too m(any|uch)\b|\b[0-9]+ image|(number|count) of (input )?image|image.?count"
-    r"|max\w*[ _]images|images (per|allowed|limit)"
+    rf"|max\w*[ _]images|images (per|allowed|limit)|{_ONLY_ONE.pattern}(?! .*(exceed|too))"
 )
 _WHOLE_REQUEST = re.compile(
-    r"\b(request|payload|body|entity|message|content.length|total)[ _]"
-    r"(\w+[ _]){0,3}?(too.(large|big)|size|exceed|larger|length exceed)"
+    r"\b(request|payload|body|entity|content.length)[ _](\w+[ _]){0,3}?"
+    r"(too.(large|big)|size|exceed|larger)"
+    r"|\b(total|message) (\w+ ){0,3}?(size|larger than max)|(bytes|size) (\w+ ){1,2}(request|body)"
 )
+_TOO_SMALL = re.compile(r"minimum|too small|at least [0-9]|must be (larger|greater)")
 _IMAGE_SIZE = re.compile(
     r"pixel|[0-9 ]px\b|dimension|resolution|width|height|patches"
     r"|too (large|big|long|small)|exceed|larger than|\bsize\b"
@@ -55,9 +65,12 @@ class Refusal:
     def stated_limit(self, below: int) -> int | None:
         """The limit that the message names: a number of images, or else of bytes."""
         if self.cause is Cause.TOO_MANY:
+            if _ONLY_ONE.search(self.message):
+                return 1
             counts = map(_number, re.findall(rf"{_NUMBER}(?![\w\]])", self.message))
             return max((int(n) for n in counts if 0 < n < below), default=None)
         found = re.findall(rf"{_NUMBER} ?({'|'.join(_UNITS)})\b", self.message)
+        found += [(n, "b") for n in re.findall(rf"max bytes [^0-9]*{_NUMBER}", self.message)]
         sizes = (int(_number(digits) * _UNITS[unit]) for digits, unit in found)
         return min((size for size in sizes if 10_000 <= size < below), default=None)
 
@@ -80,9 +93,9 @@ def classify(status: int, body: bytes) -> Refusal | None:
 def _cause(status: int, message: str) -> Cause | None:
     if "bound to a different conversation" in message:
         return Cause.BOUND_THINKING
-    if "block_binding" in message or "thinking-binding-controls" in message:
+    if _ABOUT_DROPPING.search(message):
         return Cause.NO_BINDING_CONTROL
-    if _NOT_OURS.search(message):
+    if _ABOUT_TOKENS.search(message) or (status != 413 and _ABOUT_OTHER_THINGS.search(message)):
         return None
     names_image = _IMAGE.search(message)
     if names_image and _TOO_MANY.search(message) and "pixel" not in message:
@@ -90,7 +103,8 @@ def _cause(status: int, message: str) -> Cause | None:
     if _WHOLE_REQUEST.search(message) or (status == 413 and not names_image):
         return Cause.REQUEST_TOO_LARGE
     if names_image:
-        return Cause.IMAGE_SIZE if _IMAGE_SIZE.search(message) else Cause.BAD_IMAGE
+        is_too_large = _IMAGE_SIZE.search(message) and not _TOO_SMALL.search(message)
+        return Cause.IMAGE_SIZE if is_too_large else Cause.BAD_IMAGE
     return None
 
 

@@ -61,7 +61,9 @@ def _judge(plan: Plan) -> list[Verdict]:
             image.follows_tool_result and not results_hold_images
         )
         calls = _calls_before(conversation, image.replies_before) if is_from_tool else b""
-        was_asked_for = not earlier_ids.isdisjoint(_IMAGE_ID.findall(calls))
+        was_asked_for = b"read_image" in calls and not earlier_ids.isdisjoint(
+            _IMAGE_ID.findall(calls)
+        )
         call = documents.fingerprint(calls.decode()) if calls else None
         described.append(
             Occurrence(

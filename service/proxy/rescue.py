@@ -116,7 +116,9 @@ class Rescue:
         side = _LAST_SIDE
         if self._refusal.cause is Cause.IMAGE_SIZE:
             side = min(side, longest // 2)
-        if self._refusal.cause is not Cause.TOO_MANY:
+        if self._refusal.cause is Cause.TOO_MANY:
+            await self._convert_odd(left)
+        else:
             await fitter.resize(left, Limits(image_bytes=_LAST_IMAGE_BYTES, image_side=side))
             await fitter.shrink(self._plan.text_bytes + _LAST_IMAGE_BYTES)
             is_about_bytes = self._refusal.cause is Cause.REQUEST_TOO_LARGE

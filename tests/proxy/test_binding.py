@@ -57,6 +57,15 @@ def test_a_limit_edits_the_history_and_drops_the_thinking(server, model):
     assert model.requests[-1].headers["anthropic-beta"].startswith("another-beta,")
 
 
+def test_an_upstream_that_refuses_the_option_is_not_sent_it_again(server, model):
+    thinker = Thinker(server, model)
+    model.provider = Provider(refuses_betas=True)
+    thinker.beta = ""
+    thinker.talk.set_rule(force=[BOUND])
+    thinker.say(PICTURE)
+    assert [thinker.say(user)[1] for user in (NEXT, LAST)] == [[400, 200], [200]]
+
+
 def test_force_drops_the_thinking_at_the_first_try(server, model):
     thinker = Thinker(server, model)
     thinker.talk.set_rule(force=[BOUND])

@@ -176,6 +176,10 @@ def test_rescue_works_in_a_full_store(home, model):
     talk.say([*talk.loop([*map(png, range(5))]), NEXT])
     assert talk.sent.placeholders
     assert "read_image" not in "".join(talk.sent.notes)
+    assert talk.images([User("Look.", png(seed)) for seed in range(20, 25)]) == 2
+    assert ["not seen" in note and "read_image" not in note for note in talk.sent.notes] == [
+        True
+    ] * 3
     wait_until(lambda: "store_full" in home.run("once").stdout)
 
 

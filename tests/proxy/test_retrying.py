@@ -8,8 +8,10 @@ import struct
 import httpx
 import pytest
 
+from service.proxy.refusals import Cause, classify
 from tests.support.origin import origin
 from tests.support.pictures import data_uri, png_of
+from tests.support.provider import Provider
 from tests.support.tls import Authority
 from tests.support.wire_replies import Reply, chat
 
@@ -56,6 +58,7 @@ def tries_of(server, respond, body):
         (400, "This model's maximum context length is 8192, but your images need 9000"),
         (413, "Request too large for this model on tokens per minute (TPM)"),
         (429, "Rate limit reached for input images per minute"),
+        (400, "Total message length exceeds model limit"),
         (400, "Unknown parameter: temperature"),
         (500, "Could not process image"),
     ],
@@ -64,6 +67,31 @@ def test_other_errors_pass_untouched(server, status, message):
     body = request_with(200_000)
     answer, tries = tries_of(server, lambda h, _: h.answer(status, error(message)), body)
     assert (answer.status_code, answer.content, tries) == (status, error(message), [body])
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "cause"),
+    [
+        (400, "Exceeded limit on max bytes to request body : 6291456", Cause.REQUEST_TOO_LARGE),
+        (413, "<meta http-equiv=Content-Security-Policy>Too large", Cause.REQUEST_TOO_LARGE),
+        (400, "Exceeded limit on max bytes per data-uri item : 10485760", Cause.IMAGE_SIZE),
+        (400, "At least one image dimension exceeds 2000 pixels", Cause.IMAGE_SIZE),
+        (400, "Image has 256 total pixels, below the minimum of 512 pixels", Cause.BAD_IMAGE),
+        (400, "this model only supports one image per message", Cause.TOO_MANY),
+        (400, "invalid beta flag", Cause.NO_BINDING_CONTROL),
+    ],
+)
+def test_the_cause_is_read_from_the_message(status, message, cause):
+    assert classify(status, error(message)).cause is cause
+
+
+def test_a_document_in_an_images_place_is_not_taken_for_a_damaged_image(server, model):
+    model.provider = Provider(formats=("PNG", "JPEG"))
+    urls = [data_uri(b"%PDF-1.7", "application/pdf"), data_uri(png_of(1, 9000), "image/jpeg")]
+    content = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    body = {"model": "m", "messages": [{"role": "user", "content": content}]}
+    assert post(server.upstream(model.url), json.dumps(body)).status_code == 200
+    assert urls[0].encode() in model.requests[-1].raw
 
 
 def test_if_nothing_helps_the_client_gets_the_first_refusal(server):

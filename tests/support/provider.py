@@ -24,6 +24,7 @@ class Provider:
     """If given, it decodes each image, and checks its format and its label."""
     binding_model: str | None = None
     """If given, the model that answers Messages, and signs its thinking over all before it."""
+    refuses_betas: bool = False
     dropped: int = 0
     """How many spoiled thinking blocks it has dropped."""
 
@@ -37,6 +38,8 @@ class Provider:
             for label, data in request.pictures:
                 if message := self._fault_in(label, data):
                     return 400, message
+        if self.refuses_betas and request.headers.get("anthropic-beta"):
+            return 400, "invalid beta flag"
         if self.binding_model and (message := self._fault_in_thinking(request)):
             return 400, message
         return None

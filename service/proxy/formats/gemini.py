@@ -121,6 +121,8 @@ def _with_image(part: Json, new: Replacement) -> Json:
 def _substitute(value: Any, old: Json, new: str) -> Any:
     if value == old:
         return new
+    if isinstance(value, dict) and old.items() <= value.items():  # beside an earlier note
+        return {_NOTES: [new, *_listed(value.get(_NOTES, []))]}
     if isinstance(value, dict):
         return {key: _substitute(item, old, new) for key, item in value.items()}
     return [_substitute(item, old, new) for item in value] if isinstance(value, list) else value

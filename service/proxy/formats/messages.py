@@ -44,9 +44,13 @@ def drop_spoiled_thinking(body: Json, *, is_known_to_think: bool) -> bool:
     """Ask the API to drop thinking that is bound to another history, and return whether it will.
 
     A caller's own choice stands. Asking is an error while thinking is off, so a request that
-    leaves thinking to the model's default is changed only if the model `is_known_to_think`.
+    leaves thinking to the model's default is changed only if the model `is_known_to_think`, or has
+    thought in this history.
     """
-    if is_known_to_think and not body.get("thinking"):
+    contents = (message.get("content") for message in body["messages"])
+    blocks = (block for content in contents if isinstance(content, list) for block in content)
+    has_thought = any(block.get("type") in ("thinking", "redacted_thinking") for block in blocks)
+    if (is_known_to_think or has_thought) and not body.get("thinking"):
         body["thinking"] = {"type": "adaptive"}
     behaviours: list[object] = []
     for holder in (body, *_fallbacks(body)):
