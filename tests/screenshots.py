@@ -7,10 +7,11 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from tests.support.covers import cover_question
+from tests.support.covers import cover_question, covers
 from tests.support.dsh import Dsh
 from tests.support.model import scripted_model
 from tests.support.pages import expect_loaded, launch_chromium
+from tests.support.pictures import data_uri, encoded, opened
 from tests.support.service import Home
 from tests.support.wire_replies import Reply
 
@@ -19,12 +20,33 @@ IMAGES = Path(__file__).parents[1] / "docs/images"
 
 def capture(page, name):
     page.locator(".pl-card").first.click()
-    for image in page.locator(".pl-card img").all():
+    save(page, name)
+
+
+def save(page, name):
+    for image in page.locator(".pl-frame img").all():
         expect_loaded(image)
     page.screenshot(path=IMAGES / name, animations="disabled")
     Image.open(IMAGES / name).quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=2).save(
         IMAGES / name, optimize=True
     )
+
+
+def fill_library(server):
+    """Two sessions' images, and a question. Wide and tall ones are cut from the covers."""
+    drawn = {label.split()[0]: opened(image) for label, (_, image) in covers().items()}
+    wide, tall = (0, 260, 900, 860), (130, 0, 770, 900)
+    sessions = {
+        "shop-banners": [(f"{name} banner", image.crop(wide)) for name, image in drawn.items()],
+        "low-tide": [(f"{name}, paperback", image.crop(tall)) for name, image in drawn.items()]
+        + [(f"{name}, audiobook", drawn[name]) for name in ("Dawn", "Sail")],
+    }
+    for session, images in sessions.items():
+        for caption, image in reversed(images):
+            item = {"image": {"data": data_uri(encoded(image))}, "caption": caption}
+            show = server.api.post("/api/shows", json={"images": [item], "sessionId": session})
+    server.api.post("/api/pins", json={"targets": [show.json()["id"]]})
+    return server.ask(cover_question(), sessionId="low-tide")
 
 
 def main(folder):
@@ -36,8 +58,18 @@ def main(folder):
     ):
         browser = launch_chromium(playwright)
         page = browser.new_page(viewport={"width": 1120, "height": 690}, locale="en-US")
-        page.goto(home.serve().ask(cover_question())["url"])
+        server = home.serve()
+        page.goto(fill_library(server)["url"])
         capture(page, "picker.png")
+
+        page.set_viewport_size({"width": 1360, "height": 920})
+        page.request.post(
+            f"{server.url}/signin", data={"token": server.token}, headers={"origin": server.url}
+        )
+        page.goto(server.url)
+        page.locator(".question").wait_for()
+        page.locator(".tile").nth(2).hover()
+        save(page, "library.png")
 
         page.set_viewport_size({"width": 1120, "height": 780})
         page.emulate_media(color_scheme="dark")

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 
@@ -9,7 +11,7 @@ def visit(browser):
     def visit(url, **options):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
-        own = (url.split("/ask/")[0].split("/show/")[0].removesuffix("/schema") + "/", "data:")
+        own = (re.split(r"/(?:ask/|show/|schema$|[#?]|$)", url)[0] + "/", "data:")
         page.on("pageerror", faults.append)
         page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
         page.on("request", lambda r: r.url.startswith(own) or faults.append(r.url))

@@ -1,10 +1,10 @@
-"""The gallery and the picker."""
+"""The library, the gallery and the picker."""
 
 from typing import Any
 
 import msgspec
 from litestar import Response, get
-from litestar.response import Redirect, Template
+from litestar.response import Template
 
 from service.caller import Caller
 from service.errors import NotFound
@@ -26,14 +26,15 @@ _HEADERS = {
 
 
 @get("/", include_in_schema=False)
-async def index() -> Redirect:
-    return Redirect("schema")
+async def library(request: AppRequest) -> Template:
+    """The same for everybody: its script asks the API who is signed in."""
+    return _page(request, "library.html")
 
 
 @get("/show/{id:str}", include_in_schema=False)
 async def gallery(runtime: RuntimeDep, request: AppRequest, show_id: Id) -> Template:
     try:
-        show = await runtime.shows.view(_visitor(request), show_id)
+        show = await runtime.shows.open_link(show_id, Links(root_of(request)))
     except NotFound as error:
         return _missing(request, error)
     return _page(request, "gallery.html", images=msgspec.to_builtins(show.images))
@@ -52,7 +53,7 @@ async def picker(runtime: RuntimeDep, request: AppRequest, pick_id: Id) -> Respo
 
 
 def _visitor(request: AppRequest) -> Caller:
-    return Caller(request.user, Links(root_of(request)))
+    return Caller(None, Links(root_of(request)))
 
 
 def _page(request: AppRequest, name: str, status: int = 200, **values: object) -> Template:
@@ -68,4 +69,4 @@ def _missing(request: AppRequest, error: NotFound) -> Template:
     return _page(request, "missing.html", status=404)
 
 
-ROUTES = [index, gallery, picker]
+ROUTES = [library, gallery, picker]

@@ -26,6 +26,21 @@ export function fill(node, ...children) {
   node.replaceChildren(...children.flatMap((child) => (child ? [child] : [])));
 }
 
+/**
+ * As `fill`, but a child that is in its place already is not touched, and so keeps its state.
+ * @param {Element} node
+ * @param {Element[]} children
+ */
+export function arrange(node, children) {
+  const wanted = new Set(children);
+  for (const child of [...node.children]) if (!wanted.has(child)) child.remove();
+  let next = node.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = child.nextElementSibling;
+    else node.insertBefore(child, next);
+  }
+}
+
 const ICONS = {
   close: "M6 6l12 12M18 6L6 18",
   previous: "M15 5l-7 7 7 7",
@@ -37,6 +52,12 @@ const ICONS = {
   broken: "M4 4h16v16H4zM4 16l5-5 4 4M3 3l18 18",
   done: "M5 13l4 4L19 7",
   ended: "M12 7v5l3 2M12 3a9 9 0 100 18 9 9 0 000-18",
+  picture: "M4 4h16v16H4zM4 16l5-5 7 9M13 16l3-3 4 4M15.5 8.5h.01",
+  search: "M11 4a7 7 0 100 14 7 7 0 000-14M16 16l5 5",
+  link: "M10 14a4 4 0 006 0l3-3a4 4 0 00-6-6l-1 1M14 10a4 4 0 00-6 0l-3 3a4 4 0 006 6l1-1",
+  download: "M12 4v11M7 11l5 5 5-5M5 20h14",
+  pin: "M8 4h8M9.5 4v6L6 14v1h12v-1l-3.5-4V4M12 15v6",
+  remove: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13M10 11v5M14 11v5",
 };
 
 /** @typedef {keyof typeof ICONS} Icon */

@@ -26,6 +26,7 @@ export function failure(t) {
  */
 export function thumbnail(picture, t, alt = "") {
   const image = element("img", "", { alt, loading: "lazy", draggable: false });
+  image.onload = () => image.classList.add("pl-loaded");
   image.onerror = () => image.replaceWith(failure(t));
   image.src = thumbnailUrl(picture);
   return element("span", "pl-frame", {}, image);

@@ -1,0 +1,92 @@
+/** The images that match one search: loaded a page at a time, and kept up to date. */
+
+import { get } from "./api.js";
+
+const PAGE = 60;
+const LARGEST_PAGE = 500;
+/** A change below the first page does not show in it, so now and then all is read again. */
+const POLLS_PER_REREAD = 20;
+
+/**
+ * @typedef {object} Listed
+ * @property {string} id
+ * @property {string} mediaType
+ * @property {number} bytes
+ * @property {number} width
+ * @property {number} height
+ * @property {"show" | "proxy"} source
+ * @property {string} createdAt
+ * @property {string} [caption]
+ * @property {string} [name]
+ * @property {string} [sessionId]
+ * @property {string} [showId]
+ * @property {string} [url]
+ * @property {boolean} [pinned]
+ */
+
+/** One image can be listed many times, so its id does not name an entry. @param {Listed} image */
+export function keyOf(image) {
+  return image.url ?? `${image.id} ${image.sessionId}`;
+}
+
+/**
+ * @param {Record<string, string>} search
+ * @param {(images: Listed[], hasMore: boolean) => void} onChange
+ */
+export function createFeed(search, onChange) {
+  /** @type {Listed[]} */
+  let images = [];
+  /** @type {string | null} */
+  let cursor = null;
+  let lastHead = "";
+  let polls = 0;
+  let queue = Promise.resolve();
+
+  /**
+   * @param {number} limit
+   * @param {string | null} cursor
+   * @returns {Promise<{items: Listed[], nextCursor: string | null}>}
+   */
+  const read = (limit, cursor) => get("api/images", { ...search, limit, cursor });
+
+  /** @param {Listed[]} items @param {string | null} next */
+  function publish(items, next) {
+    images = [...new Map(items.map((image) => [keyOf(image), image])).values()];
+    cursor = next;
+    onChange(images, Boolean(cursor));
+  }
+
+  /** @param {boolean} all */
+  async function refresh(all) {
+    let { items, nextCursor } = await read(PAGE, null);
+    const head = JSON.stringify(items);
+    if (head === lastHead && !all) return;
+    const known = new Set(images.map(keyOf));
+    const wanted = images.length + items.filter((image) => !known.has(keyOf(image))).length;
+    while (nextCursor && items.length < wanted) {
+      const page = await read(Math.min(LARGEST_PAGE, wanted - items.length), nextCursor);
+      items = items.concat(page.items);
+      nextCursor = page.nextCursor;
+    }
+    lastHead = head;
+    publish(items, nextCursor);
+  }
+
+  async function more() {
+    if (!cursor) return;
+    const page = await read(PAGE, cursor);
+    publish(images.concat(page.items), page.nextCursor);
+  }
+
+  /** One at a time, so that an old answer never replaces a newer. @param {() => Promise<void>} job */
+  function inTurn(job) {
+    queue = queue.then(job, job);
+    return queue;
+  }
+
+  return {
+    poll: () => inTurn(() => refresh(++polls % POLLS_PER_REREAD === 0)),
+    reread: () => inTurn(() => refresh(true)),
+    more: () => inTurn(more),
+  };
+}

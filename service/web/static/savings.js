@@ -1,0 +1,26 @@
+/** What image-once saved, and why images stayed in. */
+
+import { hint, panel, table } from "./controls.js";
+import { element } from "./dom.js";
+import { size } from "./format.js";
+import { words } from "./library-strings.js";
+
+/**
+ * @typedef {{images: number, bytes: number}} Count
+ * @param {{saved: Count, kept: (Count & {provider: string, reason: string, remedy: string})[]}} report
+ */
+export function savings({ saved, kept }) {
+  if (!saved.images && !kept.length) return panel(words.once, hint(words.onceUnused));
+  const rows = kept.map(({ provider, reason, images, bytes, remedy }) => [
+    words.reasons[reason] ?? reason,
+    provider,
+    images.toLocaleString(),
+    size(bytes),
+    words.remedies[reason] ?? remedy,
+  ]);
+  return panel(
+    words.once,
+    element("p", "summary", {}, words.onceSaved(saved.images, size(saved.bytes))),
+    rows.length > 0 && table(words.keptColumns, rows),
+  );
+}

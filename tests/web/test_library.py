@@ -1,0 +1,288 @@
+"""The page at `/`: signing in, the library and the admin page."""
+
+import subprocess
+from itertools import count
+from pathlib import Path
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.api import question
+from tests.support.nginx import documented_proxy
+from tests.support.outside import program
+from tests.support.pages import expect_loaded, serious_findings
+from tests.support.pictures import data_uri, png
+from tests.support.service import PICLEDGER
+
+_numbers = count(1)
+
+
+@pytest.fixture(autouse=True)
+def _patience():
+    expect.set_options(timeout=30_000)
+    yield
+    expect.set_options(timeout=None)
+
+
+class User(httpx.Client):
+    """A new user, whose library no other test touches."""
+
+    def __init__(self, server, **fields):
+        self.name = f"design-{next(_numbers)}"
+        added = server.api.post("/api/users", json={"name": self.name, **fields})
+        self.token = added.json()["token"]
+        headers = {"authorization": f"Bearer {self.token}"}
+        super().__init__(base_url=server.url, headers=headers, trust_env=False, timeout=90)
+
+    def show(self, *captions, **fields):
+        images = [
+            {"image": {"data": data_uri(png(next(_numbers)))}, "caption": c} for c in captions
+        ]
+        return self.post("/api/shows", json={"images": images, **fields}).raise_for_status().json()
+
+    def shows(self):
+        return self.get("/api/shows").json()["items"]
+
+
+@pytest.fixture
+def user(server):
+    with User(server) as user:
+        yield user
+
+
+@pytest.fixture
+def enter(server, visit):
+    def enter(token, url=server.url, **options):
+        page = visit(url, **options)
+        page.locator("[type=password]").fill(token)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("banner")).to_be_visible()
+        return page
+
+    return enter
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def tile(page, caption):
+    return page.locator(".tile", has_text=caption)
+
+
+def captions(page):
+    return page.locator(".tile figcaption")
+
+
+def test_a_link_signs_in_once_and_leaves_the_history(server, user, visit):
+    link = user.post("/api/signin-links").json()["url"]
+    page = visit(link)
+    expect(page.get_by_text("No images yet")).to_be_visible()
+    expect(page.get_by_role("link", name="Admin")).to_have_count(0)
+    assert page.url == f"{server.url}/"
+    page.goto(link)
+    expect(page).to_have_url(f"{server.url}/")
+    expect(page.get_by_text("No images yet")).to_be_visible()
+
+    other = visit(link)
+    expect(other.get_by_role("alert")).to_contain_text("has been used")
+    other.goto(user.post("/api/signin-links").json()["url"])
+    expect(other.get_by_role("banner")).to_contain_text(user.name)
+
+
+def test_a_pasted_token_signs_in_until_signing_out(server, user, visit):
+    page = visit(server.url)
+    page.get_by_label("paste your token").fill("错误 " * 400)
+    button(page, "Sign in").click()
+    expect(page.get_by_role("alert")).to_contain_text("not accepted")
+    page.get_by_label("paste your token").fill(f' "Bearer {user.token}" ')
+    button(page, "Sign in").dblclick()
+    expect(page.get_by_text("No images yet")).to_be_visible()
+    page.reload()
+    button(page, "Sign out").click()
+    expect(button(page, "Sign in")).to_be_visible()
+    page.reload()
+    expect(button(page, "Sign in")).to_be_visible()
+
+
+def test_a_revoked_user_is_signed_out(server, user, enter):
+    page = enter(user.token)
+    server.api.post(f"/api/users/{user.name}/revoke")
+    expect(page.get_by_role("alert")).to_have_text("You have been signed out.")
+
+
+def test_images_and_questions_arrive_and_disturb_nothing(server, user, enter):
+    user.show("<b>first</b>", sessionId="one")
+    user.show("second", sessionId="two")
+    page = enter(user.token)
+    opener = button(page, "Enlarge <b>first</b>")
+    opener.focus()
+    user.show("third", sessionId="one")
+    expect(captions(page)).to_have_text(["third", "<b>first</b>", "second"])
+    expect(opener).to_be_focused()
+
+    opener.dblclick()
+    pick = user.post("/api/picks", json={"questions": [question({"A": png()})]}).json()
+    expect(page).to_have_title("(1) Library · picledger")
+    expect(page.get_by_role("dialog")).to_contain_text("2 / 3<b>first</b>")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("link", name="Which?")).to_have_js_property("href", pick["url"])
+    server.answer(pick, "A")
+    expect(page.get_by_text("Waiting for your answer")).to_be_hidden()
+
+
+def test_older_pages_load_and_stay(user, enter):
+    for batch in range(8):
+        user.show(*(f"{batch}-{at}" for at in range(9)))
+    page = enter(user.token)
+    expect(captions(page)).to_have_count(60)
+    captions(page).last.scroll_into_view_if_needed()
+    expect(captions(page)).to_have_count(72)
+    user.show("new")
+    expect(captions(page)).to_have_count(73)
+    assert page.evaluate("scrollY") > 0
+
+
+def test_search_and_filters_survive_a_reload(user, enter):
+    user.show("海边的日落", sessionId="a&b #1")
+    user.show("Harbour")
+    page = enter(user.token)
+    page.keyboard.press("/")
+    page.keyboard.insert_text(" 的日落 ")
+    expect(captions(page)).to_have_text(["海边的日落"])
+    page.reload()
+    expect(captions(page)).to_have_text(["海边的日落"])
+    page.get_by_role("searchbox").fill('"%_\\*')
+    expect(page.get_by_text("Nothing matches")).to_be_visible()
+    page.get_by_role("searchbox").fill("")
+    expect(captions(page)).to_have_count(2)
+    page.get_by_role("link", name="a&b #1").click()
+    expect(captions(page)).to_have_text(["海边的日落"])
+    page.go_back()
+    expect(captions(page)).to_have_count(2)
+
+
+def test_pin_and_delete_behind_nginx(server, user, enter, tmp_path):
+    show = user.show("keep", "drop")
+    user.show("loose")
+    with documented_proxy(tmp_path, server) as base:
+        page = enter(user.token, f"{base}/")
+        expect_loaded(tile(page, "keep").locator("img"))
+        button(tile(page, "keep"), "Pin").dblclick()
+        expect(button(tile(page, "drop"), "Pin")).to_have_attribute("aria-pressed", "true")
+        button(page, "Pinned").click()
+        expect(captions(page)).to_have_count(2)
+        button(tile(page, "drop"), "Delete").dblclick()
+        button(page.get_by_role("dialog"), "Delete").dblclick()
+        expect(captions(page)).to_have_text(["keep"])
+        expect(button(page, "Enlarge keep")).to_be_focused()
+    assert [server.status_of(show, index) for index in (0, 1)] == [200, 404]
+
+
+def test_browsing_copying_and_downloading_are_not_views(user, enter):
+    show = user.show("quiet")
+    page = enter(user.token, permissions=["clipboard-read", "clipboard-write"])
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.reload()
+    button(page, "Copy link").click()
+    expect(page.get_by_text("Link copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == show["images"][0]["url"]
+    page.evaluate("delete Navigator.prototype.clipboard")
+    button(page, "Copy link").click()
+    expect(page.get_by_role("textbox", name="Link")).to_have_value(show["images"][0]["url"])
+    page.keyboard.press("Escape")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    assert download.value.path().stat().st_size == show["images"][0]["bytes"]
+    button(page, "Enlarge quiet").click()
+    expect_loaded(page.get_by_role("dialog").get_by_role("img"))
+    assert [url for url in requests if "/show/" in url] == []
+    assert user.shows()[0]["viewedAt"] is None
+
+
+def test_a_prune_removes_only_what_its_preview_showed(server, user, enter):
+    old = user.show("a", "b", sessionId="drafts")
+    page = enter(server.token, f"{server.url}/#admin")
+    prune = page.get_by_role("region", name="Prune")
+    prune.get_by_label("Session").fill("drafts")
+    button(prune, "Preview").click()
+    expect(prune.get_by_role("img")).to_have_count(2)
+    prune.get_by_label("User").select_option(user.name)
+    expect(button(prune, "Prune these")).to_have_count(0)
+    button(prune, "Preview").click()
+    expect_loaded(prune.get_by_role("img").first)
+    new = user.show("c", sessionId="drafts")
+    button(prune, "Prune these").click()
+    button(page.get_by_role("dialog"), "Delete").click()
+    expect(prune.get_by_role("status")).to_contain_text("Pruned: 2 images")
+    expect(page.get_by_role("region", name="Audit trail")).to_contain_text("prune")
+    assert (server.status_of(old), server.status_of(new)) == (404, 200)
+
+
+def test_an_admin_adds_edits_and_revokes_a_user(server, enter):
+    page = enter(server.token, f"{server.url}/#admin")
+    dialog = page.get_by_role("dialog")
+    button(page, "Add a user").click()
+    dialog.get_by_label("Name").fill("admin")
+    button(dialog, "Add").click()
+    expect(dialog.get_by_role("alert")).not_to_be_empty()
+    dialog.get_by_label("Name").fill(" build ")
+    dialog.get_by_label("Quota").fill("1.5")
+    button(dialog, "Add").dblclick()
+    token = page.get_by_role("textbox", name="Token for build").input_value()
+    auth = {"authorization": f"Bearer {token}"}
+    assert server.web.get("/api/me", headers=auth).json()["quota"] == 1_500_000_000
+    button(dialog, "Close").click()
+    button(page, "Edit: build").click()
+    dialog.get_by_label("Quota").fill("")
+    button(dialog, "Save").click()
+    expect(page.get_by_role("row", name="build Active")).not_to_contain_text("GB")
+    button(page, "Revoke: build").click()
+    button(dialog, "Revoke").click()
+    expect(page.get_by_role("row", name="build Revoked")).to_be_visible()
+    assert server.web.get("/api/me", headers=auth).status_code == 401
+
+
+def test_rotating_ones_own_token_still_shows_the_new_one(server, enter):
+    with User(server, admin=True) as user:
+        page = enter(user.token, f"{server.url}/#admin")
+    button(page, f"New token: {user.name}").click()
+    button(page.get_by_role("dialog"), "New token").click()
+    expect(page.locator(".welcome")).to_be_attached()
+    expect(page.get_by_role("textbox", name="Token for")).to_be_visible()
+
+
+def test_the_first_example_works_as_pasted(server, visit):
+    example = visit(f"{server.url}/schema").locator("pre").inner_text()
+    folders = [Path(PICLEDGER).parent, Path(program("curl")).parent]
+    env = server.home.env() | {"PATH": ":".join(map(str, folders)), "no_proxy": "*"}
+    assert f"curl {server.url}/api/shows" in example
+    ran = subprocess.run(["/bin/sh", "-c", example], env=env, capture_output=True, check=True)
+    assert b"![Hello]" in ran.stdout
+
+
+@pytest.mark.parametrize(
+    ("scheme", "width", "locale"), [("light", 1280, "en-US"), ("dark", 340, "zh-CN")]
+)
+def test_every_view_is_accessible_and_fits(server, visit, enter, scheme, width, locale):
+    def check(page, ready):
+        expect(page.locator(ready).first).to_be_visible()
+        assert serious_findings(page) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+    look = {"color_scheme": scheme, "viewport": {"width": width, "height": 720}, "locale": locale}
+    check(visit(server.url, **look), ".welcome")
+    with User(server, admin=True, quota=10**9) as user:
+        page = enter(user.token, **look)
+        check(page, ".empty")
+        user.show("x" * 300, None, sessionId="y" * 300)
+        user.post("/api/picks", json={"questions": [question({"A": png()}, question="z" * 300)]})
+    check(page, ".waiting:visible + .wall .tile")
+    page.locator(".pl-remove").first.click()
+    check(page, "dialog")
+    page.goto(f"{server.url}/#admin")
+    check(page, "table")
+    page.locator(".corner").click()
+    check(page, "dialog")
