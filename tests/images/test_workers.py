@@ -1,7 +1,7 @@
 """The processes that decode pixels."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import psutil
 import pytest
@@ -30,10 +30,11 @@ def loader(data):
 
 
 def workers_of(pid=None):
-    children = psutil.Process(pid).children()
-    return [
-        c for c in children if c.status() != "zombie" and "service.images.codecs" in c.cmdline()
-    ]
+    found = []
+    for child in psutil.Process(pid).children():
+        with suppress(psutil.NoSuchProcess):  # also raised for a zombie
+            found += [child] if "service.images.codecs" in child.cmdline() else []
+    return found
 
 
 @asynccontextmanager
