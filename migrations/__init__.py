@@ -1,5 +1,5 @@
 """The ledger's Alembic revisions."""
 
-from migrations.runner import VERSION_TABLE, current, head, revisions, upgrade
+from migrations.runner import current, head, is_in_schema, revisions, upgrade
 
-__all__ = ["VERSION_TABLE", "current", "head", "revisions", "upgrade"]
+__all__ = ["current", "head", "is_in_schema", "revisions", "upgrade"]

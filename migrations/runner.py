@@ -7,6 +7,11 @@ from sqlalchemy import Connection, inspect, text
 VERSION_TABLE = "alembic_version"
 
 
+def is_in_schema(name: str | None) -> bool:
+    """Whether a table or index is neither Alembic's, nor a part of the search index."""
+    return name != VERSION_TABLE and not (name or "").startswith("search_")
+
+
 def revisions() -> list[str]:
     """Every revision that this release knows, newest first. Each file name starts with one."""
     scripts = Path(__file__).with_name("versions").glob("[0-9]*.py")

@@ -1,26 +1,66 @@
 """Who is asking for an operation."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from service.errors import Unauthorized
+from service.errors import Forbidden, Unauthorized, quoted
 from service.links import Links
+from storage.ledger import Transaction
+from storage.schema import ADMIN
+from storage.tables import audit
 
-ADMIN = "admin"
+_AUDIT_CHARACTERS = 4_000
+
+
+class Identity(NamedTuple):
+    name: str
+    is_admin: bool
+
+
+HOME_OWNER = Identity(ADMIN, is_admin=True)
+"""Whoever has the home's token, or may open its files."""
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
     """Every operation takes one. Interfaces authenticate it; operations check its rights."""
 
-    name: str | None
-    """`ADMIN` for the home's owner or the token's holder, None for anyone else."""
+    identity: Identity | None
+    """None for a visitor, who has at most a link."""
     links: Links
     """Makes links that work from where the caller is."""
+    address: str = ""
+    """Where the caller is, for the audit trail."""
+
+    @property
+    def user(self) -> Identity:
+        """Raises `Unauthorized` for a visitor."""
+        if self.identity is None:
+            raise Unauthorized
+        return self.identity
+
+    @property
+    def name(self) -> str:
+        return self.user.name
 
     @property
     def is_admin(self) -> bool:
-        return self.name == ADMIN
+        return self.identity is not None and self.identity.is_admin
 
     def require_admin(self) -> None:
         if not self.is_admin:
-            raise Unauthorized
+            raise Forbidden(f"only an admin may do this, and {quoted(self.name)} is not one")
+
+    def may_access(self, owner: str) -> bool:
+        return self.is_admin or self.name == owner
+
+    def owner_filter(self, wanted: str | None = None) -> str | None:
+        """Whose rows the caller gets on asking for `wanted`'s. None is everybody's."""
+        owner = (wanted or "").strip().lower()
+        if owner and not self.may_access(owner):
+            self.require_admin()
+        return owner or (None if self.is_admin else self.name)
+
+    def record(self, tx: Transaction, action: str, detail: str) -> None:
+        """Add to the audit trail."""
+        audit.record(tx, self.name, self.address, action, detail[:_AUDIT_CHARACTERS])

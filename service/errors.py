@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from storage.errors import StorageFull, StoreError
+from storage.errors import QuotaExceeded, StorageFull, StoreError
 
 
 class Failure(Exception):
@@ -47,6 +47,10 @@ class Unauthorized(Problem):
     ) -> None:
         super().__init__(reason)
         self.headers["www-authenticate"] = "Bearer"
+
+
+class Forbidden(Problem):
+    status, code = 403, "forbidden"
 
 
 class PathNotAllowed(Problem):
@@ -105,6 +109,10 @@ class Full(Problem):
     status, code = 507, "storage_full"
 
 
+class OverQuota(Problem):
+    status, code = 507, "quota_exceeded"
+
+
 def problem_with_code(code: str, reason: str, field: str | None) -> Problem:
     """Rebuild a problem that another process reported."""
     kind = next((kind for kind in Problem.__subclasses__() if kind.code == code), Problem)
@@ -118,6 +126,12 @@ def as_problem(error: Problem | StoreError) -> Problem:
     """The API's view of an expected error, ours or the store's."""
     if isinstance(error, Problem):
         return error
+    if isinstance(error, QuotaExceeded):
+        return OverQuota(
+            f"you hold {error.held:,} of your {error.quota:,} bytes, and this needs "
+            f"{error.needed:,} more; delete images in your library (`picledger open`) or with "
+            "`picledger rm`, or ask an admin for a larger quota"
+        )
     if isinstance(error, StorageFull):
         return Full(f"{error}; an admin can free space with `picledger prune`")
     return Unavailable(str(error))

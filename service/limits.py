@@ -45,5 +45,10 @@ CUSTOM_CHARACTERS = 50_000
 PICK_CHARACTERS = 1_000_000
 PATH_CHARACTERS = 4_096
 URL_CHARACTERS = 16_384
+# Items in one page of a list: by default, and at most.
+PAGE_ITEMS = 50
+LARGEST_PAGE_ITEMS = 500
+# Ids or links in one request to pin or remove.
+TARGETS = 10_000
 # Providers in the rules, and models in a rule's list.
 RULE_ENTRIES = 1_000

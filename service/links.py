@@ -40,6 +40,10 @@ class Links:
     def picker(self, pick_id: str) -> str:
         return f"{self.base}/ask/{pick_id}"
 
+    def sign_in(self, code: str) -> str:
+        """A fragment reaches no log, and a chat's link preview cannot use it up."""
+        return f"{self.base}/#signin={code}"
+
     def upstream(self, name: str, key: str) -> str:
         return f"{self.base}/llm/{name}/{key}"
 

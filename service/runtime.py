@@ -3,11 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from typing import Any
 
 from service.admin.health import Health
-from service.admin.sweeper import Sweeper
+from service.admin.jobs import Jobs
 from service.concurrency.spool import Spooler
 from service.concurrency.tasks import BackgroundTasks, repeat
 from service.concurrency.writes import WriteBuffer, wait_unless_blocked
@@ -25,11 +24,10 @@ from service.picks.operations import Picks
 from service.proxy.pipeline import Proxy
 from service.proxy.upstreams import Upstreams
 from service.shows.operations import Shows
+from service.users.access import Access
 from storage.errors import StoreError
 from storage.store import Store
 
-# The proxy stops storing at this share of `max_storage`, so that shows and picks still fit.
-_PROXY_STORAGE_SHARE = 0.9
 _UPSTREAMS_SECONDS = 10
 _WAITERS_SECONDS = 0.3
 _FIRST_SWEEP_SECONDS = 0.5
@@ -45,21 +43,22 @@ class Runtime:
         self._background = BackgroundTasks()
 
         ledger, background, ttl = store.ledger, self._background, settings.occurrence_ttl
-        intake = self._intake(settings)
+        loader = Loader(settings.fetch_allow, ReadableRoots(settings.roots, settings.home))
+        intake = Intake(store, loader, self._workers, self.spooler)
         usage = Usage(ledger, ttl)
-        proxy_cap = settings.max_storage and int(settings.max_storage * _PROXY_STORAGE_SHARE)
-        proxy_intake = self._intake(replace(settings, max_storage=proxy_cap))
 
+        self.access = Access(ledger, self.token)
         self.delivery = Delivery(store, self._workers, background, settings.max_storage)
-        self.images = Images(intake, self.delivery)
-        self.shows = Shows(ledger, intake, settings.show_ttl)
+        self.images = Images(intake, self.delivery, settings)
+        self.shows = Shows(ledger, intake, settings)
         self.picks = Picks(ledger, intake, settings)
         self.projector = Projector(ledger, usage, background, ttl)
         self.upstreams = Upstreams(ledger, self.token)
-        self.proxy = Proxy(store, proxy_intake, self._workers, usage, background, ttl)
-        self.sweeper = Sweeper(store)
+        self.proxy = Proxy(store, intake, self._workers, usage, background, settings)
+        self.jobs = Jobs(store)
         self.health = Health(store, background)
         self._buffers: list[WriteBuffer[Any, Any]] = [
+            self.access.uses,
             self.shows.views,
             usage.counts,
             usage.renewals,
@@ -72,7 +71,7 @@ class Runtime:
         loops.start(repeat(self.upstreams.refresh, _UPSTREAMS_SECONDS))
         loops.start(repeat(self.picks.waiters.look_for_closed_picks, _WAITERS_SECONDS))
         loops.start(
-            repeat(self.sweeper.sweep, self.settings.sweep_interval.total_seconds(), has_swept)
+            repeat(self.jobs.sweep, self.settings.sweep_interval.total_seconds(), has_swept)
         )
         for buffer in self._buffers:
             loops.start(buffer.run())
@@ -85,12 +84,12 @@ class Runtime:
             await self.flush()
             await loops.finish(timeout=0)
             await self._background.finish(timeout=_FLUSH_SECONDS)
-            await asyncio.gather(self._workers.close(), self.sweeper.close())
+            await asyncio.gather(self._workers.close(), self.jobs.close())
 
     def begin_shutdown(self) -> None:
         """End the waits and long jobs that would delay a stop."""
         self.picks.waiters.release_all()
-        self.sweeper.stop()
+        self.jobs.stop()
 
     async def flush(self) -> None:
         """Write the buffered views and counters, if the ledger takes them soon."""
@@ -103,7 +102,3 @@ class Runtime:
         await wait_unless_blocked(
             self.store.ledger, self._background.start(write()), _FLUSH_SECONDS
         )
-
-    def _intake(self, settings: Settings) -> Intake:
-        loader = Loader(settings.fetch_allow, ReadableRoots(settings.roots, settings.home))
-        return Intake(self.store, settings, loader, self._workers, self.spooler)

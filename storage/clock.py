@@ -18,3 +18,7 @@ def after(span: timedelta) -> int:
 
 def as_datetime(moment: int) -> datetime:
     return _EPOCH + moment * _TICK
+
+
+def from_datetime(moment: datetime) -> int:
+    return (moment - _EPOCH) // _TICK

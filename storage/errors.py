@@ -29,6 +29,12 @@ class StorageFull(StoreError):
     """There is no room, on the disk or under the configured cap."""
 
 
+class QuotaExceeded(StorageFull):
+    def __init__(self, *, held: int, needed: int, quota: int) -> None:
+        super().__init__(f"a user's quota of {quota:,} bytes is full")
+        self.held, self.needed, self.quota = held, needed, quota
+
+
 class ImageVanished(StoreError):
     """A stored image that a transaction relied on was removed just before it began."""
 

@@ -31,7 +31,30 @@ class UserText(TypeDecorator[str]):
 
 metadata = MetaData()
 
-_IS_EDIT = text("edit_of IS NOT NULL")
+ADMIN = "admin"
+"""The user whose token is the home's. All from before schema 0007 is theirs."""
+
+
+def _owner() -> Column[str]:
+    return Column("owner", Text, nullable=False, server_default=ADMIN)
+
+
+def _search_text() -> Column[str]:
+    """See `tables.search`. An index on it is made by the migration, in each database's own way."""
+    return Column("search_text", UserText, nullable=False, server_default="")
+
+
+def _list_indexes(table: str) -> list[Index]:
+    return [
+        Index(f"ix_{table}_created_at", "created_at"),
+        Index(f"ix_{table}_owner", "owner", "created_at"),
+        Index(f"ix_{table}_session_id", "session_id", "created_at"),
+    ]
+
+
+def _partial_index(name: str, columns: list[str], condition: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
+
 
 # One row. `id` is repeated beside the image files and pairs them with this ledger; `ready` is
 # false until it has been written there. `secret` follows the data through backup and restore.
@@ -77,12 +100,15 @@ thumbnails = Table(
     Column("bytes", BigInteger, nullable=False),
 )
 
-# One row: the sum of `bytes` over `images` and `thumbnails`.
+# One row: the sum of `bytes` over `images` and `thumbnails`, the cap of the server that started
+# last, and when the last backup ended.
 usage = Table(
     "usage",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("bytes", BigInteger, nullable=False),
+    Column("max_bytes", BigInteger),
+    Column("backed_up_at", BigInteger),
 )
 
 # At most one row, for a ledger that replicas can share: a keyed hash of the token of the server
@@ -115,12 +141,16 @@ shows = Table(
     "shows",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("session_id", UserText, index=True),
+    Column("session_id", UserText),
     Column("locale", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("expires_at", BigInteger, index=True),
     Column("viewed_at", BigInteger),
     Column("pinned", Boolean, nullable=False),
+    _owner(),
+    _search_text(),
+    *_list_indexes("shows"),
+    _partial_index("ix_shows_pinned", ["created_at"], "pinned"),
 )
 
 show_images = Table(
@@ -130,6 +160,7 @@ show_images = Table(
     Column("position", Integer, primary_key=True),
     Column("image_id", ForeignKey("images.id"), nullable=False, index=True),
     Column("caption", UserText, nullable=False),
+    Column("name", UserText),
 )
 
 # `questions` and `outcome` are JSON. A pick that passes `expires_at` while its status is
@@ -138,13 +169,17 @@ picks = Table(
     "picks",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("session_id", UserText, index=True),
+    Column("session_id", UserText),
     Column("status", Text, nullable=False),
     Column("questions", Text, nullable=False),
     Column("outcome", Text),
     Column("created_at", BigInteger, nullable=False),
     Column("expires_at", BigInteger, nullable=False),
     Column("kept_until", BigInteger, nullable=False, index=True),
+    _owner(),
+    _search_text(),
+    *_list_indexes("picks"),
+    _partial_index("ix_picks_pending", ["owner", "created_at"], "status = 'pending'"),
 )
 
 # An album is the images of one question. Its id, the API's `pickId`, opens them and no more.
@@ -172,7 +207,8 @@ occurrences = Table(
     Column("expires_at", BigInteger, nullable=False, index=True),
     Column("edit_of", Text),
     Column("edit", Text),
-    Index("ix_occurrences_edit_of", "edit_of", sqlite_where=_IS_EDIT, postgresql_where=_IS_EDIT),
+    _owner(),
+    _partial_index("ix_occurrences_edit_of", ["edit_of"], "edit_of IS NOT NULL"),
 )
 
 # Proof that a model finished a reply to an occurrence. `witness` is a hash of the provider and
@@ -191,6 +227,7 @@ tickets = Table(
     Column("id", Text, primary_key=True),
     Column("claim", Text, nullable=False),
     Column("expires_at", BigInteger, nullable=False, index=True),
+    _owner(),
 )
 
 once_rules = Table(
@@ -234,4 +271,59 @@ learned_limits = Table(
     Column("model", UserText, nullable=False),
     Column("value", BigInteger, nullable=False),
     Column("expires_at", BigInteger, nullable=False),
+)
+
+# `token_hash` is a SHA-256, and null for `ADMIN`. `bytes` is the sum over the user's `holdings`. A
+# revoked user's row stays, so that the name is never given again.
+users = Table(
+    "users",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("token_hash", Text, unique=True),
+    Column("is_admin", Boolean, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("quota", BigInteger),
+    Column("expires_at", BigInteger),
+    Column("created_at", BigInteger, nullable=False),
+    Column("used_at", BigInteger),
+    Column("bytes", BigInteger, nullable=False),
+)
+
+# A user holds an image while a row of theirs refers to it, or until `kept_until` after uploading
+# it. That lets them read it, and counts for their quota. `proxied_at` is when it last came through
+# the proxy as new.
+holdings = Table(
+    "holdings",
+    metadata,
+    Column("image_id", ForeignKey("images.id"), primary_key=True),
+    Column("owner", Text, primary_key=True),
+    Column("bytes", BigInteger, nullable=False),
+    Column("kept_until", BigInteger),
+    Column("proxied_at", BigInteger),
+    _partial_index("ix_holdings_kept_until", ["kept_until"], "kept_until IS NOT NULL"),
+    _partial_index("ix_holdings_proxied_at", ["owner", "proxied_at"], "proxied_at IS NOT NULL"),
+    sqlite_with_rowid=False,
+)
+
+# The SHA-256 of a one-time `link` or of a `cookie`. It counts while its owner's token is the same.
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("token_hash", Text, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+)
+
+# Ids sort in order of time.
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", BigInteger, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("address", UserText, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("detail", UserText, nullable=False),
 )

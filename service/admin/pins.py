@@ -1,21 +1,22 @@
 """Pinning shows."""
 
-from collections.abc import Sequence
-
+from service.admin.removal import parse_target
 from service.caller import Caller
 from service.errors import NotFound
+from service.schemas.admin import PinRequest
 from storage.ledger import Transaction
 from storage.store import Store
 from storage.tables import shows
 
 
-async def set_pinned(caller: Caller, store: Store, show_ids: Sequence[str], pinned: bool) -> None:
+async def set_pinned(caller: Caller, store: Store, request: PinRequest) -> None:
     """Change all the shows, or raise `NotFound` and change none."""
-    caller.require_admin()
+    ids = sorted({parse_target(text).id for text in request.targets})
 
     def change(tx: Transaction) -> None:
-        for show_id in show_ids:
-            if not shows.set_pinned(tx, show_id, pinned):
+        allowed = {show.id for show in shows.find_all(tx, ids) if caller.may_access(show.owner)}
+        for show_id in ids:
+            if show_id not in allowed or not shows.set_pinned(tx, show_id, request.pinned):
                 raise NotFound(f"there is no live show {show_id}; nothing was changed")
 
     await store.ledger.write(change)

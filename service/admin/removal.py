@@ -1,56 +1,80 @@
 """Removing particular shows, picks and images. These functions block."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import asdict
 
+from service.admin.pruning import describe
 from service.caller import Caller
 from service.errors import InvalidRequest, NotFound
-from service.links import Target
+from service.links import IMAGE_ID, Target, parse_pasted
+from service.schemas.admin import Removed, RemoveRequest
 from storage.admin import prune, purge
 from storage.admin.prune import Counts, Filters
-from storage.lifecycle import leases
+from storage.ledger import Transaction
+from storage.lifecycle import leases, removal
 from storage.store import Store
-from storage.tables import references
+from storage.tables import references, shows
 
 
-class Removed(NamedTuple):
-    counts: Counts
-    is_deferred: bool
-    """A backup is running, so the files stay until a later prune."""
+def remove(caller: Caller, store: Store, request: RemoveRequest) -> Removed:
+    """Even what is pinned or pending. Raises `NotFound`, having removed nothing."""
+    if request.scope == "whole":
+        counts = _remove_rows(caller, store, [*map(parse_target, request.targets)])
+    elif len(request.targets) > 1:
+        raise InvalidRequest(f"the scope {request.scope} takes one image", field="targets")
+    else:
+        counts, files = store.ledger.write_sync(_detach, caller, request)
+        counts.bytes = removal.unlink_queued(store, files)
+    return Removed(**asdict(counts), deferred=store.ledger.read_sync(leases.any_active))
 
 
-def remove(caller: Caller, store: Store, targets: Sequence[Target]) -> Removed:
-    """Remove whole shows or picks, even pinned or pending ones. Raises `NotFound`."""
-    caller.require_admin()
-    ids = []
-    for target in targets:
-        if (owner := store.ledger.read_sync(references.owner_of, target.id)) is None:
-            raise NotFound(f"there is no show or pick {target.id}; nothing was removed")
-        ids.append(owner)
-    return _removed(store, prune.execute(store, prune.plan(store, Filters(ids=ids))))
+def parse_target(text: str) -> Target:
+    try:
+        return parse_pasted(text)
+    except ValueError as error:
+        raise InvalidRequest(str(error), field="targets") from error
 
 
-def image_at(caller: Caller, store: Store, target: Target) -> str:
-    """The id of the one image that a link leads to. Raises `InvalidRequest` if it has several."""
-    caller.require_admin()
-    found = store.ledger.read_sync(references.images_at_link, *target)
+def _remove_rows(caller: Caller, store: Store, targets: list[Target]) -> Counts:
+    rows = dict(store.ledger.read_sync(_row_at, caller, target) for target in targets)
+    plan = prune.plan(store, Filters(ids=[*rows]))
+    named = ", ".join(f"{row_id} of {owner}" for row_id, owner in rows.items())
+    store.ledger.write_sync(caller.record, "rm", f"{describe(plan.counts)}: {named}")
+    return prune.execute(store, plan)
+
+
+def _detach(tx: Transaction, caller: Caller, request: RemoveRequest) -> purge.Detached:
+    text = request.targets[0].strip()
+    is_id = request.scope != "image" and IMAGE_ID.fullmatch(text.lower())
+    target = None if is_id else parse_target(text)
+    image_id = _image_at(tx, caller, target) if target else text.lower()
+    detached = None
+    if request.scope == "everywhere":
+        detached = purge.detach(tx, image_id, caller.owner_filter(), references.ALL)
+    elif request.scope == "proxied":
+        detached = purge.detach(tx, image_id, caller.name, [references.OCCURRENCES])
+    elif target and (show := shows.find(tx, target.id)):
+        position = next(iter(show.images)) if target.position is None else target.position
+        detached = purge.detach_from_show(tx, image_id, show.id, position)
+    if detached is None:
+        raise _no_such_image()
+    caller.record(tx, "rm", f"the image {image_id} ({request.scope})")
+    return detached
+
+
+def _row_at(tx: Transaction, caller: Caller, target: Target) -> tuple[str, str]:
+    if (row := references.row_at_link(tx, target.id)) and caller.may_access(row[1]):
+        return row
+    raise NotFound(f"there is no show or pick {target.id}; nothing was removed")
+
+
+def _image_at(tx: Transaction, caller: Caller, target: Target) -> str:
+    _row_at(tx, caller, target)
+    found = references.images_at_link(tx, *target)
     if len(found) > 1:
         raise InvalidRequest("that link has several images; give the link of one")
     if not found:
         raise _no_such_image()
     return found.pop()
-
-
-def remove_everywhere(caller: Caller, store: Store, image_id: str) -> Removed:
-    """Remove one image from every show, pick and occurrence. Raises `NotFound`."""
-    caller.require_admin()
-    if (counts := purge.purge(store, image_id)) is None:
-        raise _no_such_image()
-    return _removed(store, counts)
-
-
-def _removed(store: Store, counts: Counts) -> Removed:
-    return Removed(counts, store.ledger.read_sync(leases.any_active))
 
 
 def _no_such_image() -> NotFound:

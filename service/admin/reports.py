@@ -1,84 +1,76 @@
 """What is stored, and what image-once did."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import asdict
 from typing import NamedTuple
 
+import msgspec
+
+from service.admin.users import require_known
 from service.caller import Caller
+from service.once import rules
 from service.once.verdicts import REMEDIES, Verdict
-from service.picks.records import read_questions
 from service.proxy import learning
-from service.proxy.learning import LearnedLimits
+from service.schemas.admin import Share, Stats, Totals
+from service.schemas.once import KeptImages, OnceReport, Saved
+from storage import clock
 from storage.admin import prune, reports
 from storage.admin.prune import Counts, Filters
-from storage.admin.reports import ListedPick, ListedShow, Share
 from storage.store import Store
-from storage.tables import learned_limits, once
+from storage.tables import learned_limits, once, usage, users
 
 _LARGEST_SESSIONS = 5
 
 
-@dataclass(frozen=True)
-class Listing:
-    shows: list[ListedShow]
-    picks: list[tuple[ListedPick, list[str]]]
-    """Each with the text of its questions."""
-
-
-class Stats(NamedTuple):
+class Gauges(NamedTuple):
     totals: Counts
-    saved_bytes: int
-    """By storing each image only once."""
-    prunable: Counts
-    sessions: list[Share]
-    ages: list[Share]
+    free_bytes: int | None
+    backed_up_at: int | None
 
 
-@dataclass(frozen=True)
-class KeptImages:
-    """The images that one provider was sent for one reason."""
-
-    provider: str
-    reason: str
-    images: int
-    bytes: int
-    remedy: str
-
-
-@dataclass(frozen=True)
-class OnceReport:
-    saved_images: int
-    saved_bytes: int
-    kept: list[KeptImages]
-    learned: list[LearnedLimits]
-
-
-async def listing(
-    caller: Caller, store: Store, session_id: str | None, *, only_pinned: bool, limit: int | None
-) -> Listing:
-    """The newest `limit` shows and picks."""
+async def gauges(caller: Caller, store: Store) -> Gauges:
     caller.require_admin()
-    shows = await store.ledger.read(reports.list_shows, session_id, only_pinned, limit)
-    picks = [] if only_pinned else await store.ledger.read(reports.list_picks, session_id, limit)
-    return Listing(shows, [(p, [q.question for q in read_questions(p.questions)]) for p in picks])
+    return Gauges(
+        await store.ledger.read(reports.totals),
+        await asyncio.to_thread(store.files.free_bytes),
+        await store.ledger.read(usage.backed_up_at),
+    )
 
 
-async def totals(caller: Caller, store: Store) -> Counts:
-    caller.require_admin()
-    return await store.ledger.read(reports.totals)
-
-
-def stats(caller: Caller, store: Store) -> Stats:
-    """This reads the whole ledger, and blocks."""
-    caller.require_admin()
-    prunable = prune.plan(store, Filters()).counts
-    with store.ledger.scanning() as connection:
-        return Stats(
-            reports.totals(connection),
-            reports.bytes_saved(connection),
-            prunable,
-            reports.largest_sessions(connection, _LARGEST_SESSIONS),
-            reports.by_age(connection),
+def stats(caller: Caller, store: Store, owner: str | None, max_storage: int | None) -> Stats:
+    """The whole store's for an admin, unless `owner` is given. This reads it all, and blocks."""
+    owner = caller.owner_filter(owner)
+    with store.ledger.scanning() as tx:
+        require_known(tx, owner)
+        user = users.find(tx, owner) if owner else None
+        found = Stats(
+            **asdict(reports.totals(tx, owner)),
+            owner=owner,
+            max_bytes=user.quota if user else max_storage,
+            kinds=_shares(reports.by_kind(tx, owner)),
+            sessions=_shares(reports.largest_sessions(tx, owner, _LARGEST_SESSIONS)),
+            ages=_shares(reports.by_age(tx, owner)),
         )
+        if owner:
+            return found
+        owners, saved, backed_up_at = (
+            reports.by_owner(tx),
+            reports.bytes_saved(tx),
+            usage.backed_up_at(tx),
+        )
+    return msgspec.structs.replace(
+        found,
+        owners=_shares(owners),
+        saved_bytes=saved,
+        prunable=Totals(**asdict(prune.plan(store, Filters()).counts)),
+        free_bytes=store.files.free_bytes(),
+        last_backup_at=clock.as_datetime(backed_up_at) if backed_up_at else None,
+    )
+
+
+def servers_cap(store: Store) -> int | None:
+    """The `max_storage` of the server that started last, which a shell's settings may lack."""
+    return store.ledger.read_sync(usage.max_bytes)
 
 
 async def once_counts(caller: Caller, store: Store) -> list[once.Count]:
@@ -89,6 +81,13 @@ async def once_counts(caller: Caller, store: Store) -> list[once.Count]:
 async def once_report(caller: Caller, store: Store) -> OnceReport:
     counts = await once_counts(caller, store)
     saved = [count for count in counts if count.verdict == Verdict.REPLACED]
-    kept = [KeptImages(*c, REMEDIES[Verdict(c.verdict)]) for c in counts if c not in saved]
-    learned = learning.report(await store.ledger.read(learned_limits.find))
-    return OnceReport(sum(c.images for c in saved), sum(c.bytes for c in saved), kept, learned)
+    return OnceReport(
+        providers=(await store.ledger.read(rules.read)).providers,
+        saved=Saved(sum(c.images for c in saved), sum(c.bytes for c in saved)),
+        kept=[KeptImages(*c, REMEDIES[Verdict(c.verdict)]) for c in counts if c not in saved],
+        learned=learning.report(await store.ledger.read(learned_limits.find)),
+    )
+
+
+def _shares(found: list[reports.Share]) -> list[Share]:
+    return [Share(*share) for share in found]

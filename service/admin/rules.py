@@ -1,19 +1,15 @@
 """Reading and editing image-once's rules. A change applies from the next request."""
 
-from collections.abc import Callable, Mapping
-
 import msgspec
 
 from service.caller import Caller
 from service.once import rules
 from service.schemas import parsing
-from service.schemas.once import Config, Rule
+from service.schemas.once import Config, Rule, RuleChange
 from storage.ledger import Transaction
 from storage.store import Store
 from storage.tables import learned_limits
 from storage.tables.once import lock_rules
-
-_Rules = dict[str, Rule]
 
 
 async def read(caller: Caller, store: Store) -> Config:
@@ -22,34 +18,37 @@ async def read(caller: Caller, store: Store) -> Config:
 
 
 async def replace(caller: Caller, store: Store, config: Config) -> Config:
-    return await _edit(caller, store, lambda _: config.providers)
-
-
-async def update(
-    caller: Caller, store: Store, provider: str, changes: Mapping[str, object]
-) -> Config:
-    """Change some fields of one provider's rule. Raises `InvalidRequest`."""
-    changed = Config({provider: msgspec.structs.replace(Rule(), **changes)})
-    parsing.convert(msgspec.to_builtins(changed), Config)
-
-    def change(old: _Rules) -> _Rules:
-        return old | {provider: msgspec.structs.replace(old.get(provider, Rule()), **changes)}
-
-    return await _edit(caller, store, change)
-
-
-async def reset(caller: Caller, store: Store, provider: str) -> Config:
-    """Drop a provider's rule, and the limits that the proxy learned for it."""
-    config = await _edit(caller, store, lambda old: {n: r for n, r in old.items() if n != provider})
-    await store.ledger.write(learned_limits.forget, provider)
-    return config
-
-
-async def _edit(caller: Caller, store: Store, change: Callable[[_Rules], _Rules]) -> Config:
     caller.require_admin()
 
     def apply(tx: Transaction) -> Config:
         lock_rules(tx)
-        return rules.write(tx, Config(change(rules.read(tx).providers)))
+        caller.record(
+            tx, "once set", f"all rules: {msgspec.json.encode(config.providers).decode()}"
+        )
+        return rules.write(tx, config)
+
+    return await store.ledger.write(apply)
+
+
+async def change(caller: Caller, store: Store, request: RuleChange) -> Config:
+    """Change or drop one provider's rule. Raises `InvalidRequest`."""
+    caller.require_admin()
+    provider, changes = request.provider, request.changes
+    checked = parsing.convert({"providers": {provider: changes or {}}}, Config).providers[provider]
+    names = zip(Rule.__struct_fields__, Rule.__struct_encode_fields__, strict=True)
+    given = {name: getattr(checked, name) for name, key in names if key in (changes or {})}
+    given |= {name: msgspec.UNSET for name in given if name.startswith("max_") and not given[name]}
+
+    def apply(tx: Transaction) -> Config:
+        lock_rules(tx)
+        providers = rules.read(tx).providers
+        if changes is None:
+            providers.pop(provider, None)
+            learned_limits.forget(tx, provider)
+            caller.record(tx, "once reset", provider)
+        else:
+            providers[provider] = msgspec.structs.replace(providers.get(provider, Rule()), **given)
+            caller.record(tx, "once set", f"{provider}: {msgspec.json.encode(changes).decode()}")
+        return rules.write(tx, Config(providers))
 
     return await store.ledger.write(apply)

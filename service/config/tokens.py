@@ -31,6 +31,11 @@ def load(settings: Settings) -> str:
     return found
 
 
+def replace(folder: Path, token: str) -> None:
+    with disk_errors(f"write {path(folder)}"):
+        durable.replace(path(folder), f"{token}\n".encode())
+
+
 class CurrentToken:
     """The token in force. A restored or replaced file counts at once, and is read in a thread."""
 
@@ -52,7 +57,7 @@ class CurrentToken:
         return self._value
 
     async def matches(self, given: str) -> bool:
-        return hmac.compare_digest(given.encode(), (await self.get()).encode())
+        return hmac.compare_digest(given.encode(errors="replace"), (await self.get()).encode())
 
     def _reload(self) -> str:
         if self._value and not self._settings.home.exists():

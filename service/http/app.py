@@ -15,12 +15,38 @@ from service.http.bodies import BodyMemory
 from service.http.forwarded import LinkBases
 from service.http.relay import Relay
 from service.http.request import AppRequest, cleanup_middleware, refuse_unknown_query
-from service.http.routes import health, images, mcp, metrics, once, pages, picks, shows, static
+from service.http.routes import (
+    admin,
+    finding,
+    health,
+    images,
+    mcp,
+    metrics,
+    once,
+    pages,
+    picks,
+    shows,
+    static,
+    users,
+)
 from service.runtime import Runtime
 
 log = logging.getLogger("picledger")
 
-_TOP_ROUTES = {"api", "show", "pick", "ask", "mcp", "llm", "static", "schema", "healthz", "metrics"}
+_TOP_ROUTES = {
+    "api",
+    "show",
+    "pick",
+    "ask",
+    "mcp",
+    "llm",
+    "static",
+    "schema",
+    "healthz",
+    "metrics",
+    "signin",
+    "signout",
+}
 # The server leaves the body out of an answer to HEAD. OPTIONS gets the 405 of a method that no
 # route has, since Litestar's own answer to it lists only some of a path's methods.
 _ROUTED_AS = {"HEAD": "GET", "OPTIONS": "TRACE"}
@@ -56,17 +82,19 @@ class App:
                 )
             else:
                 routed = method if top == "llm" else _ROUTED_AS.get(method, method)
-                await self._routed({**scope, "method": routed}, receive, watched)
+                scope = {**scope, "method": routed}
+                await self._routed(scope, receive, watched)
         except Exception as error:
             if status:
                 raise  # too late for an answer; the server drops the connection
             await problems.send(watched, error)
         seconds = time.perf_counter() - began
         self._metrics.observe(top if top in _TOP_ROUTES else "other", status, seconds)
-        if status >= 400 or not (link or top in _LOGGED_ONLY_ON_ERROR):
-            log.info(
-                "%s %s %d %.0f ms", method, logs.redact(scope["raw_path"]), status, seconds * 1e3
-            )
+        is_browsing = method == "GET" and scope.get("auth") == "cookie"
+        if status >= 400 or not (link or is_browsing or top in _LOGGED_ONLY_ON_ERROR):
+            path, user = logs.redact(scope["raw_path"]), scope.get("user")
+            by = f" by {user.name}" if user else ""
+            log.info("%s %s %d %.0f ms%s", method, path, status, seconds * 1e3, by)
         return None
 
     def _without_prefix(self, scope: asgi.Scope) -> asgi.Scope:
@@ -91,10 +119,19 @@ def _litestar(runtime: Runtime, request_metrics: metrics.RequestMetrics) -> Lite
     mcp_transport, relay = mcp.McpTransport(runtime, body_memory), Relay(runtime)
     api = Router(
         "/api",
-        route_handlers=[*images.ROUTES, *shows.ROUTES, *picks.ROUTES, *once.ROUTES],
-        guards=[auth.token_guard],
+        route_handlers=[
+            *images.ROUTES,
+            *shows.ROUTES,
+            *picks.ROUTES,
+            *once.ROUTES,
+            *finding.ROUTES,
+            *admin.ROUTES,
+            *users.ROUTES,
+        ],
+        guards=[auth.user_guard],
         before_request=refuse_unknown_query,
         security=auth.SECURITY,
+        response_headers={"cache-control": "no-store"},
     )
     state = {
         "runtime": runtime,
@@ -107,6 +144,7 @@ def _litestar(runtime: Runtime, request_metrics: metrics.RequestMetrics) -> Lite
             api,
             *images.PUBLIC_ROUTES,
             *picks.PUBLIC_ROUTES,
+            *users.PUBLIC_ROUTES,
             *pages.ROUTES,
             static.router(),
             health.health,
@@ -116,7 +154,7 @@ def _litestar(runtime: Runtime, request_metrics: metrics.RequestMetrics) -> Lite
         ],
         state=State(state),
         dependencies=auth.dependencies(),
-        middleware=[auth.TokenAuthentication, cleanup_middleware],
+        middleware=[auth.Authentication, cleanup_middleware],
         request_class=AppRequest,
         request_max_body_size=limits.REQUEST_BYTES,
         lifespan=[runtime.running(), mcp_transport.running(), relay.running()],

@@ -9,10 +9,12 @@ from litestar.handlers import BaseRouteHandler
 from litestar.middleware import AbstractAuthenticationMiddleware, AuthenticationResult
 from litestar.params import PathParameter, SkipValidation
 
-from service.caller import ADMIN, Caller
+from service.caller import Caller
 from service.errors import Unauthorized
-from service.http import asgi
+from service.http import asgi, cookies
+from service.http.forwarded import LinkBases, client_address
 from service.http.request import AppRequest
+from service.links import Links
 from service.runtime import Runtime
 
 Connection = ASGIConnection[Any, Any, Any, Any]
@@ -26,26 +28,48 @@ SKIP = "exclude_from_auth"
 """The `opt` of a route whose Authorization header is not for picledger."""
 
 
-class TokenAuthentication(AbstractAuthenticationMiddleware):
-    """Sets the request's `user`. A wrong token makes it anonymous; `token_guard` refuses that."""
+class Authentication(AbstractAuthenticationMiddleware):
+    """Sets the request's `user`: by its token, or under `/api` by its cookie, or else to None."""
 
     async def authenticate_request(self, connection: Connection) -> AuthenticationResult:
         scheme, _, given = connection.headers.get("authorization", "").partition(" ")
-        runtime: Runtime = connection.app.state.runtime
-        is_admin = scheme.lower() == "bearer" and await runtime.token.matches(given.strip())
-        return AuthenticationResult(user=ADMIN if is_admin else None, auth=None)
+        access = cast(Runtime, connection.app.state.runtime).access
+        if scheme.lower() == "bearer":
+            return AuthenticationResult(await access.by_token(given.strip()), "token")
+        may_use_cookie = connection.scope["path"].startswith("/api/") and connection.cookies
+        if may_use_cookie and (cookie := connection.cookies.get(await access.cookie_name())):
+            is_change = connection.scope.get("method") != "GET"
+            cookies.require_own_origin(connection, _links_for(connection), is_change=is_change)
+            return AuthenticationResult(await access.by_cookie(cookie), "cookie")
+        return AuthenticationResult(None, None)
 
 
-async def token_guard(connection: Connection, _: BaseRouteHandler) -> None:
+async def user_guard(connection: Connection, _: BaseRouteHandler) -> None:
     """Refuses a request before its body is read."""
     if connection.user is None:
         raise Unauthorized
 
 
+async def admin_guard(connection: Connection, _: BaseRouteHandler) -> None:
+    """As `user_guard`. The operation checks again."""
+    caller_of(connection).require_admin()
+
+
+ADMIN_ONLY: dict[str, Any] = {"guards": [admin_guard]}
+
+
 def caller_of(connection: Connection) -> Caller:
     """Raises `InvalidRequest` if a forwarded header is malformed."""
-    links = connection.app.state.link_bases.links_for(cast(asgi.Scope, connection.scope))
-    return Caller(connection.user, links)
+    address = client_address(
+        cast(asgi.Scope, connection.scope), connection.app.state.runtime.settings
+    )
+    return Caller(connection.user, _links_for(connection), address)
+
+
+def _links_for(connection: Connection) -> Links:
+    return cast(LinkBases, connection.app.state.link_bases).links_for(
+        cast(asgi.Scope, connection.scope)
+    )
 
 
 async def _provide_caller(request: AppRequest) -> Caller:

@@ -1,4 +1,4 @@
-"""The base of the links in an answer, worked out from the request that asks for them."""
+"""What a request says of the way that it came: the base for its links, and the client's address."""
 
 import logging
 import re
@@ -44,6 +44,17 @@ class LinkBases:
             self._warn_once(peer)
             headers = {name: value for name, value in headers.items() if name == "Host"}
         return Links(_base(scope, headers))
+
+
+def client_address(scope: Scope, settings: Settings) -> str:
+    """The nearest address that is not a trusted proxy's. A client can forge any before it."""
+    listed = b",".join(value for name, value in scope["headers"] if name == b"x-forwarded-for")
+    address = scope["client"][0] if scope.get("client") else ""
+    for earlier in reversed(listed.decode(errors="replace").replace(",", " ").split()):
+        if not _is_trusted(address, settings):
+            break
+        address = earlier[:64]
+    return address
 
 
 def _base(scope: Scope, headers: dict[str, str]) -> str:

@@ -13,7 +13,7 @@ from service.errors import Problem
 from service.http import asgi
 from service.http.request import query_names
 from service.schemas.problems import ProblemDetails
-from storage.errors import StorageFull, StoreError
+from storage.errors import QuotaExceeded, StorageFull, StoreError
 
 log = logging.getLogger("picledger")
 
@@ -25,21 +25,23 @@ def handle(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]
     if isinstance(error, ValidationException) and isinstance(error.extra, list) and error.extra:
         name, reason = error.extra[0].get("key"), error.extra[0]["message"]
         error = errors.InvalidRequest(reason, field=query_names(request).get(name, name))
-    status, headers, body = _render(error, has_token=request.scope.get("user") is not None)
+    user = request.scope.get("user")
+    status, headers, body = _render(error, is_for_admin=bool(user and user.is_admin))
     return Response(body, status_code=status, headers=headers, media_type=MEDIA_TYPE)
 
 
 async def send(to: asgi.Send, error: Exception) -> None:
     """The same, for the public fast path."""
-    status, headers, body = _render(error, has_token=False)
+    status, headers, body = _render(error, is_for_admin=False)
     headers |= {"content-type": MEDIA_TYPE, "content-length": str(len(body))}
     await asgi.respond(to, status, [(k.encode(), v.encode()) for k, v in headers.items()], body)
 
 
-def _render(error: Exception, *, has_token: bool) -> tuple[int, dict[str, str], bytes]:
+def _render(error: Exception, *, is_for_admin: bool) -> tuple[int, dict[str, str], bytes]:
     problem = _classify(error)
     detail = str(problem)
-    if isinstance(error, StoreError) and not has_token:  # its message names paths and databases
+    names_paths = isinstance(error, StoreError) and not isinstance(error, QuotaExceeded)
+    if names_paths and not is_for_admin:
         state = "full" if isinstance(error, StorageFull) else "unavailable"
         detail = f"the store is {state}; the server's log has the details"
     details = ProblemDetails(

@@ -10,6 +10,7 @@ from litestar.params import QueryParameter
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from service import limits
+from service.caller import Identity
 from service.concurrency.spool import Spool
 from service.errors import InvalidRequest, quoted
 from service.http import asgi, bodies
@@ -28,7 +29,7 @@ def cleanup_middleware(app: ASGIApp) -> ASGIApp:
     return with_cleanup
 
 
-class AppRequest(Request[str | None, None, Any]):
+class AppRequest(Request[Identity | None, str | None, Any]):
     """To fill a handler's `data`, Litestar calls `body` and then `json`."""
 
     __slots__ = ("_reservation", "_unparsed")

@@ -23,6 +23,7 @@ from service.http.app import App
 from service.http.protocol import HttpProtocol
 from service.links import format_base
 from service.runtime import Runtime
+from storage.tables import usage
 
 log = logging.getLogger("picledger")
 
@@ -51,6 +52,8 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     ):
         store.prepare()
         tokens.load(settings)
+        if store.ledger.read_sync(usage.max_bytes) != settings.max_storage:
+            store.ledger.write_sync(usage.set_max_bytes, settings.max_storage)
         if settings.database_url:
             replicas.require_shared_token(store, settings)
         address, port = listener.getsockname()[:2]

@@ -6,23 +6,22 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import TypeVar
 
+from service.caller import Identity
 from service.concurrency.spool import Bytes, Spool, Spooler
-from service.config.settings import Settings
-from service.errors import NotFound, error_field, quoted
+from service.errors import NotFound, PathNotAllowed, error_field, quoted
 from service.images.formats import format_named
 from service.images.sniff import require_declared, sniff
 from service.images.sources import Loader
 from service.images.workers import PixelWorkers
 from service.links import IMAGE_ID
 from service.schemas.images import Source
-from storage import clock
 from storage.errors import ImageVanished
 from storage.files import digest
 from storage.ledger import Transaction
 from storage.lifecycle import adding
 from storage.lifecycle.adding import PendingImage, UploadPolicy
 from storage.store import Store
-from storage.tables import images
+from storage.tables import holdings, images
 from storage.tables.images import Image
 
 T = TypeVar("T")
@@ -42,19 +41,14 @@ class Intake:
     def __init__(
         self,
         store: Store,
-        settings: Settings,
         loader: Loader,
         workers: PixelWorkers,
         spooler: Spooler,
     ) -> None:
-        self._store, self._settings, self._loader = store, settings, loader
+        self._store, self._loader = store, loader
         self._workers, self._spooler = workers, spooler
         self._loading = asyncio.Semaphore(_LOADED_AT_ONCE)
         self._fetching = asyncio.Semaphore(_FETCHED_AT_ONCE)
-
-    def grace_deadline(self) -> int:
-        """Until when the sweep keeps an image that is uploaded now."""
-        return clock.after(self._settings.upload_grace)
 
     @asynccontextmanager
     async def spooled(
@@ -73,11 +67,11 @@ class Intake:
 
     async def add(
         self,
+        who: Identity,
         sources: Mapping[str, Source | Spool],
         refer: Callable[[Transaction, Mapping[str, Image]], T],
-        *,
+        policy: UploadPolicy,
         cwd: str | None = None,
-        promised_until: int = 0,
     ) -> T:
         """Store all the images or none, together with the rows that `refer` writes.
 
@@ -86,23 +80,27 @@ class Intake:
         for field, source in sources.items():
             if isinstance(source, Source):
                 with error_field(field):
-                    source.chosen()
+                    _require_allowed(who, source)
         try:
-            return await self._attempt(sources, refer, cwd, promised_until, reuse=True)
+            return await self._attempt(who, sources, refer, policy, cwd, reuse=True)
         except ImageVanished:
             # A prune removed a file that we meant to reuse. Writing our own cannot lose that race.
             try:
-                return await self._attempt(sources, refer, cwd, promised_until, reuse=False)
+                return await self._attempt(who, sources, refer, policy, cwd, reuse=False)
             except ImageVanished as error:
                 raise NotFound("an image given by id was just pruned; upload it again") from error
 
-    async def find(self, image_id: str) -> Image:
-        """Raises `NotFound`."""
-        wanted = image_id.strip().lower().removeprefix("sha256:")
-        if IMAGE_ID.fullmatch(wanted) and (
-            image := await self._store.ledger.read(images.find, wanted)
-        ):
-            return image
+    async def find(self, who: Identity, image_id: str) -> Image:
+        """An image that the user holds, or for an admin any. Raises `NotFound`."""
+        wanted, ledger = image_id.strip().lower().removeprefix("sha256:"), self._store.ledger
+        if IMAGE_ID.fullmatch(wanted):
+            finding = (
+                images.find_all
+                if who.is_admin
+                else lambda tx, ids: holdings.find_held(tx, who.name, ids)
+            )
+            if found := await ledger.read(finding, [wanted]):
+                return found[wanted]
         raise NotFound(f"no stored image has the id {quoted(image_id)}; an id is 64 hex digits")
 
     async def _decode_into(self, spool: Spool, source: Source) -> None:
@@ -114,30 +112,32 @@ class Intake:
 
     async def _attempt(
         self,
+        who: Identity,
         sources: Mapping[str, Source | Spool],
         refer: Callable[[Transaction, Mapping[str, Image]], T],
+        policy: UploadPolicy,
         cwd: str | None,
-        promised_until: int,
         reuse: bool,
     ) -> T:
         pending: list[PendingImage] = []
         try:
             for field, source in sources.items():
                 with error_field(field):
-                    pending.append(await self._receive(source, cwd, reuse))
+                    pending.append(await self._receive(who, source, cwd, reuse))
         except BaseException:
             await asyncio.shield(asyncio.to_thread(adding.abandon, self._store, pending))
             raise
         by_field = {field: one.image for field, one in zip(sources, pending, strict=True)}
-        policy = UploadPolicy(self.grace_deadline(), promised_until, self._settings.max_storage)
         return await adding.add(self._store, pending, policy, lambda tx: refer(tx, by_field))
 
-    async def _receive(self, source: Source | Spool, cwd: str | None, reuse: bool) -> PendingImage:
+    async def _receive(
+        self, who: Identity, source: Source | Spool, cwd: str | None, reuse: bool
+    ) -> PendingImage:
         if isinstance(source, Spool):
             return await self._prepare(source, None, reuse)
         kind, value = source.chosen()
         if kind == "id":
-            image = await self.find(value)
+            image = await self.find(who, value)
             require_declared(source.media_type, format_named(image.media_type) or "")
             return PendingImage(image)
         with self._spooler.new() as spool:
@@ -157,6 +157,11 @@ class Intake:
             self._store, data, facts.media_type, facts.size, facts.frames
         )
         return replace(staged, original=original)
+
+
+def _require_allowed(who: Identity, source: Source) -> None:
+    if source.chosen()[0] == "path" and not who.is_admin:
+        raise PathNotAllowed("only an admin may name a file on the server; send the image as data")
 
 
 def _identify(data: Bytes) -> tuple[str, str]:

@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 
 from service.caller import Caller
 from service.concurrency.spool import Spool
+from service.config.settings import Settings
+from service.images import policies
 from service.images.delivery import Damaged, Delivery
 from service.images.intake import Intake
 from service.schemas.images import ModelRendition, Region, Uploaded, facts_of
@@ -13,15 +15,14 @@ from storage.tables.images import Image
 
 
 class Images:
-    def __init__(self, intake: Intake, delivery: Delivery) -> None:
-        self._intake, self._delivery = intake, delivery
+    def __init__(self, intake: Intake, delivery: Delivery, settings: Settings) -> None:
+        self._intake, self._delivery, self._settings = intake, delivery, settings
 
     async def upload(self, caller: Caller, data: Spool) -> Uploaded:
         """Store an image that nothing refers to yet."""
-        caller.require_admin()
-        until = self._intake.grace_deadline()
-        image = await self._intake.add({"": data}, lambda _, added: added[""], promised_until=until)
-        return Uploaded(**facts_of(image), expires_at=clock.as_datetime(until))
+        policy = policies.for_upload(caller.user, self._settings)
+        image = await self._intake.add(caller.user, {"": data}, lambda _, added: added[""], policy)
+        return Uploaded(**facts_of(image), expires_at=clock.as_datetime(policy.promised_until))
 
     async def for_model(
         self, caller: Caller, image_id: str, region: Region | None
@@ -32,10 +33,9 @@ class Images:
     @asynccontextmanager
     async def reading(self, caller: Caller, image_id: str) -> AsyncIterator[Image]:
         """Find an image. Raises `NotFound`, also if it is pruned while the block reads it."""
-        caller.require_admin()
-        image = await self._intake.find(image_id)
+        image = await self._intake.find(caller.user, image_id)
         try:
             yield image
         except Damaged:
-            await self._intake.find(image.id)
+            await self._intake.find(caller.user, image.id)
             raise

@@ -21,14 +21,21 @@ Context = ServerRequestContext[Any, Any]
 
 _TOOLS = {
     tool.name: tool
-    for tool in (tools.SHOW_IMAGES, tools.ASK_USER_CHOICE, tools.WAIT_FOR_CHOICE, tools.READ_IMAGE)
+    for tool in (
+        tools.SHOW_IMAGES,
+        tools.ASK_USER_CHOICE,
+        tools.WAIT_FOR_CHOICE,
+        tools.READ_IMAGE,
+        tools.FIND_IMAGES,
+    )
 }
-_READ_ONLY = (tools.WAIT_FOR_CHOICE, tools.READ_IMAGE)
+_READ_ONLY = (tools.WAIT_FOR_CHOICE, tools.READ_IMAGE, tools.FIND_IMAGES)
 
 
 def build(
     service_for: Callable[[Context], Service],
     whole_arguments: Callable[[Context, object], object] = lambda _, arguments: arguments,
+    session_id: str | None = None,
 ) -> Server[Any]:
     """`whole_arguments` puts back anything that the transport left out of a call's arguments."""
 
@@ -48,7 +55,7 @@ def build(
                 )
             schema = _TOOLS[call.name].arguments
             arguments = parsing.convert(whole_arguments(context, call.arguments or {}), schema)
-            run = getattr(Tools(service_for(context), report_progress), call.name)
+            run = getattr(Tools(service_for(context), report_progress, session_id), call.name)
             return types.CallToolResult(content=await run(arguments))
         except (Failure, StoreError) as error:
             return types.CallToolResult(

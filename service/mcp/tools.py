@@ -10,14 +10,16 @@ from mcp.types import ContentBlock, ImageContent, TextContent
 
 from service.errors import NotFound
 from service.links import IMAGE_ID, parse_pasted
+from service.schemas.finding import ImagePage, Search
 from service.schemas.images import ModelRendition
 from service.schemas.picks import PickArguments, PickRequest, PickView
 from service.schemas.shows import ShowArguments, ShowRequest, ShowView
-from service.schemas.tools import ReadArguments, WaitArguments
+from service.schemas.tools import FindArguments, ReadArguments, WaitArguments
 
 # Many clients end a call at 60 s.
 WAIT_SECONDS = 45
 _PROGRESS_SECONDS = 5
+_FOUND_BY_DEFAULT, _MOST_FOUND = 20, 100
 
 _NOTES = {
     "new": "The person has not seen this yet. First write them a message with this url as a "
@@ -39,6 +41,8 @@ class Service(Protocol):
 
     async def read_image(self, image_id: str, region: str | None) -> ModelRendition: ...
 
+    async def list_images(self, search: Search) -> ImagePage: ...
+
     async def present(self, url: str) -> bool:
         """Open a page in the person's browser. False if that cannot be done from here."""
 
@@ -47,12 +51,16 @@ class Tools:
     """One tool call's work. Failures leave as `Failure` or `StoreError`."""
 
     def __init__(
-        self, service: Service, report_progress: Callable[[float], Awaitable[None]]
+        self,
+        service: Service,
+        report_progress: Callable[[float], Awaitable[None]],
+        session_id: str | None,
     ) -> None:
+        self._session_id = session_id
         self._service, self._report_progress = service, report_progress
 
     async def show_images(self, arguments: ShowArguments) -> list[ContentBlock]:
-        show = await self._service.show(ShowRequest(arguments.images))
+        show = await self._service.show(ShowRequest(arguments.images, self._session_id))
         return _json(
             id=show.id,
             markdown=show.markdown,
@@ -66,7 +74,7 @@ class Tools:
 
     async def ask_user_choice(self, arguments: PickArguments) -> list[ContentBlock]:
         deadline = time.monotonic() + WAIT_SECONDS
-        pick = await self._service.ask(PickRequest(arguments.questions))
+        pick = await self._service.ask(PickRequest(arguments.questions, self._session_id))
         if await self._service.present(pick.url):
             return await self._wait(pick.id, deadline)
         return _json(id=pick.id, status=pick.status, url=pick.url, note=_NOTES["new"])
@@ -91,6 +99,17 @@ class Tools:
             TextContent(text=rendition.note),
             ImageContent(data=data, mime_type=rendition.media_type),
         ]
+
+    async def find_images(self, arguments: FindArguments) -> list[ContentBlock]:
+        limit = min(arguments.limit or _FOUND_BY_DEFAULT, _MOST_FOUND)
+        search = Search(q=arguments.query, since=arguments.since, limit=limit, proxied_since="1h")
+        page = await self._service.list_images(search)
+        fields = ("id", "source", "caption", "name", "createdAt", "url", "width", "height")
+        listed = [
+            {key: image[key] for key in fields if key in image}
+            for image in msgspec.to_builtins(page.items)
+        ]
+        return _json(images=listed[:limit], more=bool(page.next_cursor or listed[limit:]))
 
     async def _wait(self, pick_id: str, deadline: float) -> list[ContentBlock]:
         """A call that is cancelled here leaves the pick open."""

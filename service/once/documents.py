@@ -8,6 +8,7 @@ import msgspec
 from service import limits
 from service.schemas import large_json, parsing
 from storage.files import digest
+from storage.schema import ADMIN
 
 Json = dict[str, Any]
 
@@ -26,6 +27,11 @@ def dump(value: object, *, sort_keys: bool = False) -> bytes:
     except UnicodeEncodeError:
         plain = msgspec.to_builtins(value)
         return json.dumps(plain, sort_keys=sort_keys, separators=(",", ":")).encode()
+
+
+def owner_parts(owner: str) -> list[str]:
+    """What keeps users' fingerprints apart. `ADMIN` has none, so stored ones stay valid."""
+    return [] if owner == ADMIN else [owner]
 
 
 def fingerprint(*parts: object) -> str:

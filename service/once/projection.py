@@ -15,7 +15,7 @@ from service.once.usage import Usage
 from service.once.verdicts import Verdict
 from service.schemas.once import Inlined, Keep, Offloaded, Projection, ProjectRequest, Rule
 from storage.ledger import Ledger, Transaction
-from storage.tables import images, occurrences
+from storage.tables import holdings, occurrences
 from storage.tables.occurrences import ReceiptSet, SeenOccurrence
 
 # Far longer than any reply takes.
@@ -32,9 +32,8 @@ class Projector:
 
     async def project(self, caller: Caller, request: ProjectRequest) -> Projection:
         """Mark the images that the model has seen. This records nothing as seen."""
-        caller.require_admin()
         try:
-            plan = await self._ledger.read(_ProjectionPlan, request)
+            plan = await self._ledger.read(_ProjectionPlan, caller.name, request)
         except RecursionError:
             raise InvalidRequest("nested too deeply", field="messages") from None
         if plan.needs_recording:
@@ -50,9 +49,8 @@ class Projector:
 
     async def commit(self, caller: Caller, ticket: str) -> None:
         """Record that the model finished a reply to what the ticket's request inlined."""
-        caller.require_admin()
         if not SECRET_ID.fullmatch(ticket) or not await self._ledger.write(
-            occurrences.redeem_ticket, ticket, self._ttl
+            occurrences.redeem_ticket, caller.name, ticket, self._ttl
         ):
             raise NotFound("is unknown or expired; its images will be sent again", field="ticket")
 
@@ -60,8 +58,8 @@ class Projector:
 class _ProjectionPlan:
     """One projection, decided on a snapshot of the ledger. It marks the replaced blocks."""
 
-    def __init__(self, tx: Transaction, request: ProjectRequest) -> None:
-        self._request = request
+    def __init__(self, tx: Transaction, owner: str, request: ProjectRequest) -> None:
+        self._owner, self._request = owner, request
         self._model_hash = documents.fingerprint(request.provider, request.model)
         self._sent: dict[str, str | None] = {}
         self._newly_stored: dict[str, str | None] = {}
@@ -87,18 +85,22 @@ class _ProjectionPlan:
 
     def record(self, tx: Transaction, ttl: timedelta) -> None:
         if self._newly_stored:
-            occurrences.record(tx, self._receipts(self._newly_stored), ttl)
+            occurrences.record(tx, self._owner, self._receipts(self._newly_stored), ttl)
         if self.ticket:
             receipts = self._receipts(self._sent)
-            occurrences.issue_ticket(tx, self.ticket, receipts, min(ttl, _TICKET_TTL))
+            occurrences.issue_ticket(tx, self._owner, self.ticket, receipts, min(ttl, _TICKET_TTL))
 
     def _decide(self, tx: Transaction, outline: Outline, keep: Keep) -> None:
         session_id, found = self._request.session_id, outline.images
+        user = documents.owner_parts(self._owner)
         ids = [
-            documents.fingerprint(session_id, i.message_id, i.path, i.attachment_id) for i in found
+            documents.fingerprint(session_id, i.message_id, i.path, i.attachment_id, *user)
+            for i in found
         ]
         self.seen = occurrences.find(tx, ids)
-        stored = images.find_all(tx, [image.image_id for image in found if image.image_id])
+        stored = holdings.find_held(
+            tx, self._owner, [image.image_id for image in found if image.image_id]
+        )
         seen_ids = {i for i, seen in self.seen.items() if self._model_hash in seen.reply_hashes}
         described = [
             Occurrence(

@@ -38,7 +38,7 @@ REMEDIES = {
     Verdict.MCP_CONNECTING: "None needed: the client was still starting our MCP server.",
     Verdict.SERVER_STATE: "None needed: the provider holds this history, so nothing is resent.",
     Verdict.UNDECODABLE: "It is damaged, over 100 megapixels or of an unknown kind. Send another.",
-    Verdict.STORE_FULL: "No room to keep it for read_image: `picledger prune`, or max_storage.",
+    Verdict.STORE_FULL: "No room to keep it: `picledger prune`, or raise max_storage or the quota.",
     Verdict.NOT_STORED: "It had no stored copy yet. If this keeps rising, see the server's log.",
     Verdict.UNPARSED: "The body was not valid for its API, or not in plain, gzip or zstd coding.",
     Verdict.UNKNOWN_API: "The proxy does not know this API; docs/proxy.md lists those it does.",

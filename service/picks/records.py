@@ -5,7 +5,7 @@ These types are part of the store format: changing one takes a migration.
 
 import base64
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -37,6 +37,7 @@ class StoredOption(msgspec.Struct, frozen=True):
     label: str
     description: str | None
     image: StoredImage | None = msgspec.field(name="picture")
+    name: str | None = None
 
 
 class StoredQuestion(msgspec.Struct, frozen=True):
@@ -75,7 +76,8 @@ def write_questions(
             if option.image:
                 image = images_by_option[album_id, position] = next(unplaced)
                 picture = StoredImage(image.id, image.width, image.height)
-            options.append(StoredOption(option.label, option.description or None, picture))
+            name = option.image.file_name(option.name) if option.image else None
+            options.append(StoredOption(option.label, option.description or None, picture, name))
         detail = _MARKERS.sub("", question.detail or "")  # a model may copy one from earlier
         multiple = bool(question.multi_select or question.multi_select_alias)
         header = question.header or None
@@ -85,6 +87,12 @@ def write_questions(
             )
         )
     return msgspec.json.encode(record).decode(), images_by_option
+
+
+def searched_texts(record: str) -> Iterator[str | None]:
+    for asked in read_questions(record):
+        yield from (asked.question, asked.header)
+        yield from (text for option in asked.options for text in (option.label, option.name))
 
 
 def read_questions(record: str) -> list[StoredQuestion]:

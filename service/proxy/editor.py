@@ -36,7 +36,7 @@ class Editor:
     async def remove(self, plan: Plan, entries: Sequence[Entry]) -> None:
         """Put a note in each one's place, which says truly whether the model has seen it."""
         if plan.offers_tool and plan.may_store:
-            await self._storer.store_now(entries)
+            await self._storer.store_now(plan.recipient.owner, entries)
         for entry in entries:
             entry.set_edit(removal(plan, entry))
 

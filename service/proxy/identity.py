@@ -13,11 +13,12 @@ ModelKey = tuple[str, str]
 
 @dataclass(frozen=True)
 class Recipient:
-    """One model, at one upstream, reached with one provider key."""
+    """One model, at one upstream, reached by one user with one provider key."""
 
     upstream: Upstream
     credential: str
     model_key: ModelKey
+    owner: str
 
     @property
     def model(self) -> str:
@@ -25,8 +26,9 @@ class Recipient:
 
     def key(self, secret: str) -> bytes:
         """Keyed by the store's secret, so that no id can be used to test a guessed credential."""
-        owner = documents.dump([self.upstream.name, self.upstream.url, self.credential])
-        return hmac.digest(secret.encode(), owner, "sha256")
+        upstream, user = self.upstream, documents.owner_parts(self.owner)
+        subject = documents.dump([upstream.name, upstream.url, self.credential, *user])
+        return hmac.digest(secret.encode(), subject, "sha256")
 
     def limits_id(self, secret: str) -> str:
         return hmac.digest(self.key(secret), documents.dump(self.model_key), "sha256").hex()

@@ -3,27 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-import msgspec
-
 from service import limits
 from service.proxy.identity import Recipient
 from service.proxy.plan import Limits, Size
 from service.proxy.refusals import Cause, Refusal
+from service.schemas.once import LearnedLimits
 from storage.tables.learned_limits import Kind, Measure, Observation
 
 # The true limit lies between what was taken and what was refused. A guess that is too low would
 # edit requests that need no edit, and one that is too high costs only another refusal.
 _SHARE_OF_REFUSED = 0.75
 _MEASURES: dict[Cause, Measure] = {Cause.TOO_MANY: "images", Cause.REQUEST_TOO_LARGE: "bytes"}
-
-
-class LearnedLimits(msgspec.Struct, frozen=True, rename="camel"):
-    """Those of one model with one provider key."""
-
-    provider: str
-    model: str
-    max_images: int | None
-    max_request_bytes: int | None
 
 
 def report(observations: Iterable[Observation]) -> list[LearnedLimits]:

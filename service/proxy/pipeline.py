@@ -6,12 +6,12 @@ image is sent once more.
 
 import asyncio
 from dataclasses import dataclass
-from datetime import timedelta
 
 import msgspec
 
 from service.concurrency.spool import Bytes
 from service.concurrency.tasks import BackgroundTasks, log_and_ignore
+from service.config.settings import Settings
 from service.images.intake import Intake
 from service.images.workers import PixelWorkers
 from service.once import documents, policy
@@ -56,12 +56,12 @@ class Proxy:
         workers: PixelWorkers,
         usage: Usage,
         background: BackgroundTasks,
-        occurrence_ttl: timedelta,
+        settings: Settings,
     ) -> None:
         self.store, self.usage = store, usage
-        self.storer = ImageStorer(store, intake, background)
+        self.storer = ImageStorer(store, intake, background, settings)
         self.editor = Editor(workers, self.storer)
-        self.recorder = Recorder(store.ledger, self.storer, background, occurrence_ttl)
+        self.recorder = Recorder(store.ledger, self.storer, background, settings.occurrence_ttl)
 
 
 class Exchange:
@@ -71,7 +71,10 @@ class Exchange:
     that the client gets. The request is parsed anew for each try, so none of it is held between.
     """
 
-    def __init__(self, proxy: Proxy, upstream: Upstream, credential: str, route: Route) -> None:
+    def __init__(
+        self, proxy: Proxy, upstream: Upstream, owner: str, credential: str, route: Route
+    ) -> None:
+        self._owner = owner
         self._proxy, self._upstream, self._credential, self._route = (
             proxy,
             upstream,
@@ -165,7 +168,7 @@ class Exchange:
 
     def _recipient(self, conversation: Conversation) -> Recipient:
         model = conversation.model or self._route.stem.rpartition("/")[2]
-        return Recipient(self._upstream, self._credential, (self._route.stem, model))
+        return Recipient(self._upstream, self._credential, (self._route.stem, model), self._owner)
 
     def _leave(self, conversation: Conversation, reason: Verdict, size: int) -> None:
         """Plan to send the request as it is."""
@@ -237,7 +240,7 @@ class Exchange:
         """Store new images while the model thinks, so that the request does not wait for it."""
         for entry in plan.sent:
             storing = entry.stored or (
-                self._proxy.storer.start(entry.inline) if plan.may_store else None
+                self._proxy.storer.start(self._owner, entry.inline) if plan.may_store else None
             )
             if not entry.is_seen:
                 attempt.unreceipted[entry.occurrence_id] = storing

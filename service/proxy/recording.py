@@ -62,7 +62,7 @@ class Recorder:
         lessons = list(learning.lessons(refused, attempt.size))
 
         def write(tx: Transaction) -> None:
-            edits.record(tx, rows, self._ttl)
+            edits.record(tx, recipient.owner, rows, self._ttl)
             secret = store_identity.read(tx).secret
             learned = (learning.observation(recipient, secret, "limit", *one) for one in lessons)
             learned_limits.record(tx, learned)
@@ -71,7 +71,7 @@ class Recorder:
             new_images = {row.image_id for row in rows}
             for edit, rendition in attempt.edits:
                 if edit and rendition and edit.image_id in new_images:
-                    await self._storer.add_rendition(rendition)
+                    await self._storer.add_rendition(recipient.owner, rendition)
             await self._ledger.write(write)
 
     async def _record_answer(
@@ -94,9 +94,11 @@ class Recorder:
 
             def write(tx: Transaction) -> None:
                 if hashes and image_ids:
-                    occurrences.record(tx, ReceiptSet(hashes, image_ids), self._ttl)
+                    occurrences.record(
+                        tx, recipient.owner, ReceiptSet(hashes, image_ids), self._ttl
+                    )
                 if rows:
-                    edits.record(tx, rows, self._ttl)
+                    edits.record(tx, recipient.owner, rows, self._ttl)
 
             if rows or (hashes and image_ids):
                 await self._ledger.write(write)

@@ -19,7 +19,7 @@ async def replace_seen(plan: Plan, editor: Editor, storer: ImageStorer) -> None:
     for entry, verdict in zip(plan.entries, _judge(plan), strict=True):
         entry.verdict = obstacle or verdict
         if entry.verdict is Verdict.REPLACED and entry.stored is None:
-            entry.verdict = storer.why_not_stored(entry.inline)
+            entry.verdict = storer.why_not_stored(plan.recipient.owner, entry.inline)
         if await _repeat_removal(plan, entry, editor, storer):
             continue
         if entry.verdict is Verdict.REPLACED:
@@ -86,7 +86,7 @@ async def _repeat_removal(plan: Plan, entry: Entry, editor: Editor, storer: Imag
     if not entry.is_seen and (earlier.kind == "placeholder" or entry is plan.entries[-1]):
         return False  # on this branch of the conversation the model has yet to see it
     if same and same.image_id:
-        await storer.store_now([entry])
+        await storer.store_now(plan.recipient.owner, [entry])
     can_be_fetched = earlier.image_id in (None, entry.stored and entry.stored.id)
     if same and can_be_fetched and entry.is_seen == (same.kind == "placeholder"):
         entry.set_edit(same)

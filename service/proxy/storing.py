@@ -8,10 +8,13 @@ from functools import partial
 from typing import NamedTuple
 
 from service import limits
+from service.caller import Identity
 from service.concurrency.budget import Budget
 from service.concurrency.tasks import BackgroundTasks, SingleFlight, log_and_ignore
 from service.concurrency.writes import wait_unless_blocked
+from service.config.settings import Settings
 from service.errors import Problem, Unavailable
+from service.images import policies
 from service.images.cache import LruCache
 from service.images.intake import Intake
 from service.images.sources import data_uri
@@ -20,8 +23,9 @@ from service.proxy.conversation import InlineImage
 from service.proxy.plan import Entry
 from service.schemas.images import Source
 from storage.errors import StorageFull
+from storage.ledger import Transaction
 from storage.store import Store
-from storage.tables import images, usage
+from storage.tables import images, usage, users
 from storage.tables.images import Image
 
 log = logging.getLogger("picledger")
@@ -35,42 +39,48 @@ _FULL_SECONDS = 600
 
 class _Failure(NamedTuple):
     verdict: Verdict
-    stored_bytes: int = 0
-    """The store's usage at the time. Until it falls there is no point in trying again."""
+    fullness: int = 0
+    """See `_fullness`. Until it falls there is no point in trying again."""
     until: float = 0
 
 
 class ImageStorer:
     """It remembers which images it could not store, so that none is decoded again in vain."""
 
-    def __init__(self, store: Store, intake: Intake, background: BackgroundTasks) -> None:
+    def __init__(
+        self, store: Store, intake: Intake, background: BackgroundTasks, settings: Settings
+    ) -> None:
+        self._settings = settings
         self._store, self._intake, self._background = store, intake, background
         self._waiting = Budget(_WAITING_BYTES)
         self._storing = SingleFlight[Image | None](background)
         self._failures = LruCache[_Failure](_FAILURES_KEPT)
 
-    def why_not_stored(self, image: InlineImage) -> Verdict:
-        failure = self._failures.get(image.digest)
+    def why_not_stored(self, owner: str, image: InlineImage) -> Verdict:
+        failure = self._failures.get(f"{owner} {image.digest}")
         return failure.verdict if failure else Verdict.NOT_STORED
 
-    def start(self, image: InlineImage) -> asyncio.Task[Image | None] | None:
+    def start(self, owner: str, image: InlineImage) -> asyncio.Task[Image | None] | None:
         """Store it in the background. None if that is hopeless, or too much is waiting."""
         size = len(image.encoded)
-        if self.why_not_stored(image) is Verdict.UNDECODABLE or not self._waiting.try_take(size):
+        if self.why_not_stored(owner, image) is Verdict.UNDECODABLE or not self._waiting.try_take(
+            size
+        ):
             return None
-        task = self._storing.join(image.digest, partial(self._add, image.digest, image.data_uri))
+        key = f"{owner} {image.digest}"
+        task = self._storing.join(key, partial(self._add, owner, key, image.data_uri))
         task.add_done_callback(lambda _: self._waiting.give_back(size))
         return task
 
-    async def store_now(self, entries: Sequence[Entry]) -> None:
+    async def store_now(self, owner: str, entries: Sequence[Entry]) -> None:
         """Fill in `stored` for those that can be stored without a long wait."""
         for entry in entries:
-            if entry.stored is None and (task := self.start(entry.inline)):
+            if entry.stored is None and (task := self.start(owner, entry.inline)):
                 await wait_unless_blocked(self._store.ledger, task, _WAIT_SECONDS)
                 entry.stored = task.result() if task.done() else None
 
-    async def add_rendition(self, data: bytes) -> None:
-        await self._add("", data_uri.encode(data))
+    async def add_rendition(self, owner: str, data: bytes) -> None:
+        await self._add(owner, "", data_uri.encode(data))
 
     async def read(self, image_id: str) -> bytes | None:
         """A stored rendition, unless it is lost."""
@@ -78,19 +88,21 @@ class ImageStorer:
             return None
         return await asyncio.to_thread(self._store.files.read_verified, image.key, image.id)
 
-    async def _add(self, key: str, uri: str) -> Image | None:
+    async def _add(self, owner: str, key: str, uri: str) -> Image | None:
         with log_and_ignore("an image was not stored, and will be sent again"):
             used, failure = (
-                await self._store.ledger.read(usage.stored_bytes),
+                await self._store.ledger.read(_fullness, owner),
                 self._failures.get(key),
             )
-            if failure and used >= failure.stored_bytes and time.monotonic() < failure.until:
+            if failure and used >= failure.fullness and time.monotonic() < failure.until:
                 return None
             if await asyncio.to_thread(self._store.files.is_nearly_full):
                 self._failures.put(key, _Failure(Verdict.STORE_FULL))
                 return None
             try:
-                return await self._intake.add({"": Source(data=uri)}, lambda _, added: added[""])
+                who, sources = Identity(owner, is_admin=False), {"": Source(data=uri)}
+                policy = policies.for_proxy(owner, self._settings, is_rendition=not key)
+                return await self._intake.add(who, sources, lambda _, added: added[""], policy)
             except StorageFull:
                 until = time.monotonic() + _FULL_SECONDS if key else 0
                 self._failures.put(key, _Failure(Verdict.STORE_FULL, used, until))
@@ -100,3 +112,11 @@ class ImageStorer:
                     raise
                 self._failures.put(key, _Failure(Verdict.UNDECODABLE))
         return None
+
+
+def _fullness(tx: Transaction, owner: str) -> int:
+    """A number that falls when the store, or the owner's quota, gets more room."""
+    user = users.find(tx, owner)
+    return usage.stored_bytes(tx) + (
+        user.bytes - user.quota if user and user.quota is not None else -(2**62)
+    )

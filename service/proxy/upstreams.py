@@ -1,59 +1,85 @@
-"""Finding the upstream that a base URL stands for, and checking its key."""
+"""Finding the upstream and the user that a base URL stands for, and checking its key."""
 
 import asyncio
 import hmac
 import re
+from collections.abc import Awaitable
+from typing import TypeVar
 
+from service.caller import HOME_OWNER, Identity
 from service.config.tokens import CurrentToken
 from service.errors import Unauthorized, Unavailable
 from storage.errors import StoreError
 from storage.ledger import Ledger
-from storage.tables import upstreams
+from storage.schema import ADMIN
+from storage.tables import upstreams, users
 from storage.tables.upstreams import Upstream
+from storage.tables.users import User
+
+T = TypeVar("T")
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 # How long a request waits for the ledger before it goes on without.
 LEDGER_SECONDS = 2
 
+_KEY = re.compile(r"(?:([a-z0-9._@-]{1,64})\.)?[0-9a-f]{32}")
 
-def key_for(upstream: Upstream, token: str) -> str:
-    """The secret in an upstream's base URL. It opens nothing else, and hides the token."""
+
+def key_for(upstream: Upstream, user: str, secret: str) -> str:
+    """The last part of a user's base URL. It opens nothing else, and hides their token.
+
+    `secret` is the home's token for `ADMIN`, and for any other user the hash of their own.
+    """
     subject = f"upstream {upstream.name} {upstream.salt}".rstrip()
-    return hmac.digest(token.encode(), subject.encode(), "sha256")[:16].hex()
+    code = hmac.digest(secret.encode(), subject.encode(), "sha256")[:16].hex()
+    return code if user == ADMIN else f"{user}.{code}"
 
 
 class Upstreams:
-    """It remembers every upstream, so that the proxy works while the ledger is down."""
+    """It remembers every upstream and user, so that the proxy works while the ledger is down."""
 
     def __init__(self, ledger: Ledger, token: CurrentToken) -> None:
         self._ledger, self._token = ledger, token
-        self._last_known: dict[str, Upstream] = {}
+        self._upstreams: dict[str, Upstream] = {}
+        self._users: dict[str, User] = {}
 
     async def refresh(self) -> None:
-        stored = await self._ledger.read(upstreams.read_all)
-        self._last_known = {upstream.name: upstream for upstream in stored}
+        self._upstreams = {one.name: one for one in await self._ledger.read(upstreams.read_all)}
+        self._users = {one.name: one for one in await self._ledger.read(users.read_all)}
 
-    async def open(self, name: str, key: str) -> Upstream:
-        """The upstream that `key` is for. Raises `Unauthorized`, also for an unknown name."""
-        if NAME.fullmatch(name) and (upstream := await self._find(name)):
-            expected = key_for(upstream, await self._token.get())
-            if hmac.compare_digest(key.encode(), expected.encode()):
-                return upstream
+    async def open(self, name: str, key: str) -> tuple[Upstream, Identity]:
+        """Raises `Unauthorized`, also for an unknown name."""
+        if NAME.fullmatch(name) and (parts := _KEY.fullmatch(key)):
+            upstream = await _current(upstreams.find(self._ledger, name), self._upstreams, name)
+            who, secret = await self._user(parts[1])
+            if (
+                upstream
+                and secret
+                and hmac.compare_digest(key, key_for(upstream, who.name, secret))
+            ):
+                return upstream, who
         raise Unauthorized("this base URL is not valid; `picledger upstreams` lists the valid ones")
 
-    async def _find(self, name: str) -> Upstream | None:
-        try:
-            async with asyncio.timeout(LEDGER_SECONDS):
-                current = await upstreams.find(self._ledger, name)
-        except (StoreError, TimeoutError) as error:
-            if name not in self._last_known:
-                raise Unavailable(
-                    "the ledger is unavailable, so this upstream is unknown"
-                ) from error
-            return self._last_known[name]
-        if current:
-            self._last_known[name] = current
-        else:
-            self._last_known.pop(name, None)
-        return current
+    async def _user(self, name: str | None) -> tuple[Identity, str | None]:
+        """With the secret behind their keys, unless they may not come in."""
+        if name is None:
+            return HOME_OWNER, await self._token.get()
+        user = await _current(users.fetch(self._ledger, name), self._users, name)
+        secret = user.token_hash if user and user.status == "active" else None
+        return Identity(name, bool(user and user.is_admin)), secret
+
+
+async def _current(lookup: Awaitable[T | None], last_known: dict[str, T], name: str) -> T | None:
+    try:
+        async with asyncio.timeout(LEDGER_SECONDS):
+            current = await lookup
+    except (StoreError, TimeoutError) as error:
+        if name not in last_known:
+            raise Unavailable("the ledger is unavailable, so this base URL is unknown") from error
+        return last_known[name]
+    if current:
+        last_known[name] = current
+    else:
+        last_known.pop(name, None)
+    return current

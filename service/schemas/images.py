@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple, Self
+from urllib.parse import unquote
 
 from msgspec import Meta, structs
 
@@ -19,6 +20,9 @@ _PATH = Meta(
     description="An image file: absolute, or relative to the working folder.",
 )
 _URL = Meta(max_length=limits.URL_CHARACTERS, description="An http(s) URL of the image itself.")
+
+
+FileName = Annotated[str, name("The file's name, to find it by. A path or URL gives its own.")]
 
 
 class Source(ApiRequest, frozen=True):
@@ -39,6 +43,15 @@ class Source(ApiRequest, frozen=True):
             if value and not value.isspace():
                 return kind, value
         raise InvalidRequest("has no source; give one of path, url, data or id")
+
+    def file_name(self, given: str | None) -> str | None:
+        """`given`, or else the name at the end of its path or URL. Never a folder's."""
+        kind, value = self.chosen() if self.path or self.url else ("data", "")
+        if kind == "url" or value.lower().startswith("file:"):
+            value = unquote(re.sub(r"\A[^/]*//[^/]*|[?#].*", "", value.strip(), flags=re.DOTALL))
+        spelled = given or (value if kind in ("path", "url") else "")
+        last = re.split(r"[/\\]", spelled.strip())[-1][: limits.NAME_CHARACTERS]
+        return last.encode(errors="replace").decode() or None
 
     def drop_data(self) -> None:
         """Free the data URI. It is done in place, since a framework keeps the request it parsed."""

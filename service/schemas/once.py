@@ -84,9 +84,54 @@ class CommitRequest(ApiRequest, frozen=True):
     ticket: str
 
 
+class UpstreamRequest(ApiRequest, frozen=True):
+    url: Annotated[str, Meta(max_length=limits.URL_CHARACTERS)]
+    read_image: Literal["auto", "present", "absent"] = "auto"
+    pass_headers: Annotated[list[Annotated[str, name()]], _entries()] = []
+
+
 class UpstreamView(ApiModel, frozen=True):
     name: str
     base_url: Annotated[str, Meta(description="Give this to the client, in place of url.")]
     url: str
     read_image: str
     pass_headers: Annotated[list[str], Meta(description="Headers that are not removed.")] = []
+
+
+class RuleChange(ApiRequest, frozen=True):
+    provider: Provider
+    changes: Annotated[
+        dict[str, Any] | None,
+        Meta(description="Some of a rule's fields. Null drops the rule and all learned limits."),
+    ]
+
+
+class Saved(ApiModel, frozen=True):
+    images: int
+    bytes: int
+
+
+class KeptImages(ApiModel, frozen=True):
+    """The images that one provider was sent for one reason."""
+
+    provider: str
+    reason: str
+    images: int
+    bytes: int
+    remedy: str
+
+
+class LearnedLimits(ApiModel, frozen=True):
+    """Those of one model with one provider key."""
+
+    provider: str
+    model: str
+    max_images: int | None
+    max_request_bytes: int | None
+
+
+class OnceReport(ApiModel, frozen=True):
+    providers: dict[str, Rule]
+    saved: Saved
+    kept: list[KeptImages]
+    learned: list[LearnedLimits]

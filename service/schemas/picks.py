@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from service import limits
 from service.errors import InvalidRequest, quoted
 from service.schemas.base import ApiModel, ApiRequest, Cwd, SessionId, TtlSeconds, name, text
-from service.schemas.images import Source
+from service.schemas.images import FileName, Source
 
 # For the schema alone: `sources` checks it, and names the field in plainer words.
 _NOT_EMPTY = Meta(extra_json_schema={"minLength": 1})
@@ -30,6 +30,7 @@ class Option(ApiRequest, frozen=True):
     label: Annotated[str, _LABEL, _NOT_EMPTY]
     description: Annotated[str, text("A sentence on what choosing it means.")] | None = None
     image: Source | None = None
+    name: FileName | None = None
 
 
 class Question(ApiRequest, frozen=True):

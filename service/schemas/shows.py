@@ -8,12 +8,13 @@ from msgspec import Meta
 from service import limits
 from service.errors import InvalidRequest
 from service.schemas.base import ApiModel, ApiRequest, Cwd, SessionId, TtlSeconds, name, text
-from service.schemas.images import ImageFacts, Source
+from service.schemas.images import FileName, ImageFacts, Source
 
 
 class ShowItem(ApiRequest, frozen=True):
     image: Source
     caption: Annotated[str, text("A short description, shown with the image.")] | None = None
+    name: FileName | None = None
 
 
 class ShowArguments(ApiRequest, frozen=True):
@@ -50,6 +51,7 @@ class ShowRequest(ShowArguments, frozen=True):
 class ShownImage(ImageFacts, frozen=True):
     url: str
     caption: str
+    name: str | None = None
 
 
 class ShowView(ApiModel, frozen=True):

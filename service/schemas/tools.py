@@ -31,6 +31,16 @@ class ReadArguments(ApiRequest, frozen=True):
     ) = None
 
 
+class FindArguments(ApiRequest, frozen=True):
+    query: (
+        Annotated[str, Meta(description="A word or phrase from a caption or file name.")] | None
+    ) = None
+    since: (
+        Annotated[str, Meta(description="An age such as 7d, or a date such as 2027-01-31.")] | None
+    ) = None
+    limit: Annotated[int, Meta(ge=1, description="At most this many; 20 by default.")] | None = None
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
@@ -73,6 +83,13 @@ READ_IMAGE = Tool(
     "Look at an image by its id: one that a placeholder in this conversation says was shown "
     "earlier, or one that show_images or ask_user_choice returned. A large image is scaled down; "
     "give a region to read small detail.",
+)
+FIND_IMAGES = Tool(
+    "find_images",
+    FindArguments,
+    "Find images that were shown to the person or chosen by them, newest first, also from earlier "
+    "conversations. Without a query it also lists pictures that were sent to you in the last hour, "
+    "such as one that the person has just pasted. Give an id to read_image or show_images.",
 )
 
 

@@ -1,11 +1,14 @@
 """Creating, reading and deleting shows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 
 from service.caller import Caller
 from service.concurrency.writes import WriteBuffer
+from service.config.settings import Settings
 from service.errors import NotFound
+from service.images import policies
 from service.images.intake import Intake, OnSpooled
 from service.links import SECRET_ID, Links, new_secret_id
 from service.schemas.images import facts_of
@@ -21,46 +24,51 @@ _VIEWS_DELAY_SECONDS = 1.0
 
 
 class Shows:
-    """Anyone who has a show's id may read it."""
+    """Another user's show is `NotFound`, except by its public link."""
 
-    def __init__(self, ledger: Ledger, intake: Intake, default_ttl: timedelta | None) -> None:
-        self._ledger, self._intake, self._default_ttl = ledger, intake, default_ttl
+    def __init__(self, ledger: Ledger, intake: Intake, settings: Settings) -> None:
+        self._ledger, self._intake, self._settings = ledger, intake, settings
         self.views = WriteBuffer[str, int](ledger, shows.record_views, max, _VIEWS_DELAY_SECONDS)
 
     async def create(self, caller: Caller, request: ShowRequest, on_spooled: OnSpooled) -> ShowView:
         """Store all of a show or none of it. `request` loses its data URIs. Raises a `Problem`."""
-        caller.require_admin()
-        ttl = timedelta(seconds=request.ttl_seconds) if request.ttl_seconds else self._default_ttl
+        who, seconds = caller.user, request.ttl_seconds
+        ttl = timedelta(seconds=seconds) if seconds else self._settings.show_ttl
         locale = "zh" if (request.locale or "").lower().startswith("zh") else "en"
 
         def record(tx: Transaction, added: Mapping[str, Image]) -> Show:
-            pairs = enumerate(zip(added.values(), request.images, strict=True))
-            images = {at: ShowImage(image, item.caption or "") for at, (image, item) in pairs}
-            show = Show(new_secret_id(), locale, clock.after(ttl) if ttl else None, images)
-            return shows.create(tx, show, request.session_id or None)
+            images = {
+                at: ShowImage(image, item.caption or "", item.image.file_name(item.name))
+                for at, (image, item) in enumerate(zip(added.values(), request.images, strict=True))
+            }
+            expires_at, session_id = clock.after(ttl) if ttl else None, request.session_id or None
+            return shows.create(
+                tx, Show(new_secret_id(), locale, expires_at, images, who.name, session_id)
+            )
 
         async with self._intake.spooled(request.sources()) as sources:
             await on_spooled()
-            show = await self._intake.add(sources, record, cwd=request.cwd)
-        return _view(show, caller.links)
+            policy = policies.for_references(who, self._settings)
+            show = await self._intake.add(who, sources, record, policy, request.cwd)
+        return view(show, caller.links)
 
     async def get(self, caller: Caller, show_id: str) -> ShowView:
-        """Raises `NotFound`."""
-        if SECRET_ID.fullmatch(show_id) and (show := await self._ledger.read(shows.find, show_id)):
-            return _view(show, caller.links)
-        raise _no_such_show()
+        return view(await self._ledger.read(_find, show_id, caller), caller.links)
 
-    async def view(self, caller: Caller, show_id: str) -> ShowView:
-        """As `get`, for a person who looks at it: this counts as a view."""
-        show = await self.get(caller, show_id)
+    async def open_link(self, show_id: str, links: Links) -> ShowView:
+        """For whoever has its link, and so without file names. This counts as a view."""
+        show = await self._ledger.read(_find, show_id, None)
         self.views.add(show_id, clock.now())
-        return show
+        unnamed = {at: replace(one, name=None) for at, one in show.images.items()}
+        return view(replace(show, images=unnamed), links)
 
     async def delete(self, caller: Caller, show_id: str) -> None:
-        """Raises `NotFound`."""
-        caller.require_admin()
-        if not SECRET_ID.fullmatch(show_id) or not await self._ledger.write(shows.remove, show_id):
-            raise _no_such_show()
+        def delete(tx: Transaction) -> None:
+            if not shows.remove(tx, show := _find(tx, show_id, caller)):
+                raise _no_such_show()
+            caller.record(tx, "rm", f"1 show: {show.id} of {show.owner}")
+
+        await self._ledger.write(delete)
 
     async def resolve_link(self, show_id: str, position: int) -> LinkTarget | None:
         """The image that a public link leads to, whoever asks. This counts as a view."""
@@ -69,9 +77,21 @@ class Shows:
         return target
 
 
-def _view(show: Show, links: Links) -> ShowView:
+def _find(tx: Transaction, show_id: str, caller: Caller | None) -> Show:
+    show = shows.find(tx, show_id) if SECRET_ID.fullmatch(show_id) else None
+    if show is None or (caller and not caller.may_access(show.owner)):
+        raise _no_such_show()
+    return show
+
+
+def view(show: Show, links: Links) -> ShowView:
     images = [
-        ShownImage(**facts_of(one.image), url=links.shown_image(show.id, at), caption=one.caption)
+        ShownImage(
+            **facts_of(one.image),
+            url=links.shown_image(show.id, at),
+            caption=one.caption,
+            name=one.name,
+        )
         for at, one in show.images.items()
     ]
     return ShowView(

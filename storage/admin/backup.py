@@ -17,7 +17,7 @@ from storage.ledger import LEDGER_FILE
 from storage.ledger.sqlite import SqliteLedger
 from storage.lifecycle import leases
 from storage.store import Store
-from storage.tables import identity
+from storage.tables import identity, usage
 from storage.tables.images import Image
 
 IMAGES_FOLDER = "images"
@@ -60,6 +60,8 @@ def back_up(
         durable.sync_path(folder)
         needed = {image_name(image.id, image.media_type) for image in wanted}
         copies.unlink([*set(copies.keys()) - needed, *copies.stale_temporaries()])
+    if not result.damaged:
+        store.ledger.write_sync(usage.record_backup)
     return result
 
 

@@ -1,39 +1,58 @@
-"""Removing one image from every show, pick and occurrence."""
+"""Removing one image from the shows, picks and occurrences that refer to it."""
 
-from sqlalchemy import delete, exists
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import delete, select
 
 from storage.admin.prune import Counts
 from storage.ledger import Transaction, batches, lock, lock_topic
 from storage.lifecycle import removal
 from storage.lifecycle.removal import File
-from storage.schema import show_images, shows
-from storage.store import Store
-from storage.tables import edits, references
+from storage.tables import edits, holdings, images, references, shows
+from storage.tables.references import ReferenceKind
 
 
-def purge(store: Store, image_id: str) -> Counts | None:
-    """Returns how many rows of each kind lost the image, or None if it is not stored.
+class Detached(NamedTuple):
+    counts: Counts
+    """How many rows of each kind lost the image."""
+    files: list[File]
+    """Pass them to `removal.unlink_queued` after the commit."""
+
+
+def detach(
+    tx: Transaction, image_id: str, owner: str | None, kinds: Sequence[ReferenceKind]
+) -> Detached | None:
+    """From one owner's rows, or everybody's. None if the image is not theirs, or not stored.
 
     A show keeps its other images at their links. One that had no other is removed, as are the
-    renditions that the proxy made of it.
+    renditions that the proxy made of the image.
     """
-    counts, files = store.ledger.write_sync(_detach, image_id)
-    if not files:
-        return None
-    counts.bytes = removal.unlink_queued(store, files)
-    return counts
-
-
-def _detach(tx: Transaction, image_id: str) -> tuple[Counts, list[File]]:
     lock(tx, [image_id])
     lock_topic(tx, "purge")  # or two purges together could leave a show empty
-    counts = Counts(images=1)
-    touched = {kind: references.referring_ids(tx, kind, image_id) for kind in references.ALL}
-    for kind, ids in touched.items():
-        counts.count(kind, len(ids))
-        tx.execute(delete(kind.link.table).where(kind.image_id == image_id))
-    renditions = edits.delete_for(tx, touched[references.OCCURRENCES])
-    is_empty = ~exists().where(show_images.c.show_id == shows.c.id)
-    for batch in batches(touched[references.SHOWS]):
-        tx.execute(delete(shows).where(shows.c.id.in_(batch), is_empty))
-    return counts, removal.delete_unreferenced(tx, {image_id, *renditions})
+    if not (holdings.find_held(tx, owner, [image_id]) if owner else images.find(tx, image_id)):
+        return None
+    counts, touched = Counts(images=1), {}
+    for kind in kinds:
+        referring = select(kind.link).where(kind.image_id == image_id, kind.link == kind.table.c.id)
+        own = referring.where(kind.table.c.owner + "" == owner) if owner else referring
+        touched[kind] = sorted(set(tx.scalars(own)))
+        counts.count(kind, len(touched[kind]))
+        for ids in batches(touched[kind]):
+            tx.execute(delete(kind.link.table).where(kind.image_id == image_id, kind.link.in_(ids)))
+    shows.tidy(tx, touched.get(references.SHOWS, []))
+    freed = {image_id, *edits.delete_for(tx, touched.get(references.OCCURRENCES, []))}
+    if owner:
+        holdings.stop_keeping(tx, owner, freed)
+    holdings.release(tx, freed)
+    spared = [~holdings.is_held()] if owner else []
+    return Detached(counts, removal.delete_unreferenced(tx, freed, *spared))
+
+
+def detach_from_show(tx: Transaction, image_id: str, show_id: str, position: int) -> Detached:
+    lock(tx, [image_id])
+    lock_topic(tx, "purge")
+    shows.remove_image(tx, show_id, position)
+    holdings.release(tx, [image_id])
+    files = removal.delete_unreferenced(tx, [image_id], ~holdings.is_held())
+    return Detached(Counts(shows=1, images=1), files)

@@ -1,25 +1,22 @@
-"""What is stored, counted and listed for admins."""
+"""What is stored, counted for admins. With an owner, only what that user holds counts."""
 
-from dataclasses import dataclass
 from datetime import timedelta
-from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Select, cast, func, select, union
+from sqlalchemy import ColumnElement, case, exists, func, select, true, union
 
 from storage import clock
 from storage.admin.prune import Counts
 from storage.ledger import Transaction
-from storage.schema import images, pick_images, picks, show_images, shows
+from storage.schema import ADMIN, holdings, images, occurrences, thumbnails, users
 from storage.tables import references
-from storage.tables.picks import status_at
+from storage.tables.references import ReferenceKind
 from storage.tables.usage import stored_bytes
 
 _AGES = {"1 day": 1, "1 week": 7, "1 month": 30, "3 months": 90, "1 year": 365}
 
 
-@dataclass(frozen=True, slots=True)
-class Share:
+class Share(NamedTuple):
     """A part of the stored images."""
 
     name: str
@@ -27,34 +24,11 @@ class Share:
     bytes: int
 
 
-@dataclass(frozen=True, slots=True)
-class ListedShow:
-    id: str
-    session_id: str | None
-    created_at: int
-    viewed_at: int | None
-    expires_at: int | None
-    pinned: bool
-    images: int
-    bytes: int
-    caption: str
-
-
-@dataclass(frozen=True, slots=True)
-class ListedPick:
-    id: str
-    session_id: str | None
-    created_at: int
-    expires_at: int
-    status: str
-    images: int
-    questions: str
-
-
-def totals(tx: Transaction) -> Counts:
-    counts = Counts(images=_number(tx, func.count(images.c.id)), bytes=stored_bytes(tx))
+def totals(tx: Transaction, owner: str | None = None) -> Counts:
+    size = _number(tx, users.c.bytes, users.c.name == owner) if owner else stored_bytes(tx)
+    counts = Counts(images=_number(tx, func.count(images.c.id), _is_held_by(owner)), bytes=size)
     for kind in references.ALL:
-        counts.count(kind, _number(tx, func.count(kind.table.c.id)))
+        counts.count(kind, _number(tx, func.count(kind.table.c.id), _belongs_to(kind, owner)))
     return counts
 
 
@@ -65,84 +39,88 @@ def bytes_saved(tx: Transaction) -> int:
     return naive - _number(tx, size, references.is_referenced())
 
 
-def largest_sessions(tx: Transaction, count: int) -> list[Share]:
-    """An image that sessions share counts for each."""
+def largest_sessions(tx: Transaction, owner: str | None, count: int) -> list[Share]:
+    """An image that sessions share counts for each. Other users' are named `OWNER: SESSION`."""
     held = union(
         *(
-            select(kind.table.c.session_id, kind.image_id)
+            select(kind.table.c.owner, kind.table.c.session_id, kind.image_id)
             .where(kind.link == kind.table.c.id, kind.table.c.session_id.is_not(None))
-            .distinct()
+            .where(_belongs_to(kind, owner))
             for kind in references.ALL
         )
     ).subquery()
     size = func.sum(images.c.bytes)
     rows = tx.execute(
-        select(held.c.session_id, func.count(), size)
+        select(held.c.owner, held.c.session_id, func.count(), size)
         .where(held.c.image_id == images.c.id)
-        .group_by(held.c.session_id)
+        .group_by(held.c.owner, held.c.session_id)
         .order_by(size.desc(), held.c.session_id)
         .limit(count)
     )
-    return [Share(name, number, int(total)) for name, number, total in rows]
+    return [
+        Share(name if user == (owner or ADMIN) else f"{user}: {name}", number, int(total))
+        for user, name, number, total in rows
+    ]
 
 
-def by_age(tx: Transaction) -> list[Share]:
+def by_age(tx: Transaction, owner: str | None) -> list[Share]:
     """Images by when they were first stored. Each share starts where the one before it ends."""
-    names = [*(f"up to {age}" for age in _AGES), "older"]
-    edges = [2**62, *(clock.after(-timedelta(days=days)) for days in _AGES.values()), 0]
-    shares = []
-    for name, (newest, oldest) in zip(names, pairwise(edges), strict=True):
-        within = images.c.created_at.between(oldest, newest - 1)
-        number, total = tx.execute(
-            select(func.count(), func.sum(images.c.bytes)).where(within)
-        ).one()
-        shares.append(Share(name, number, int(total or 0)))
+    ages = {
+        f"up to {age}": images.c.created_at >= clock.after(-timedelta(days=days))
+        for age, days in _AGES.items()
+    }
+    return _divide(tx, owner, ages, "older")
+
+
+def by_kind(tx: Transaction, owner: str | None) -> list[Share]:
+    """Every byte once. An image counts for the first kind of row that refers to it."""
+
+    def refers(kind: ReferenceKind, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+        own = kind.image_id == images.c.id, kind.link == kind.table.c.id, _belongs_to(kind, owner)
+        return exists().where(*own, *conditions)
+
+    kinds = {
+        "shows": refers(references.SHOWS),
+        "picks": refers(references.PICKS),
+        "proxy": refers(references.OCCURRENCES, occurrences.c.session_id.is_(None)),
+        "projections": refers(references.OCCURRENCES),
+    }
+    shares = _divide(tx, owner, kinds, "uploads")
+    if owner is None:
+        number, size = tx.execute(select(func.count(), func.sum(thumbnails.c.bytes))).one()
+        shares.append(Share("thumbnails", number, int(size or 0)))
     return shares
 
 
-def list_shows(
-    tx: Transaction, session_id: str | None, only_pinned: bool, limit: int | None
-) -> list[ListedShow]:
-    """Newest first, expired ones included until they are pruned."""
-    own = show_images.c.show_id == shows.c.id
-    query: Select[*tuple[Any, ...]] = select(
-        *(
-            shows.c[name]
-            for name in ("id", "session_id", "created_at", "viewed_at", "expires_at", "pinned")
-        ),
-        select(func.count()).where(own).scalar_subquery(),
-        select(cast(func.sum(images.c.bytes), BigInteger))
-        .where(own, show_images.c.image_id == images.c.id)
-        .scalar_subquery(),
-        select(show_images.c.caption)
-        .where(own)
-        .order_by(show_images.c.position)
-        .limit(1)
-        .scalar_subquery(),
-    )
-    if session_id is not None:
-        query = query.where(shows.c.session_id == session_id)
-    if only_pinned:
-        query = query.where(shows.c.pinned)
+def by_owner(tx: Transaction) -> list[Share]:
+    """An image that users share counts for each."""
+    size = func.sum(holdings.c.bytes)
+    rows = select(holdings.c.owner, func.count(), size).group_by(holdings.c.owner)
     return [
-        ListedShow(*row)
-        for row in tx.execute(query.order_by(shows.c.created_at.desc()).limit(limit))
+        Share(name, number, int(total))
+        for name, number, total in tx.execute(rows.order_by(size.desc()))
     ]
 
 
-def list_picks(tx: Transaction, session_id: str | None, limit: int | None) -> list[ListedPick]:
-    """Newest first."""
-    held = select(func.count()).where(pick_images.c.pick_id == picks.c.id).scalar_subquery()
-    columns = [picks.c[name] for name in ("id", "session_id", "created_at", "expires_at")]
-    query: Select[*tuple[Any, ...]] = select(
-        *columns, status_at(clock.now()), held, picks.c.questions
-    )
-    if session_id is not None:
-        query = query.where(picks.c.session_id == session_id)
-    return [
-        ListedPick(*row)
-        for row in tx.execute(query.order_by(picks.c.created_at.desc()).limit(limit))
-    ]
+def _divide(
+    tx: Transaction, owner: str | None, parts: dict[str, ColumnElement[bool]], rest: str
+) -> list[Share]:
+    """Each image goes to the first part whose condition it meets."""
+    part = case(*((condition, at) for at, condition in enumerate(parts.values())), else_=len(parts))
+    divided = select(part.label("part"), images.c.bytes).where(_is_held_by(owner)).subquery()
+    sums = select(divided.c.part, func.count(), func.sum(divided.c.bytes)).group_by(divided.c.part)
+    found = {at: (number, int(size)) for at, number, size in tx.execute(sums)}
+    return [Share(name, *found.get(at, (0, 0))) for at, name in enumerate([*parts, rest])]
+
+
+def _is_held_by(owner: str | None) -> ColumnElement[bool]:
+    own = select(holdings.c.image_id).where(holdings.c.owner == owner)
+    return images.c.id.in_(own) if owner else true()
+
+
+def _belongs_to(kind: ReferenceKind, owner: str | None) -> ColumnElement[bool]:
+    """An expression, or SQLite would go through all of the owner's rows for each image."""
+    return kind.table.c.owner + "" == owner if owner else true()
 
 
 def _number(

@@ -7,11 +7,17 @@ from sqlalchemy import delete, insert, select
 from storage import schema
 from storage.files import image_name
 from storage.ledger import Transaction
-from storage.tables import images, usage
+from storage.tables import images, usage, users
 from storage.tables.images import Image
 
 # These describe the files, jobs and servers of one installation.
-_LOCAL = (schema.thumbnails, schema.unlink_queue, schema.leases, schema.shared_token)
+_LOCAL = (
+    schema.thumbnails,
+    schema.unlink_queue,
+    schema.leases,
+    schema.shared_token,
+    schema.sign_ins,
+)
 _SINGLE_ROW = (schema.identity, schema.usage)
 _COPIED = [t for t in schema.metadata.sorted_tables if t not in (*_LOCAL, *_SINGLE_ROW)]
 
@@ -20,6 +26,7 @@ def make_portable(copy: Transaction) -> list[Image]:
     """Turn a copy of a ledger into a backup's. Returns its images, with their keys in the store."""
     for table in _LOCAL:
         copy.execute(delete(table))
+    users.suspend_all(copy)  # a backup cannot know who is revoked after it
     usage.recount(copy)
     stored = images.read_all(copy)
     for image in stored:
@@ -29,11 +36,15 @@ def make_portable(copy: Transaction) -> list[Image]:
 
 
 def is_blank(tx: Transaction) -> bool:
-    return not any(tx.execute(select(table).limit(1)).first() for table in _COPIED)
+    tables = (table for table in _COPIED if table not in (schema.users, schema.audit))
+    has_rows = any(tx.execute(select(table).limit(1)).first() for table in tables)
+    return not has_rows and len(users.read_all(tx)) == 1
 
 
 def copy_rows(source: Transaction, target: Transaction, keys: Mapping[str, str]) -> None:
     """`keys` says where the target keeps each image's file."""
+    for table in (schema.users, schema.sign_ins):
+        target.execute(delete(table))
     for table in _COPIED:
         result = source.execute(select(table).execution_options(yield_per=2000)).mappings()
         for rows in result.partitions():

@@ -6,7 +6,7 @@ from typing import Literal
 from storage.admin.progress import Progress, unreported
 from storage.ledger import Transaction, lock
 from storage.store import Store
-from storage.tables import images, references, usage
+from storage.tables import holdings, images, references, usage
 from storage.tables.images import Image
 
 
@@ -23,7 +23,7 @@ class Findings:
     checked: int
     damage: list[Damage]
     usage_drift: int
-    """How many bytes too high the running total was. It has been corrected."""
+    """How many bytes too high a running total was. It has been corrected."""
 
 
 def verify(store: Store, progress: Progress = unreported) -> Findings:
@@ -31,6 +31,9 @@ def verify(store: Store, progress: Progress = unreported) -> Findings:
     store.ledger.check_integrity()
     if drift := store.ledger.read_sync(usage.drift):
         store.ledger.write_sync(usage.recount)
+    if of_users := store.ledger.read_sync(holdings.drift):
+        store.ledger.write_sync(holdings.recount)
+        drift = drift or max(of_users.values(), key=abs)
     with store.ledger.scanning() as connection:
         stored = images.read_all(connection)
     suspects = [i for i in progress(stored, "Checking images") if not store.is_intact(i)]

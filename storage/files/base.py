@@ -82,6 +82,10 @@ class Files(ABC):
     @abstractmethod
     def is_empty(self) -> bool: ...
 
+    def free_bytes(self) -> int | None:
+        """None where there is no disk to ask."""
+        return None
+
     def is_nearly_full(self) -> bool:
         """Whether the remaining space should be kept for images that people asked to store."""
         return False

@@ -99,6 +99,10 @@ class Folder(Files):
                 path.name in _NOT_CONTENT for path in self._root.iterdir()
             )
 
+    def free_bytes(self) -> int:
+        with disk_errors(f"read {self.name}"):
+            return shutil.disk_usage(self._root).free
+
     def is_nearly_full(self) -> bool:
         with disk_errors(f"read {self.name}"):
             disk = shutil.disk_usage(self._root)

@@ -136,7 +136,7 @@ class PostgresLedger(Ledger):
         ):
             migrations.upgrade(target, migrations.current(source) or "head")
             tables = MetaData()  # of that revision, which `storage.schema` may not describe
-            tables.reflect(target, only=lambda name, _: name != migrations.VERSION_TABLE)
+            tables.reflect(target, only=lambda name, _: migrations.is_in_schema(name))
             for table in tables.sorted_tables:
                 target.execute(delete(table))  # a migration may have inserted a row
                 result = source.execute(select(table).execution_options(yield_per=2000))

@@ -14,7 +14,8 @@ from storage.ledger import Transaction, lock
 from storage.lifecycle import removal
 from storage.lifecycle.removal import File
 from storage.store import Store
-from storage.tables import identity, images, usage
+from storage.tables import holdings, identity, images, usage
+from storage.tables.holdings import Claim
 from storage.tables.images import Deadlines, Image, Thumbnail
 
 T = TypeVar("T")
@@ -37,6 +38,8 @@ class UploadPolicy:
     grace_until: int
     promised_until: int = 0
     max_bytes: int | None = None
+    claim: Claim | None = None
+    """None only for a repair, which changes nobody's holdings."""
 
 
 def stage(
@@ -97,12 +100,14 @@ def add_sync(
         new = [one for one in pending if one.image.id not in known]
         if any(one.staged is None for one in new):
             raise ImageVanished("an image was removed while it was being used")
-        _charge(tx, sum({p.image.id: p.image.bytes for p in new}.values()), policy.max_bytes)
         spares: list[File] = []
         for one in pending:
             if one.original:
                 spares += _record(tx, store, one, policy)
                 images.remember_original(tx, one.original, one.image.id)
+        if policy.claim:
+            holdings.hold(tx, policy.claim, (one.image for one in pending))
+        _charge(tx, sum({p.image.id: p.image.bytes for p in new}.values()), policy.max_bytes)
         removal.queue_unlink(tx, spares)
         result = refer(tx)
     with suppress(StoreError):  # the next prune removes them

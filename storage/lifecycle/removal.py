@@ -9,7 +9,7 @@ from storage.ledger import Transaction, batches, lock, upsert
 from storage.lifecycle import leases
 from storage.schema import images, thumbnails, unlink_queue
 from storage.store import Store
-from storage.tables import references, usage
+from storage.tables import holdings, references, usage
 from storage.tables.images import live_keys
 
 
@@ -40,6 +40,7 @@ def delete_unreferenced(
     ids = tx.scalars(unused).all()
     files = files_of(tx, ids)
     queue_unlink(tx, files)
+    holdings.release_all(tx, ids)
     tx.execute(delete(thumbnails).where(thumbnails.c.image_id.in_(ids)))
     tx.execute(delete(images).where(images.c.id.in_(ids)))
     if files:

@@ -9,7 +9,7 @@ from sqlalchemy import delete, select
 from storage import clock
 from storage.ledger import Transaction, batches, lock, upsert
 from storage.schema import occurrences
-from storage.tables import images
+from storage.tables import holdings
 
 
 class StoredEdit(NamedTuple):
@@ -29,20 +29,24 @@ def find(tx: Transaction, occurrence_ids: Sequence[str]) -> dict[str, StoredEdit
     return {row.id: StoredEdit(*row) for query in queries for row in tx.execute(query)}
 
 
-def record(tx: Transaction, edits: Sequence[StoredEdit], ttl: timedelta) -> None:
-    """Add or replace them. An image that is no longer stored is left out."""
+def record(tx: Transaction, owner: str, edits: Sequence[StoredEdit], ttl: timedelta) -> None:
+    """Add or replace them. An image that the owner does not hold is left out."""
     wanted = [edit.image_id for edit in edits if edit.image_id]
-    lock(tx, wanted)
-    stored = images.find_all(tx, wanted)
+    replaced = select(occurrences.c.image_id).where(occurrences.c.id.in_([e.id for e in edits]))
+    before = [*filter(None, tx.scalars(replaced))]
+    lock(tx, [*wanted, *before])
+    stored = holdings.find_held(tx, owner, wanted)
     times = {"used_at": clock.now(), "expires_at": clock.after(ttl)}
     for edit in sorted(edits, key=lambda edit: edit.id):
         row = (
             edit._asdict()
             | times
-            | {"image_id": edit.image_id if edit.image_id in stored else None}
+            | {"owner": owner, "image_id": edit.image_id if edit.image_id in stored else None}
         )
         statement = upsert(tx, occurrences).on_conflict_do_update(index_elements=["id"], set_=row)
         tx.execute(statement, row)
+    if before:
+        holdings.release(tx, before)
 
 
 def delete_for(tx: Transaction, occurrence_ids: Sequence[str]) -> set[str]:

@@ -10,7 +10,7 @@ from sqlalchemy import delete, func, insert, select, update
 from storage import clock
 from storage.ledger import Transaction, batches, lock, upsert
 from storage.schema import occurrences, receipts, tickets
-from storage.tables import images
+from storage.tables import holdings
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +51,11 @@ def find(tx: Transaction, ids: Sequence[str]) -> dict[str, SeenOccurrence]:
     return found
 
 
-def record(tx: Transaction, new: ReceiptSet, ttl: timedelta) -> None:
-    """Write the receipts. An image that is no longer stored is left out of its occurrence."""
+def record(tx: Transaction, owner: str, new: ReceiptSet, ttl: timedelta) -> None:
+    """Write the receipts. An image that the owner does not hold is left out of its occurrence."""
     wanted = [image_id for image_id in new.occurrences.values() if image_id]
     lock(tx, wanted)
-    stored = images.find_all(tx, wanted)
+    stored = holdings.find_held(tx, owner, wanted)
     times = _used_now(ttl)
     statement = upsert(tx, occurrences)
     kept_image = func.coalesce(statement.excluded.image_id, occurrences.c.image_id)
@@ -66,6 +66,7 @@ def record(tx: Transaction, new: ReceiptSet, ttl: timedelta) -> None:
         [
             {
                 "id": own_id,
+                "owner": owner,
                 "session_id": new.session_id,
                 "image_id": image_id if image_id in stored else None,
                 **times,
@@ -91,22 +92,23 @@ def renew(tx: Transaction, ids: Collection[str], ttl: timedelta) -> None:
         tx.execute(update(occurrences).where(occurrences.c.id.in_(batch)).values(_used_now(ttl)))
 
 
-def issue_ticket(tx: Transaction, ticket: str, new: ReceiptSet, ttl: timedelta) -> None:
+def issue_ticket(tx: Transaction, owner: str, ticket: str, new: ReceiptSet, ttl: timedelta) -> None:
     row = {
         "id": ticket,
+        "owner": owner,
         "claim": msgspec.json.encode(new).decode(),
         "expires_at": clock.after(ttl),
     }
     tx.execute(insert(tickets), row)
 
 
-def redeem_ticket(tx: Transaction, ticket: str, ttl: timedelta) -> bool:
+def redeem_ticket(tx: Transaction, owner: str, ticket: str, ttl: timedelta) -> bool:
     """Record a ticket's receipts. False if it is unknown or expired. It stays valid."""
     valid = select(tickets.c.claim).where(
-        tickets.c.id == ticket, tickets.c.expires_at > clock.now()
+        tickets.c.id == ticket, tickets.c.owner == owner, tickets.c.expires_at > clock.now()
     )
     if claim := tx.scalar(valid):
-        record(tx, msgspec.json.decode(claim, type=ReceiptSet), ttl)
+        record(tx, owner, msgspec.json.decode(claim, type=ReceiptSet), ttl)
     return claim is not None
 
 

@@ -1,9 +1,9 @@
 """Picks in the ledger. Their questions and outcomes are JSON that only the service reads."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import (
     ColumnElement,
@@ -20,6 +20,7 @@ from sqlalchemy import (
 from storage import clock
 from storage.ledger import Ledger, Transaction, batches, lock
 from storage.schema import images, pick_images, picks
+from storage.tables import search
 from storage.tables.images import COLUMNS, Image
 from storage.tables.shows import LinkTarget
 
@@ -37,6 +38,8 @@ class Pick:
     session_id: str | None
     questions: str
     expires_at: int
+    owner: str
+    created_at: int = field(default_factory=clock.now)
     status: Status = "pending"
     outcome: str | None = None
 
@@ -50,9 +53,15 @@ def status_at(now: int) -> ColumnElement[Status]:
     return case((has_expired, "expired"), else_=picks.c.status)
 
 
-def create(tx: Transaction, pick: Pick, images_by_option: Mapping[OptionKey, Image]) -> Pick:
-    times = {"created_at": clock.now(), "kept_until": pick.expires_at + _RETENTION_MS}
-    tx.execute(insert(picks), asdict(pick) | times)
+def create(
+    tx: Transaction,
+    pick: Pick,
+    images_by_option: Mapping[OptionKey, Image],
+    texts: Iterable[str | None],
+) -> Pick:
+    """`texts` are what a search finds it by. Its owner must hold its images."""
+    more = {"kept_until": pick.expires_at + _RETENTION_MS, "search_text": search.search_text(texts)}
+    tx.execute(insert(picks), asdict(pick) | more)
     if images_by_option:
         rows = [
             {"album_id": album_id, "position": position, "pick_id": pick.id, "image_id": image.id}
@@ -62,19 +71,27 @@ def create(tx: Transaction, pick: Pick, images_by_option: Mapping[OptionKey, Ima
     return pick
 
 
+def columns_at(now: int) -> list[ColumnElement[Any]]:
+    """Those that make a `Pick`."""
+    return [
+        status_at(now) if name == "status" else picks.c[name] for name in Pick.__dataclass_fields__
+    ]
+
+
 def find(tx: Transaction, pick_id: str) -> Pick | None:
     now = clock.now()
-    columns = (
-        picks.c.session_id,
-        picks.c.questions,
-        picks.c.expires_at,
-        status_at(now),
-        picks.c.outcome,
-    )
     row = tx.execute(
-        select(*columns).where(picks.c.id == pick_id, picks.c.kept_until > now)
+        select(*columns_at(now)).where(picks.c.id == pick_id, picks.c.kept_until > now)
     ).first()
-    return Pick(pick_id, *row) if row else None
+    return Pick(*row) if row else None
+
+
+def find_all(tx: Transaction, ids: Sequence[str]) -> list[Pick]:
+    """Also those that are no longer readable."""
+    queries = (
+        select(*columns_at(clock.now())).where(picks.c.id.in_(some)) for some in batches(ids)
+    )
+    return [Pick(*row) for query in queries for row in tx.execute(query)]
 
 
 def still_pending(tx: Transaction, ids: Sequence[str]) -> set[str]:
@@ -87,7 +104,8 @@ def still_pending(tx: Transaction, ids: Sequence[str]) -> set[str]:
 def close(tx: Transaction, pick_id: str, status: Status) -> dict[OptionKey, Image] | None:
     """Close a pending pick and release its images, which it returns. None if it was not pending.
 
-    The images cannot be removed before `tx` ends, so the caller may refer to them anew.
+    The images cannot be removed before `tx` ends, so the caller may refer to them anew. It must
+    then call `holdings.release`.
     """
     own = pick_images.c.pick_id == pick_id
     lock(tx, tx.scalars(select(pick_images.c.image_id).where(own)))

@@ -17,7 +17,7 @@ Condition = Callable[[int], ColumnElement[bool]]
 @dataclass(frozen=True, eq=False)
 class ReferenceKind:
     table: Table
-    """Has `id` and `session_id`."""
+    """Has `id`, `owner` and `session_id`."""
     link: Column[Any]
     """The column with that id, in the table that has `image_id`."""
     last_used: ColumnElement[int]
@@ -84,23 +84,26 @@ def referring_ids(tx: Transaction, kind: ReferenceKind, image_id: str) -> list[s
     return sorted(set(tx.scalars(select(kind.link).where(kind.image_id == image_id))))
 
 
-def owner_of(tx: Transaction, link_id: str) -> str | None:
-    """The id of the show or pick, live or not, that the id in a link belongs to."""
+def row_at_link(tx: Transaction, link_id: str) -> tuple[str, str] | None:
+    """The id and owner of the show or pick, live or not, that the id in a link belongs to."""
     albums = schema.pick_images.c
-    queries = [
-        select(table.c.id).where(table.c.id == link_id) for table in (SHOWS.table, PICKS.table)
-    ]
-    return tx.scalar(union(*queries, select(albums.pick_id).where(albums.album_id == link_id)))
+    pick_id = tx.scalar(select(albums.pick_id).where(albums.album_id == link_id).limit(1))
+    queries = (
+        select(t.c.id, t.c.owner).where(t.c.id == (pick_id or link_id))
+        for t in (SHOWS.table, PICKS.table)
+    )
+    row = tx.execute(union(*queries)).first()
+    return (row[0], row[1]) if row else None
 
 
 def images_at_link(tx: Transaction, link_id: str, position: int | None) -> set[str]:
     """The image that a show's or an option's link leads to, or without a position all of them."""
     found: set[str] = set()
-    for owner in (schema.show_images.c.show_id, schema.pick_images.c.album_id):
-        query = select(owner.table.c.image_id).where(owner == link_id)
+    for link in (schema.show_images.c.show_id, schema.pick_images.c.album_id):
+        query = select(link.table.c.image_id).where(link == link_id)
         found.update(
             tx.scalars(
-                query if position is None else query.where(owner.table.c.position == position)
+                query if position is None else query.where(link.table.c.position == position)
             )
         )
     return found

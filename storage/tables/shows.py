@@ -1,13 +1,15 @@
 """Shows in the ledger."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement, bindparam, delete, insert, or_, select, update
 
 from storage import clock
-from storage.ledger import Ledger, Transaction
+from storage.ledger import Ledger, Transaction, batches, lock
 from storage.schema import images, show_images, shows
+from storage.tables import holdings, search
 from storage.tables.images import COLUMNS, Image
 
 
@@ -17,6 +19,8 @@ class ShowImage:
 
     image: Image
     caption: str
+    name: str | None = None
+    """Of the file that it came from."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +30,12 @@ class Show:
     expires_at: int | None
     """None for a permanent show, and while a pin suspends its TTL."""
     images: Mapping[int, ShowImage]
-    """By position. An image that an admin removed leaves a gap."""
+    """By position. An image that was removed leaves a gap."""
+    owner: str
+    session_id: str | None
+    created_at: int = field(default_factory=clock.now)
+    viewed_at: int | None = None
+    pinned: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,22 +54,20 @@ def is_expired(now: int) -> ColumnElement[bool]:
     return ~is_live(now)
 
 
-def create(tx: Transaction, show: Show, session_id: str | None) -> Show:
-    tx.execute(
-        insert(shows),
-        {
-            "id": show.id,
-            "session_id": session_id,
-            "locale": show.locale,
-            "created_at": clock.now(),
-            "expires_at": show.expires_at,
-            "pinned": False,
-        },
-    )
+def create(tx: Transaction, show: Show) -> Show:
+    """Its owner must hold its images."""
+    row = {name: getattr(show, name) for name in Show.__dataclass_fields__ if name != "images"}
+    tx.execute(insert(shows), row | {"search_text": _search_text(show)})
     tx.execute(
         insert(show_images),
         [
-            {"show_id": show.id, "position": at, "image_id": s.image.id, "caption": s.caption}
+            {
+                "show_id": show.id,
+                "position": at,
+                "image_id": s.image.id,
+                "caption": s.caption,
+                "name": s.name,
+            }
             for at, s in show.images.items()
         ],
     )
@@ -69,21 +76,37 @@ def create(tx: Transaction, show: Show, session_id: str | None) -> Show:
 
 def find(tx: Transaction, show_id: str) -> Show | None:
     """The show, unless it is unknown or expired."""
-    row = tx.execute(select(shows).where(shows.c.id == show_id, is_live(clock.now()))).first()
-    if row is None:
-        return None
-    rows = tx.execute(
-        select(show_images.c.position, show_images.c.caption, *COLUMNS)
-        .join_from(show_images, images)
-        .where(show_images.c.show_id == show_id)
-        .order_by(show_images.c.position)
+    return next(iter(find_all(tx, [show_id], is_live(clock.now()))), None)
+
+
+def find_all(tx: Transaction, ids: Sequence[str], *conditions: ColumnElement[bool]) -> list[Show]:
+    """Those that exist, in the order of `ids`."""
+    found: dict[str, Show] = {}
+    columns = (
+        show_images.c.show_id,
+        show_images.c.position,
+        show_images.c.caption,
+        show_images.c.name,
     )
-    return Show(
-        show_id,
-        row.locale,
-        None if row.pinned else row.expires_at,
-        {position: ShowImage(Image(*image), caption) for position, caption, *image in rows},
-    )
+    for batch in batches(ids):
+        images_by_show: defaultdict[str, dict[int, ShowImage]] = defaultdict(dict)
+        own = select(*columns, *COLUMNS).join_from(show_images, images).order_by(*columns[:2])
+        for show_id, at, caption, name, *image in tx.execute(own.where(columns[0].in_(batch))):
+            images_by_show[show_id][at] = ShowImage(Image(*image), caption, name)
+        for row in tx.execute(select(shows).where(shows.c.id.in_(batch), *conditions)):
+            expires_at = None if row.pinned else row.expires_at
+            found[row.id] = Show(
+                row.id,
+                row.locale,
+                expires_at,
+                images_by_show[row.id],
+                row.owner,
+                row.session_id,
+                row.created_at,
+                row.viewed_at,
+                row.pinned,
+            )
+    return [found[show_id] for show_id in ids if show_id in found]
 
 
 _LINKED = (
@@ -105,11 +128,30 @@ async def resolve_link(ledger: Ledger, show_id: str, position: int) -> LinkTarge
     return LinkTarget(Image(*image), None if pinned else expires_at)
 
 
-def remove(tx: Transaction, show_id: str) -> bool:
-    """Delete a live show, leaving its images to the sweep. False if there is none."""
-    return bool(
-        tx.execute(delete(shows).where(shows.c.id == show_id, is_live(clock.now()))).rowcount
+def remove(tx: Transaction, show: Show) -> bool:
+    """Delete a show, leaving its images to the sweep. False if it was gone already."""
+    image_ids = [one.image.id for one in show.images.values()]
+    lock(tx, image_ids)
+    existed = tx.execute(delete(shows).where(shows.c.id == show.id)).rowcount
+    holdings.release(tx, image_ids)
+    return bool(existed)
+
+
+def remove_image(tx: Transaction, show_id: str, position: int) -> None:
+    tx.execute(
+        delete(show_images).where(
+            show_images.c.show_id == show_id, show_images.c.position == position
+        )
     )
+    tidy(tx, [show_id])
+
+
+def tidy(tx: Transaction, ids: Sequence[str]) -> None:
+    """After shows have lost images: delete the empty ones, and forget the lost captions."""
+    for show in find_all(tx, ids):
+        own = shows.c.id == show.id
+        refreshing = update(shows).where(own).values(search_text=_search_text(show))
+        tx.execute(refreshing if show.images else delete(shows).where(own))
 
 
 def record_views(tx: Transaction, views: Mapping[str, int]) -> None:
@@ -124,3 +166,9 @@ def set_pinned(tx: Transaction, show_id: str, pinned: bool) -> bool:
     """False if the show is unknown or expired: pinning does not revive an expired link."""
     live = update(shows).where(shows.c.id == show_id, is_live(clock.now()))
     return bool(tx.execute(live.values(pinned=pinned)).rowcount)
+
+
+def _search_text(show: Show) -> str:
+    return search.search_text(
+        text for one in show.images.values() for text in (one.caption, one.name)
+    )

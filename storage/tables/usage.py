@@ -1,7 +1,10 @@
-"""The running total of the bytes in all images and thumbnails."""
+"""The running total of the bytes in all images and thumbnails, its cap, and the last backup."""
+
+from typing import cast
 
 from sqlalchemy import func, select, update
 
+from storage import clock
 from storage.ledger import Transaction
 from storage.schema import images, thumbnails, usage
 
@@ -14,6 +17,22 @@ def add(tx: Transaction, change: int) -> int:
     """Change the total, which stays locked until `tx` ends. Returns the new total."""
     changing = update(usage).values(bytes=usage.c.bytes + change).returning(usage.c.bytes)
     return int(tx.execute(changing).scalar_one())
+
+
+def max_bytes(tx: Transaction) -> int | None:
+    return cast(int | None, tx.scalar(select(usage.c.max_bytes)))
+
+
+def set_max_bytes(tx: Transaction, cap: int | None) -> None:
+    tx.execute(update(usage).values(max_bytes=cap))
+
+
+def backed_up_at(tx: Transaction) -> int | None:
+    return cast(int | None, tx.scalar(select(usage.c.backed_up_at)))
+
+
+def record_backup(tx: Transaction) -> None:
+    tx.execute(update(usage).values(backed_up_at=clock.now()))
 
 
 def drift(tx: Transaction) -> int:

@@ -35,6 +35,15 @@ def check_whole(home, model):
     assert home.json("verify")["images"] == EXPECTED["stats"]["images"]
     assert home.json("once")["saved"] == EXPECTED["saved"]
     assert [show["id"] for show in home.json("ls", "--pinned")["shows"]] == [EXPECTED["pinned"]]
+    stats, own = expect(server.api.get("/api/stats")), expect(server.api.get("/api/me"))
+    assert own["bytes"] == stats["owners"][0]["bytes"] > 0
+    for kind, text in (
+        ("shows", lambda show: show["images"][-1]["caption"]),
+        ("picks", lambda pick: pick["questions"][0]["question"]),
+    ):
+        for item in expect(server.api.get(f"/api/{kind}"))["items"]:
+            found = expect(server.api.get(f"/api/{kind}", params={"q": text(item)[:99].upper()}))
+            assert item["id"] in [one["id"] for one in found["items"]]
     for path, expected in EXPECTED["answers"].items():
         assert includes(expect(server.api.get(path)), expected), path
         if "url" in expected:

@@ -99,7 +99,12 @@ def test_the_migrations_build_the_schema(home):
         store.prepare()
         assert (
             store.ledger.read_sync(
-                lambda tx: compare_metadata(MigrationContext.configure(tx), schema.metadata)
+                lambda tx: compare_metadata(
+                    MigrationContext.configure(
+                        tx, opts={"include_name": lambda name, *_: migrations.is_in_schema(name)}
+                    ),
+                    schema.metadata,
+                )
             )
             == []
         )

@@ -1,6 +1,7 @@
 """Short ways to call the HTTP API, and to check its answers."""
 
 import itertools
+from functools import partial
 
 from storage.tables import upstreams
 from tests.support.pictures import data_uri
@@ -76,3 +77,29 @@ def problem(response, status, code):
     assert response.headers["content-type"] == "application/problem+json"
     assert body["code"] == code, body
     return body["detail"]
+
+
+class User(Api):
+    """A new user of a server, with clients of their own."""
+
+    def __init__(self, server, name=None, **fields):
+        self.name = name or f"user-{next(_names)}"
+        self.server, self.home, self.web = server, server.home, server.web
+        body = {"name": self.name, **fields}
+        self.token = expect(server.api.post("/api/users", json=body), 201)["token"]
+        self.api = _WithToken(server.web, self)
+
+    @property
+    def bytes(self):
+        return expect(self.api.get("/api/me"))["bytes"]
+
+
+class _WithToken:
+    def __init__(self, web, user):
+        self._web, self._user = web, user
+
+    def request(self, method, url, headers=None, **options):
+        return self._web.request(method, url, headers=self._user.auth | (headers or {}), **options)
+
+    def __getattr__(self, method):
+        return partial(self.request, method.upper())

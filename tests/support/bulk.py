@@ -7,13 +7,13 @@ from sqlalchemy import insert
 from service.links import new_secret_id
 from storage import clock, schema
 from storage.files import digest, image_name
-from storage.tables import images, usage
+from storage.tables import holdings, images, usage
 
 
 def fill(home, count, session_of=lambda index: "bulk"):
     """Add `count` shows, each with a small file of its own."""
     home.path.mkdir(exist_ok=True)
-    rows = {schema.images: [], schema.shows: [], schema.show_images: []}
+    rows = {schema.images: [], schema.shows: [], schema.show_images: [], schema.holdings: []}
     with home.store() as store:
         store.prepare()
         for index in range(count):
@@ -31,12 +31,23 @@ def fill(home, count, session_of=lambda index: "bulk"):
                     "locale": "en",
                     "created_at": now,
                     "pinned": False,
+                    "search_text": (name := f"shot-{index}.png"),
                 }
             )
             rows[schema.show_images].append(
-                {"show_id": show_id, "position": 0, "image_id": image_id, "caption": ""}
+                {
+                    "show_id": show_id,
+                    "position": 0,
+                    "image_id": image_id,
+                    "caption": "",
+                    "name": name,
+                }
+            )
+            rows[schema.holdings].append(
+                {"image_id": image_id, "owner": "admin", "bytes": len(data)}
             )
         with store.ledger.writing() as tx:
             for table, values in rows.items():
                 tx.execute(insert(table), values)
+            holdings.recount(tx)
             usage.recount(tx)

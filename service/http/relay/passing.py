@@ -35,7 +35,13 @@ _NOT_SENT = re.compile(
     | (x-)?client-(cert|dn|verify).*""",
     re.VERBOSE,
 )
-_NOT_RETURNED = re.compile(rb"set-cookie|date|alt-svc|strict-transport-security|x-picledger-once")
+# Besides ours: all that a browser would apply to our whole origin.
+_NOT_RETURNED = re.compile(
+    rb"""date | x-picledger-once | set-cookie2? | clear-site-data | alt-svc | nel | report-to
+    | strict-transport-security | service-worker-allowed | access-control-allow-credentials""",
+    re.VERBOSE,
+)
+_OUR_COOKIE = re.compile(rb"\bpicledger_\w+=[^;]*;? *")
 _CREDENTIALS = (b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key")
 
 
@@ -53,7 +59,11 @@ def target(upstream: Upstream, scope: asgi.Scope) -> URL:
 
 def request_headers(upstream: Upstream, given: Iterable[tuple[bytes, bytes]]) -> asgi.Headers:
     allowed = set(upstream.pass_headers.encode().split()).difference(_NEVER_SENT)
-    return [(n, v) for n, v in _end_to_end(given) if n in allowed or not _NOT_SENT.fullmatch(n)]
+    return [
+        (name, _OUR_COOKIE.sub(b"", value) if name == b"cookie" else value)
+        for name, value in _end_to_end(given)
+        if name in allowed or not _NOT_SENT.fullmatch(name)
+    ]
 
 
 def response_headers(given: Iterable[tuple[bytes, bytes]]) -> asgi.Headers:

@@ -14,6 +14,13 @@ from service.proxy.formats import chat, messages
 
 log = logging.getLogger("picledger")
 
+_HEADERS = [
+    (b"x-accel-buffering", b"no"),
+    # A page or script from an upstream must never run on our origin, where it would be signed in.
+    (b"content-security-policy", b"sandbox; default-src 'none'"),
+    (b"x-content-type-options", b"nosniff"),
+]
+
 Observer = Callable[[bytes, bool], Awaitable[None]]
 """It gets each piece before the client does, and whether that is the last."""
 
@@ -25,8 +32,7 @@ async def relay(
     send: asgi.Send,
     observe: Observer | None = None,
 ) -> None:
-    ours = [(b"x-accel-buffering", b"no")]
-    ours += [(b"x-picledger-once", summary.encode())] if summary else []
+    ours = [*_HEADERS, *([(b"x-picledger-once", summary.encode())] if summary else [])]
     if isinstance(response, NoResponse):
         headers = [(b"content-type", b"application/json"), *ours]
         return await asgi.respond(send, 502, headers, _bad_gateway(target, response))

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import cast
+from urllib.parse import unquote
 
 from litestar import asgi as asgi_route
 from litestar.handlers import ASGIRouteHandler
@@ -44,7 +45,8 @@ class Relay:
     async def _relay(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         if not (path := _PATH.fullmatch(scope["raw_path"])):
             raise NotFound("a base URL is /llm/NAME/KEY; `picledger upstreams` lists them")
-        upstream = await self._runtime.upstreams.open(path[1].decode(), path[2].decode())
+        upstream, who = await self._runtime.upstreams.open(*map(unquote, path.groups()))
+        scope["user"] = self._runtime.access.note_use(who)
         url, given = passing.target(upstream, scope), dict(scope["headers"])
         if given.get(b"upgrade", b"").lower() == b"websocket":
             raise UpgradeRefused("the proxy speaks HTTP, not WebSocket")
@@ -57,7 +59,9 @@ class Relay:
             relaying = self._pass_through(upstream.name, target, unread, reason, send)
             return await asgi.while_connected(unread.afterwards, relaying)
 
-        exchange = Exchange(self._runtime.proxy, upstream, passing.credential(scope), route)
+        exchange = Exchange(
+            self._runtime.proxy, upstream, who.name, passing.credential(scope), route
+        )
         sender = Sender(self._outbound, self._runtime.spooler, self._memory, target, exchange)
         with self._runtime.spooler.new() as body:
             await bodies.receive_into(body, scope, receive, limits.REQUEST_BYTES)

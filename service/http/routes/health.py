@@ -24,6 +24,6 @@ class Health(ApiModel, frozen=True):
 
 @get("/healthz", responses={503: _UNHEALTHY})
 async def health(runtime: RuntimeDep) -> Health:
-    """Readiness and version. A 503 says why only to a caller with the token."""
+    """Readiness and version. A 503 says why only to an admin."""
     await runtime.health.check()
     return Health("ok", __version__)

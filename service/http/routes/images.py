@@ -49,10 +49,17 @@ async def upload_image(runtime: RuntimeDep, caller: CallerDep, request: AppReque
 
 @get("/images/{id:str}", operation_class=openapi.ReturnsImage)
 async def get_image(
-    runtime: RuntimeDep, caller: CallerDep, image_id: Id, use: Use = None, region: RegionText = None
+    runtime: RuntimeDep,
+    caller: CallerDep,
+    image_id: Id,
+    size: Size = None,
+    use: Use = None,
+    region: RegionText = None,
 ) -> Response[bytes]:
-    """The stored bytes, or with for=model a still that every model's API accepts."""
+    """The stored bytes, a thumbnail, or with for=model a still that every model's API accepts."""
     part = None if region is None else Region.parse(region)
+    if use and size:
+        raise InvalidRequest("does not go with for=model", field="size")
     if use:
         image, rendition = await runtime.images.for_model(caller, image_id, part)
         headers = {name.decode(): value.decode() for name, value in SECURITY_HEADERS} | {
@@ -68,7 +75,9 @@ async def get_image(
 
     async def send_original(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         async with runtime.images.reading(caller, image_id) as image:
-            content = await runtime.delivery.original(image)
+            content = await (runtime.delivery.thumbnail if size else runtime.delivery.original)(
+                image
+            )
             await send_content(scope, receive, send, runtime.delivery, content, expires_at=0)
 
     return _SentBy(send_original)

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, cast
-from urllib.parse import urlsplit
 
 import msgspec
 from litestar import asgi as asgi_route
@@ -17,11 +16,13 @@ from service import limits
 from service.caller import Caller
 from service.concurrency.spool import UNCHARGED_BYTES, Bytes
 from service.errors import MethodNotAllowed, OriginNotAllowed, TooLarge
-from service.http import asgi, auth, bodies
+from service.finding import operations as finding
+from service.http import asgi, auth, bodies, cookies
 from service.images.intake import OnSpooled
 from service.mcp import server
 from service.runtime import Runtime
 from service.schemas import large_json, parsing
+from service.schemas.finding import ImagePage, Search
 from service.schemas.images import ModelRendition, Region
 from service.schemas.picks import PickRequest, PickView
 from service.schemas.shows import ShowRequest, ShowView
@@ -48,7 +49,7 @@ class McpTransport:
             yield
 
     def route(self) -> ASGIRouteHandler:
-        @asgi_route("/mcp", guards=[_origin_guard, auth.token_guard], copy_scope=False)
+        @asgi_route("/mcp", guards=[_origin_guard, auth.user_guard], copy_scope=False)
         async def mcp(scope: Scope, receive: Receive, send: Send) -> None:
             caller = auth.caller_of(auth.Connection(scope))
             await self._handle(caller, *cast(asgi.Call, (scope, receive, send)))
@@ -114,8 +115,8 @@ def _is_wait_call(body: bytes) -> bool:
 
 
 async def _origin_guard(connection: auth.Connection, _: object) -> None:
-    origin, base = connection.headers.get("origin"), urlsplit(auth.caller_of(connection).links.base)
-    if origin is not None and origin.lower() != f"{base.scheme}://{base.netloc}":
+    origin, links = connection.headers.get("origin"), auth.caller_of(connection).links
+    if origin is not None and origin.lower() != cookies.origin_of(links):
         raise OriginNotAllowed("pages of another origin may not call this server")
 
 
@@ -140,6 +141,9 @@ class _InProcess:
         part = Region.parse(region) if region else None
         _, rendition = await self.runtime.images.for_model(self.caller, image_id, part)
         return rendition
+
+    async def list_images(self, search: Search) -> ImagePage:
+        return await finding.list_images(self.caller, self.runtime.store.ledger, search)
 
     async def present(self, url: str) -> bool:
         return False

@@ -52,7 +52,7 @@ class _Collected(Collector):
         return self._families
 
 
-@get("/metrics", guards=[auth.token_guard], security=auth.SECURITY, media_type="text/plain")
+@get("/metrics", guards=[auth.admin_guard], security=auth.SECURITY, media_type="text/plain")
 async def metrics(runtime: RuntimeDep, caller: CallerDep, state: State) -> Response[str]:
     """What is stored, and request counts and durations, in Prometheus's text format."""
     try:
@@ -68,10 +68,17 @@ async def metrics(runtime: RuntimeDep, caller: CallerDep, state: State) -> Respo
 
 
 async def _from_the_ledger(runtime: Runtime, caller: Caller) -> list[Metric]:
-    stored = asdict(await reports.totals(caller, runtime.store))
+    totals, free_bytes, backed_up_at = await reports.gauges(caller, runtime.store)
+    stored = asdict(totals)
     families = [_gauge(f"stored_{kind}", f"Stored {kind}.", n) for kind, n in stored.items()]
     if (cap := runtime.settings.max_storage) is not None:
         families.append(_gauge("max_storage_bytes", "The cap on stored bytes.", cap))
+    if free_bytes is not None:
+        families.append(_gauge("disk_free_bytes", "Free on the image folder's disk.", free_bytes))
+    description = "When the last whole backup ended, or 0."
+    families.append(
+        _gauge("last_backup_timestamp_seconds", description, (backed_up_at or 0) / 1000)
+    )
     await runtime.flush()
     counts = await reports.once_counts(caller, runtime.store)
     for unit in ("images", "bytes"):

@@ -6,6 +6,7 @@ from litestar import delete, get, post
 from litestar.params import JSONBody, QueryParameter
 
 from service import limits
+from service.caller import Caller
 from service.http.auth import CallerDep, Id, RuntimeDep
 from service.http.request import AppRequest
 from service.schemas.picks import AnswerRequest, PickRequest, PickView
@@ -51,13 +52,13 @@ async def answer_as_person(
     runtime: RuntimeDep, caller: CallerDep, pick_id: Id, data: JSONBody[AnswerRequest]
 ) -> PickView:
     """Answer a pick, with its link as the only credential."""
-    return await runtime.picks.answer(caller, pick_id, data)
+    return await runtime.picks.answer(Caller(None, caller.links), pick_id, data)
 
 
 @post("/ask/{id:str}/cancel", status_code=200)
 async def cancel_as_person(runtime: RuntimeDep, caller: CallerDep, pick_id: Id) -> PickView:
     """Decline to answer, with the pick's link as the only credential."""
-    return await runtime.picks.cancel(caller, pick_id)
+    return await runtime.picks.cancel(Caller(None, caller.links), pick_id)
 
 
 ROUTES = [create_pick, get_pick, answer_pick, cancel_pick]

@@ -5,10 +5,11 @@ from urllib.parse import unquote
 from litestar import delete, get, post
 from litestar.params import JSONBody
 
+from service.admin import pruning
 from service.http.auth import CallerDep, Id, RuntimeDep
 from service.http.request import AppRequest
+from service.schemas.admin import Totals
 from service.schemas.shows import ShowRequest, ShowView
-from storage.admin.prune import Counts
 
 
 @post("/shows")
@@ -34,11 +35,13 @@ async def delete_show(runtime: RuntimeDep, caller: CallerDep, show_id: Id) -> No
 @delete("/sessions/{id:path}", status_code=200)
 async def delete_session(
     runtime: RuntimeDep, caller: CallerDep, request: AppRequest, session_id: Id
-) -> Counts:
-    """Remove all that a session holds, except pinned shows and pending picks."""
+) -> Totals:
+    """Remove all that a session of yours holds, except pinned shows and pending picks."""
     # The router tidies the slashes in `session_id`, but an id may hold any.
     exact = unquote(request.scope["raw_path"]).partition("/sessions/")[2]
-    return await runtime.sweeper.prune_session(caller, exact)
+    return await runtime.jobs.run(
+        pruning.remove_session, caller, runtime.store, exact, runtime.jobs.until_stopped
+    )
 
 
 ROUTES = [create_show, get_show, delete_show, delete_session]

@@ -10,7 +10,7 @@ from storage.ledger import Transaction, batches, lock
 from storage.lifecycle import removal
 from storage.lifecycle.removal import File
 from storage.store import Store
-from storage.tables import occurrences
+from storage.tables import holdings, occurrences
 
 
 def execute(store: Store, plan: Plan, progress: Progress = unreported) -> Counts:
@@ -27,14 +27,15 @@ def execute(store: Store, plan: Plan, progress: Progress = unreported) -> Counts
 
     def delete_rows(tx: Transaction, step: Step, ids: Sequence[str]) -> tuple[int, list[File]]:
         # The images go with their rows: a later run could not tell that they were this one's.
-        image_ids = {image_id for _, image_id in step.kind.references(tx, ids)} & pending
+        image_ids = {image_id for _, image_id in step.kind.references(tx, ids)}
         lock(tx, image_ids)
         table, link, rows = step.kind.table, step.kind.link, 0
         if step.keeps_rows:
             tx.execute(delete(link.table).where(link.in_(ids)))
         else:
             rows = tx.execute(delete(table).where(table.c.id.in_(ids), step.condition)).rowcount
-        return rows, removal.delete_unreferenced(tx, image_ids, plan.image_condition)
+        holdings.release(tx, image_ids)
+        return rows, removal.delete_unreferenced(tx, image_ids & pending, plan.image_condition)
 
     counts.bytes += removal.unlink_queued(store, plan.queued)
     work = [(step, batch) for step in plan.steps for batch in batches(step.ids)]
@@ -49,6 +50,8 @@ def execute(store: Store, plan: Plan, progress: Progress = unreported) -> Counts
     for untracked_files in progress([*batches(plan.untracked)], "Removing untracked files"):
         store.ledger.write_batch(_queue_unlink, untracked_files)
         counts.bytes += removal.unlink_queued(store, untracked_files)
+    for batch in progress([*batches(plan.overdue_uploads)], "Releasing uploads"):
+        store.ledger.write_batch(holdings.release_overdue, batch)
     for batch in progress([*batches(plan.tickets)], "Removing tickets"):
         store.ledger.write_batch(occurrences.delete_tickets, batch)
     counts.bytes += sum(store.files.size(key) or 0 for key in plan.temporaries)

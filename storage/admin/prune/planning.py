@@ -6,7 +6,7 @@ read. That is safe, since `execute` checks every row again.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from sqlalchemy import ColumnElement, and_, select
@@ -19,7 +19,7 @@ from storage.lifecycle import leases, removal
 from storage.lifecycle.removal import File
 from storage.schema import images
 from storage.store import Store
-from storage.tables import occurrences, references
+from storage.tables import holdings, occurrences, references
 from storage.tables.images import live_keys
 from storage.tables.references import ReferenceKind
 from storage.tables.usage import stored_bytes
@@ -34,6 +34,9 @@ class Filters:
     session_id: str | None = None
     ids: Sequence[str] | None = None
     """Exactly these shows and picks, even if pinned or pending."""
+    owner: str | None = None
+    as_of: int | None = field(default=None, compare=False)
+    """The moment of a preview. What was used since then stays, and ages count from it."""
 
     def __bool__(self) -> bool:
         return self != Filters()
@@ -74,6 +77,7 @@ class _Planner:
         expired = and_(has_images, ~picks.is_protected(self._now), ~picks.is_expired(self._now))
         self._plan_rows(picks, expired, keeps_rows=True)
         self._plan.tickets = occurrences.expired_tickets(self._tx)
+        self._plan.overdue_uploads = holdings.overdue(self._tx)
         self._plan.temporaries = self._store.files.stale_temporaries()
 
     def plan_matching(self) -> None:
@@ -137,9 +141,14 @@ class _Planner:
         filters, conditions = self._filters, [~kind.is_protected(self._now)]
         if filters.session_id is not None:
             conditions.append(kind.table.c.session_id == filters.session_id)
-        if filters.older_than is not None or filters.max_size is not None:
+        if filters.owner is not None:
+            conditions.append(
+                kind.table.c.owner + "" == filters.owner
+            )  # a session's index is better
+        if filters.older_than is not None or filters.max_size is not None or filters.as_of:
             # Whatever is used after this moment no longer meets the condition, and stays.
-            cutoff = self._now - (filters.older_than or timedelta()) // timedelta(milliseconds=1)
+            age = (filters.older_than or timedelta()) // timedelta(milliseconds=1)
+            cutoff = min(self._now, filters.as_of or self._now) - age
             conditions.append(kind.last_used <= cutoff)
         return and_(*conditions)
 

@@ -41,9 +41,16 @@ class Plan:
     """Queued for unlinking by an earlier run, which was interrupted or met a lease."""
     untracked: list[File] = field(default_factory=list)
     tickets: list[str] = field(default_factory=list)
+    overdue_uploads: list[str] = field(default_factory=list)
+    """Images that a user may no longer hold."""
     temporaries: list[str] = field(default_factory=list)
     deferred: bool = False
     """A lease is active, so the files will stay until a later prune."""
     stored_bytes: int = 0
     """By how much the store's usage will fall."""
     counts: Counts = field(default_factory=Counts)
+
+    def row_ids(self, kind: ReferenceKind) -> list[str]:
+        """The rows of one kind that it deletes."""
+        steps = (step for step in self.steps if step.kind is kind and not step.keeps_rows)
+        return [row_id for step in steps for row_id in step.ids]

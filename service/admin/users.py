@@ -1,0 +1,176 @@
+"""Adding and changing users, and reading the audit trail."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+
+from msgspec import UNSET
+
+from service.caller import Caller
+from service.config import tokens as home_tokens
+from service.config.settings import ENV_PREFIX, Settings
+from service.errors import InvalidRequest, NotFound, Unauthorized, quoted
+from service.schemas.users import (
+    AuditEntry,
+    AuditPage,
+    Me,
+    NewToken,
+    NewUser,
+    UserChanges,
+    UserView,
+)
+from service.users import tokens
+from storage import clock
+from storage.ledger import Transaction
+from storage.schema import ADMIN
+from storage.store import Store
+from storage.tables import audit, users
+from storage.tables.users import User
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,63}")
+
+
+async def me(caller: Caller, store: Store) -> Me:
+    if (user := await store.ledger.read(users.find, caller.name)) is None:
+        raise Unauthorized
+    return Me(user.name, user.is_admin, user.bytes, user.quota)
+
+
+async def read_all(caller: Caller, store: Store) -> list[UserView]:
+    caller.require_admin()
+    return [*map(_view, await store.ledger.read(users.read_all))]
+
+
+async def add(caller: Caller, store: Store, request: NewUser) -> NewToken:
+    """Raises `InvalidRequest` if the name is malformed, or was ever used."""
+    caller.require_admin()
+    if not _NAME.fullmatch(name := request.name.strip().lower()):
+        raise InvalidRequest("use up to 64 letters, digits and . _ @ -", field="name")
+    token, expires_at = tokens.new_secret(), _deadline(request.expires_in_seconds)
+    user = User(
+        name, tokens.hash_of(token), request.admin, "active", request.quota, expires_at, clock.now()
+    )
+
+    def create(tx: Transaction) -> None:
+        if not users.create(tx, user):
+            is_revoked = _find(tx, name).state == "revoked"
+            reason = "was revoked, and cannot be used again" if is_revoked else "is taken"
+            raise InvalidRequest(f"{quoted(name)} {reason}", field="name")
+        terms = {"is_admin": user.is_admin, "quota": user.quota, "expires_at": expires_at}
+        caller.record(tx, "users add", _describe(name, terms))
+
+    await store.ledger.write(create)
+    return NewToken(name, token)
+
+
+async def update(caller: Caller, store: Store, name: str, changes: UserChanges) -> UserView:
+    caller.require_admin()
+    given = {"is_admin": changes.admin, "quota": changes.quota}
+    values: dict[str, object] = {key: value for key, value in given.items() if value is not UNSET}
+    if changes.expires_in_seconds is not UNSET:
+        values["expires_at"] = _deadline(changes.expires_in_seconds)
+    if _is_home_owner(name) and (changes.admin is False or values.get("expires_at")):
+        raise InvalidRequest(f"the user {ADMIN} is always an admin, and never expires")
+    return await _change(caller, store, "users set", name, values)
+
+
+async def rotate(caller: Caller, store: Store, settings: Settings, name: str) -> NewToken:
+    """The old token, and the cookies and proxy URLs that came from it, stop working."""
+    caller.require_admin()
+    token = tokens.new_secret()
+    if not _is_home_owner(name):
+        user = await _change(
+            caller, store, "users rotate", name, {"token_hash": tokens.hash_of(token)}
+        )
+        return NewToken(user.name, token)
+    if settings.token or settings.database_url:
+        raise InvalidRequest(f"to change {ADMIN}'s token, set {ENV_PREFIX}TOKEN on every server")
+    await store.ledger.write(caller.record, "users rotate", ADMIN)
+    await asyncio.to_thread(home_tokens.replace, settings.home, token)
+    return NewToken(ADMIN, token)
+
+
+async def revoke(caller: Caller, store: Store, name: str) -> UserView:
+    """For good. What the user stored stays, and its public links keep working."""
+    caller.require_admin()
+    if _is_home_owner(name):
+        raise InvalidRequest(f"the user {ADMIN} cannot be revoked; rotate its token instead")
+    return await _change(caller, store, "users revoke", name, {"state": "revoked"})
+
+
+async def resume(caller: Caller, store: Store, name: str) -> UserView:
+    """Let in a user whom a restore has suspended."""
+    caller.require_admin()
+    return await _change(caller, store, "users resume", name, {"state": "active"})
+
+
+async def read_audit(caller: Caller, store: Store, cursor: str | None, limit: int) -> AuditPage:
+    caller.require_admin()
+    if cursor and not re.fullmatch(r"[0-9a-f]{24}", cursor):
+        raise InvalidRequest("is not a nextCursor of this list", field="cursor")
+    found = await store.ledger.read(audit.read, cursor, limit + 1)
+    items = [
+        AuditEntry(clock.as_datetime(e.at), e.actor, e.address, e.action, e.detail) for e in found
+    ]
+    return AuditPage(items[:limit], found[limit - 1].id if len(found) > limit else None)
+
+
+def require_known(tx: Transaction, owner: str | None) -> None:
+    """So that a mistyped filter is not taken for a user who has nothing. Raises `NotFound`."""
+    if owner is not None:
+        _find(tx, owner, to_change=False)
+
+
+async def _change(
+    caller: Caller, store: Store, action: str, name: str, values: Mapping[str, object]
+) -> UserView:
+    def change(tx: Transaction) -> User:
+        user = _find(tx, name)
+        if user.state == "revoked" and values.get("state") != "revoked":
+            raise InvalidRequest(f"{quoted(user.name)} was revoked for good")
+        if user.status != "active":  # or its old cookies would work again
+            users.end_sign_ins_of(tx, user.name)
+        caller.record(tx, action, _describe(user.name, values))
+        return users.change(tx, user.name, values)
+
+    return _view(await store.ledger.write(change))
+
+
+def _find(tx: Transaction, name: str, *, to_change: bool = True) -> User:
+    wanted = name.strip().lower()
+    if _NAME.fullmatch(wanted) and (user := users.find(tx, wanted, to_change=to_change)):
+        return user
+    raise NotFound(f"there is no user {quoted(name)}; `picledger users` lists them")
+
+
+def _is_home_owner(name: str) -> bool:
+    return name.strip().lower() == ADMIN
+
+
+def _deadline(seconds: float | None) -> int | None:
+    return clock.after(timedelta(seconds=seconds)) if seconds else None
+
+
+def _describe(name: str, values: Mapping[str, object]) -> str:
+    parts = [name]
+    for key, label in {"is_admin": "admin", "quota": "quota", "expires_at": "expires"}.items():
+        if key in values:
+            value = values[key]
+            if key == "expires_at" and isinstance(value, int):
+                value = clock.as_datetime(value).date()
+            parts.append(f"{label}={value}".lower())
+    return " ".join(parts)
+
+
+def _view(user: User) -> UserView:
+    return UserView(
+        name=user.name,
+        admin=user.is_admin,
+        bytes=user.bytes,
+        quota=user.quota,
+        status=user.status,
+        created_at=clock.as_datetime(user.created_at),
+        expires_at=clock.as_datetime(user.expires_at) if user.expires_at else None,
+        last_used_at=clock.as_datetime(user.used_at) if user.used_at else None,
+    )

@@ -1,0 +1,1 @@
+"""Listing and searching shows, picks and images."""

@@ -1,0 +1,58 @@
+"""Reading a `Search` into a query for the ledger, and spelling its cursors."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from service import limits
+from service.config import units
+from service.errors import InvalidRequest, quoted
+from service.links import IMAGE_ID, SECRET_ID
+from service.schemas.finding import Search
+from storage import clock
+from storage.tables import search as text_search
+from storage.tables.listing import Position, Query
+
+_POSITION = re.compile(rf"([0-9]{{1,15}})\.({IMAGE_ID.pattern}|{SECRET_ID.pattern})")
+
+
+def read(search: Search, owner: str | None, cursor: str | None) -> Query:
+    """It asks for one row more than a page, to tell whether another follows."""
+    if search.limit < 1:
+        raise InvalidRequest("must be at least 1", field="limit")
+    for field, text in {"q": search.q, "sessionId": search.session_id, "owner": owner}.items():
+        if len(text or "") > limits.NAME_CHARACTERS:
+            raise InvalidRequest(f"is over {limits.NAME_CHARACTERS} characters", field=field)
+    return Query(
+        limit=min(search.limit, limits.LARGEST_PAGE_ITEMS) + 1,
+        owner=owner and owner.replace("\0", " "),
+        text=text_search.fold(search.q or "") or None,
+        session_id=search.session_id or None,
+        since=moment(search.since, "since"),
+        until=moment(search.until, "until"),
+        after=_position(cursor) if cursor else None,
+    )
+
+
+def moment(text: str | None, field: str) -> int | None:
+    """A date or a time, in UTC unless it says, or an age. Raises `InvalidRequest`."""
+    if not text or not (text := text.strip()):
+        return None
+    with suppress(ValueError, OverflowError):
+        return clock.after(-units.parse_duration(text))
+    with suppress(ValueError, OverflowError):
+        # A query's unescaped plus arrives as a space.
+        given = datetime.fromisoformat(re.sub(r"(:[0-9.]+) ([0-9]{2}:?[0-9]{2})$", r"\1+\2", text))
+        return clock.from_datetime(given if given.tzinfo else given.replace(tzinfo=UTC))
+    reason = f"{quoted(text)} is neither a time such as 2027-01-31T09:00Z, nor an age such as 7d"
+    raise InvalidRequest(reason, field=field)
+
+
+def cursor_at(position: Position | None) -> str:
+    return f"{position.created_at}.{position.id}" if position else ""
+
+
+def _position(cursor: str) -> Position:
+    if not (found := _POSITION.fullmatch(cursor)):
+        raise InvalidRequest("is not a nextCursor of this list", field="cursor")
+    return Position(int(found[1]), found[2])

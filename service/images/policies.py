@@ -1,0 +1,27 @@
+"""How long images are kept, and which limits they must fit, for each way that they come in."""
+
+from service.caller import Identity
+from service.config.settings import Settings
+from storage import clock
+from storage.lifecycle.adding import UploadPolicy
+from storage.tables.holdings import Claim
+
+# The proxy stops storing at this share of `max_storage` or of a quota, so that shows still fit.
+_PROXY_SHARE = 0.9
+
+
+def for_references(who: Identity, settings: Settings) -> UploadPolicy:
+    """For a show or a pick. A user's get no grace, or deleting them would get round the quota."""
+    grace_until = clock.after(settings.upload_grace) if who.is_admin else clock.now()
+    return UploadPolicy(grace_until, 0, settings.max_storage, Claim(who.name))
+
+
+def for_upload(who: Identity, settings: Settings) -> UploadPolicy:
+    until = clock.after(settings.upload_grace)
+    return UploadPolicy(until, until, settings.max_storage, Claim(who.name, until))
+
+
+def for_proxy(owner: str, settings: Settings, *, is_rendition: bool) -> UploadPolicy:
+    until = clock.after(settings.upload_grace)
+    cap = settings.max_storage and int(settings.max_storage * _PROXY_SHARE)
+    return UploadPolicy(until, 0, cap, Claim(owner, until, not is_rendition, _PROXY_SHARE))

@@ -1,0 +1,99 @@
+"""Pinning, removing and pruning, and the reports on what is stored."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from service import limits
+from service.schemas.base import ApiModel, ApiRequest, SessionId, name
+
+_Targets = Annotated[
+    list[Annotated[str, Meta(max_length=limits.URL_CHARACTERS)]],
+    Meta(min_length=1, max_length=limits.TARGETS, description="Ids or links."),
+]
+
+
+class PinRequest(ApiRequest, frozen=True):
+    targets: _Targets
+    pinned: bool = True
+
+
+class RemoveRequest(ApiRequest, frozen=True):
+    targets: _Targets
+    scope: Annotated[
+        Literal["whole", "image", "proxied", "everywhere"],
+        Meta(
+            description="whole: shows or picks. The others take one image. image: from the show "
+            "that its link names. proxied: from your proxied conversations. everywhere: from all "
+            "that is yours, and for an admin from all that is anybody's."
+        ),
+    ] = "whole"
+
+
+class Totals(ApiModel, frozen=True):
+    shows: int
+    picks: int
+    occurrences: int
+    images: int
+    bytes: int
+
+
+class Removed(Totals, frozen=True):
+    deferred: Annotated[bool, Meta(description="A backup runs, so a later prune frees the files.")]
+
+
+class PruneRequest(ApiRequest, frozen=True):
+    """Without a filter, only what has expired is removed. Filters combine with AND."""
+
+    older_than_seconds: Annotated[float, Meta(ge=0, le=limits.TTL_SECONDS)] | None = None
+    max_size: Annotated[int, Meta(ge=0, le=2**62)] | None = None
+    session_id: SessionId | None = None
+    owner: Annotated[str, name()] | None = None
+    untracked: bool = False
+    dry_run: bool = False
+    list_limit: Annotated[
+        int, Meta(ge=0, le=2**31, description="How many shows, picks and images a dry run lists.")
+    ] = 0
+    as_of: (
+        Annotated[datetime, Meta(tz=True, description="From a dry run: spare all used since then.")]
+        | None
+    ) = None
+
+
+class PrunedItem(ApiModel, frozen=True):
+    kind: Literal["show", "pick"]
+    id: str
+    owner: str
+    session_id: str | None
+    created_at: datetime
+    text: Annotated[str, Meta(description="The first caption, file name or question.")]
+
+
+class Pruned(Removed, frozen=True):
+    untracked: int
+    remaining_bytes: int
+    as_of: datetime
+    items: list[PrunedItem]
+    image_ids: list[str]
+
+
+class Share(ApiModel, frozen=True):
+    name: str
+    images: int
+    bytes: int
+
+
+class Stats(Totals, frozen=True):
+    """For one owner, `kinds` has no thumbnails, and the fields after `ages` are left out."""
+
+    owner: str | None
+    max_bytes: Annotated[int | None, Meta(description="The server's cap, or the owner's quota.")]
+    kinds: Annotated[list[Share], Meta(description="They add up to bytes.")]
+    sessions: list[Share]
+    ages: list[Share]
+    owners: list[Share] | None = None
+    saved_bytes: Annotated[int | None, Meta(description="By storing each image once.")] = None
+    prunable: Totals | None = None
+    free_bytes: Annotated[int | None, Meta(description="On the disk of the image folder.")] = None
+    last_backup_at: datetime | None = None

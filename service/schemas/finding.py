@@ -1,0 +1,73 @@
+"""Lists of shows, picks and images. Each is newest first, a page at a time."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from service import limits
+from service.schemas.base import ApiModel
+from service.schemas.images import ImageFacts
+from service.schemas.picks import PickView
+from service.schemas.shows import ShowView
+
+
+class Search(ApiModel, frozen=True):
+    """The query of a list. A field that is left out matches everything."""
+
+    q: str | None = None
+    session_id: str | None = None
+    since: str | None = None
+    """A date, a date and time, or an age such as `7d`. So is `until`."""
+    until: str | None = None
+    owner: str | None = None
+    limit: int = limits.PAGE_ITEMS
+    cursor: str | None = None
+    pinned: bool | None = None
+    """Not for picks."""
+    expired: bool = False
+    """For shows: also those that have expired and are not yet pruned."""
+    pending: bool | None = None
+    """For picks."""
+    proxied_since: str | None = None
+    """For images: a further bound on those that came through the proxy."""
+
+
+class ListedShow(ShowView, frozen=True):
+    owner: str
+    session_id: str | None
+    created_at: datetime
+    viewed_at: datetime | None
+    pinned: bool
+
+
+class ListedPick(PickView, frozen=True, kw_only=True):
+    owner: str
+    session_id: str | None
+    created_at: datetime
+
+
+class ListedImage(ImageFacts, frozen=True):
+    source: Literal["show", "proxy"]
+    created_at: datetime
+    caption: str = ""
+    name: str | None = None
+    session_id: str | None = None
+    show_id: str | None = None
+    url: Annotated[str | None, Meta(description="Its public link. A proxy image has none.")] = None
+    pinned: bool = False
+
+
+class ShowPage(ApiModel, frozen=True):
+    items: list[ListedShow]
+    next_cursor: str | None
+
+
+class PickPage(ApiModel, frozen=True):
+    items: list[ListedPick]
+    next_cursor: str | None
+
+
+class ImagePage(ApiModel, frozen=True):
+    items: list[ListedImage]
+    next_cursor: str | None

@@ -1,0 +1,69 @@
+"""Users, signing in, and the audit trail."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import UNSET, Meta, UnsetType
+
+from service.schemas.base import ApiModel, ApiRequest, TtlSeconds, name
+
+Quota = Annotated[int, Meta(ge=0, le=2**62, description="The most bytes that the user may hold.")]
+
+
+class Me(ApiModel, frozen=True):
+    name: str
+    admin: bool
+    bytes: Annotated[int, Meta(description="Of the distinct images that the user holds.")]
+    quota: int | None
+
+
+class UserView(Me, frozen=True):
+    status: Literal["active", "expired", "suspended", "revoked"]
+    created_at: datetime
+    expires_at: datetime | None
+    last_used_at: datetime | None
+
+
+class NewUser(ApiRequest, frozen=True):
+    name: Annotated[str, name("Letters, digits and . _ @ -, in any case.")]
+    admin: bool = False
+    quota: Quota | None = None
+    expires_in_seconds: TtlSeconds | None = None
+
+
+class UserChanges(ApiRequest, frozen=True):
+    """A field that is left out stays as it is. Null lifts a quota or an expiry."""
+
+    admin: bool | UnsetType = UNSET
+    quota: Quota | UnsetType | None = UNSET
+    expires_in_seconds: TtlSeconds | UnsetType | None = UNSET
+
+
+class NewToken(ApiModel, frozen=True):
+    name: str
+    token: Annotated[str, Meta(description="It is shown only this once.")]
+
+
+class SignIn(ApiRequest, frozen=True):
+    """Give one of the two."""
+
+    token: Annotated[str, name()] = ""
+    code: Annotated[str, name("From a sign-in link.")] = ""
+
+
+class SignInLink(ApiModel, frozen=True):
+    url: Annotated[str, Meta(description="It signs one browser in, once.")]
+    expires_at: datetime
+
+
+class AuditEntry(ApiModel, frozen=True):
+    at: datetime
+    user: str
+    address: Annotated[str, Meta(description="The client's, or the local account and host.")]
+    action: str
+    detail: str
+
+
+class AuditPage(ApiModel, frozen=True):
+    items: list[AuditEntry]
+    next_cursor: str | None

@@ -1,0 +1,1 @@
+"""Recognising users: by token, by cookie, and by a one-time link."""

@@ -1,0 +1,98 @@
+"""Turning a token or a cookie into an identity. Nothing is cached, so changes count at once."""
+
+import re
+from datetime import timedelta
+
+from service.caller import HOME_OWNER, Caller, Identity
+from service.concurrency.writes import WriteBuffer
+from service.config.tokens import CurrentToken
+from service.errors import Unauthorized
+from service.schemas.users import SignIn, SignInLink
+from service.users import tokens
+from storage import clock
+from storage.ledger import Ledger
+from storage.tables import identity, users
+from storage.tables.users import SignInKind, User
+
+COOKIE_LIFETIME = timedelta(days=30)
+
+_LIFETIMES: dict[SignInKind, timedelta] = {"link": timedelta(minutes=5), "cookie": COOKIE_LIFETIME}
+_USE_PRECISION_MS = 60_000
+_USES_DELAY_SECONDS = 0.1
+_AROUND_A_TOKEN = re.compile(r"""\A[\s"'`]*(bearer\s+)?|[\s"'`]*\Z""", re.IGNORECASE)
+
+
+class Access:
+    def __init__(self, ledger: Ledger, home_token: CurrentToken) -> None:
+        self._ledger, self._home_token = ledger, home_token
+        self._last_used: dict[str, int] = {}
+        self._cookie_name = ""
+        self.uses = WriteBuffer[str, int](ledger, users.record_uses, max, _USES_DELAY_SECONDS)
+
+    async def by_token(self, token: str) -> Identity | None:
+        """The home's token works even while the ledger is down."""
+        if await self._home_token.matches(token):
+            return self.note_use(HOME_OWNER)
+        return self._if_active(await users.fetch_by_token(self._ledger, tokens.hash_of(token)))
+
+    async def by_cookie(self, cookie: str) -> Identity | None:
+        return await self._by_sign_in("cookie", cookie)
+
+    async def cookie_name(self) -> str:
+        """Browsers share cookies between the ports of a host, so each store has its own name."""
+        if not self._cookie_name:
+            self._cookie_name = f"picledger_{(await self._ledger.read(identity.read)).id[:12]}"
+        return self._cookie_name
+
+    async def new_link(self, caller: Caller) -> SignInLink:
+        code, expires_at = await self._issue("link", caller.name)
+        return SignInLink(caller.links.sign_in(code), clock.as_datetime(expires_at))
+
+    async def sign_in(self, request: SignIn) -> tuple[Identity, str]:
+        """Returns the value for a new cookie too. Raises `Unauthorized`."""
+        if request.code:
+            who = await self._by_sign_in("link", request.code)
+            if not who or not await self.sign_out(request.code):
+                raise Unauthorized(
+                    "this link was used or has expired; `picledger open` makes another"
+                )
+        elif not (
+            who := await self.by_token(request.token)
+            or await self.by_token(_AROUND_A_TOKEN.sub("", request.token))
+        ):
+            raise Unauthorized("this token is not valid; it may have been replaced or revoked")
+        cookie, _ = await self._issue("cookie", who.name)
+        return who, cookie
+
+    async def sign_out(self, secret: str) -> bool:
+        return await self._ledger.write(users.end_sign_in, tokens.hash_of(secret))
+
+    def note_use(self, who: Identity) -> Identity:
+        if (now := clock.now()) - self._last_used.get(who.name, 0) > _USE_PRECISION_MS:
+            self._last_used[who.name] = now
+            self.uses.add(who.name, now)
+        return who
+
+    def _if_active(self, user: User | None) -> Identity | None:
+        if user is None or user.status != "active":
+            return None
+        return self.note_use(Identity(user.name, bool(user.is_admin)))
+
+    async def _by_sign_in(self, kind: SignInKind, secret: str) -> Identity | None:
+        found = await users.fetch_sign_in(self._ledger, kind, tokens.hash_of(secret))
+        user = found and await users.fetch(self._ledger, found.owner)
+        is_current = found and user and found.token_hash == await self._token_hash(user, secret)
+        return self._if_active(user) if is_current and user else None
+
+    async def _issue(self, kind: SignInKind, name: str) -> tuple[str, int]:
+        if (user := await users.fetch(self._ledger, name)) is None:
+            raise Unauthorized
+        secret, expires_at = tokens.new_secret(), clock.after(_LIFETIMES[kind])
+        token_hash = await self._token_hash(user, secret)
+        row = users.SignIn(tokens.hash_of(secret), kind, name, token_hash, expires_at)
+        await self._ledger.write(users.add_sign_in, row)
+        return secret, expires_at
+
+    async def _token_hash(self, user: User, secret: str) -> str:
+        """Salted with the sign-in's secret, since an admin may have chosen the home's token."""
+        return tokens.hash_of(secret + await tokens.key_of(user, self._home_token))

@@ -1,0 +1,36 @@
+"""The audit trail."""
+
+import secrets
+import time
+from typing import NamedTuple
+
+from sqlalchemy import insert, select
+
+from storage import clock
+from storage.ledger import Transaction
+from storage.schema import audit
+
+
+class Entry(NamedTuple):
+    id: str
+    at: int
+    actor: str
+    address: str
+    action: str
+    detail: str
+
+
+def record(tx: Transaction, actor: str, address: str, action: str, detail: str) -> None:
+    in_order = f"{time.time_ns():016x}{secrets.token_hex(4)}"
+    tx.execute(
+        insert(audit), Entry(in_order, clock.now(), actor, address, action, detail)._asdict()
+    )
+
+
+def read(tx: Transaction, before_id: str | None, limit: int) -> list[Entry]:
+    """Newest first."""
+    query = select(audit).order_by(audit.c.id.desc()).limit(limit)
+    return [
+        Entry(*row)
+        for row in tx.execute(query.where(audit.c.id < before_id) if before_id else query)
+    ]

@@ -1,0 +1,64 @@
+"""Searching for a piece of text, in any case and any script."""
+
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, column, func, select, table
+
+from storage.ledger import Transaction
+from storage.schema import shows
+
+# In SQLite, triggers keep an index of the trigrams in `shows.search_text`. A key is a show's time,
+# shifted by `_KEY_BITS`, and a counter.
+_KEYS = table("search_keys", column("key"), column("show_id"))
+_INDEX = table("search_index", column("rowid"), column("search_index"))
+_KEY_BITS = 20
+_LAST_MOMENT = 2**42
+_TRIGRAMS_USED = 12
+# So many rows are read sooner than the index is.
+_FEW_ROWS = 5_000
+
+
+def fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\0", " ").split())
+
+
+def search_text(texts: Iterable[str | None]) -> str:
+    """What a row is found by. No search can match across two of the texts."""
+    return "\n".join(fold(text) for text in texts if text)
+
+
+def contains(searched: ColumnElement[str], text: str) -> ColumnElement[bool]:
+    return searched.contains(fold(text), autoescape=True)
+
+
+def narrow_shows(
+    tx: Transaction, query: Select[Any], text: str, until: int | None, count: int
+) -> Select[Any] | None:
+    """Ids among which are the newest `count` shows of `query` that hold `text`.
+
+    None if the index is of no help. `query` selects from `shows`, none newer than `until`.
+    """
+    folded = fold(text)
+    if tx.dialect.name != "sqlite" or len(folded) < 3:
+        return None
+    if (
+        tx.scalar(select(func.count()).select_from(query.limit(_FEW_ROWS).subquery())) or 0
+    ) < _FEW_ROWS:
+        return None
+    starts = range(0, len(folded) - 2, max(1, len(folded) // _TRIGRAMS_USED))
+    trigrams = " ".join('"{}"'.format(folded[at : at + 3].replace('"', '""')) for at in starts)
+    end = (max(0, min(_LAST_MOMENT, _LAST_MOMENT if until is None else until)) + 1) << _KEY_BITS
+    is_wanted = query.where(
+        shows.c.id == _KEYS.c.show_id, contains(shows.c.search_text, text)
+    ).exists()
+    matches = (
+        select(_KEYS.c.show_id)
+        .where(_INDEX.c.search_index.op("MATCH")(trigrams), _INDEX.c.rowid < end)
+        .where(_KEYS.c.key == _INDEX.c.rowid + 0, is_wanted)
+    )
+    newest_first = matches.with_only_columns(_KEYS.c.key).order_by(_INDEX.c.rowid.desc())
+    last = tx.scalar(newest_first.offset(count - 1).limit(1)) or 0
+    # Shows of one millisecond are in another order here, so all of the last one's are included.
+    return matches.where(_INDEX.c.rowid >= last >> _KEY_BITS << _KEY_BITS)

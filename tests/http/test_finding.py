@@ -1,0 +1,114 @@
+"""Listing and searching."""
+
+import json
+import random
+
+import pytest
+
+from storage.tables import listing, search, shows
+from storage.tables.listing import Position, Query
+from storage.tables.shows import Show, ShowImage
+from tests.support.api import User, expect, problem, question
+from tests.support.pictures import data_uri, png
+from tests.support.sdks import Chat
+from tests.support.talk import PICTURE
+
+
+def show(user, caption="", name=None, **fields):
+    item = {"image": {"data": data_uri(png(1))}, "caption": caption, "name": name}
+    return expect(user.api.post("/api/shows", json={"images": [item], **fields}), 201)
+
+
+def ids(user, path="/api/shows", key="id", **query):
+    """Through all the pages."""
+    found, page = [], {"nextCursor": ""}
+    while (cursor := page["nextCursor"]) is not None:
+        page = expect(user.api.get(path, params=query | {"cursor": cursor, "limit": 2}))
+        found += [item.get(key) for item in page["items"]]
+    return found
+
+
+@pytest.mark.both_back_ends
+def test_search_and_filters(home):
+    user = User(home.serve())
+    cover = show(user, "新书的封面设计", sessionId="a")["id"]
+    street = show(user, "Große  STRASSE 100%", r"C:\secret\Été_1.png", sessionId="b")["id"]
+    pick = user.ask(question({"Dawn": png(2)}, question="Which Cover?"))
+    chosen = expect(user.answer(pick, "Dawn"))["chosen"][0]["showId"]
+    user.api.post("/api/pins", json={"targets": [cover]})
+    assert ids(user) == [chosen, street, cover]
+    assert {
+        text: ids(user, q=text)
+        for text in ("封面", "的封面设", "grosse straße", "ÉTÉ_", "%", "secret", "_x", '"')
+    } == {
+        "封面": [cover],
+        "的封面设": [cover],
+        "grosse straße": [street],
+        "ÉTÉ_": [street],
+        "%": [street],
+        "secret": [],
+        "_x": [],
+        '"': [],
+    }
+    assert (ids(user, sessionId="b"), ids(user, pinned="true")) == ([street], [cover])
+    made = expect(user.api.get("/api/shows?sessionId=b"))["items"][0]["createdAt"]
+    assert (ids(user, since=made), ids(user, until=made), ids(user, until="1h")) == (
+        [chosen, street],
+        [cover],
+        [],
+    )
+    assert (ids(user, "/api/picks", q="cover"), ids(user, "/api/picks", pending="true")) == (
+        [pick["id"]],
+        [],
+    )
+    assert "Été" not in user.web.get(f"/show/{street}").text
+    for wrong in ("since=soon", "cursor=x", "limit=0", "q=" + "x" * 600):
+        problem(user.api.get(f"/api/shows?{wrong}"), 400, "invalid_request")
+
+
+def test_the_index_finds_what_a_scan_finds(home, monkeypatch):
+    server, dice = home.app(), random.Random(0)
+    first = server.show(png(1))["id"]
+    words = ["red", "car", "封面图", 'a"b', "Redcar"]
+    with home.store() as store, store.ledger.writing() as tx:
+        image = shows.find(tx, first).images[0].image
+        for number in range(200):
+            images = {at: ShowImage(image, " ".join(dice.sample(words, 2))) for at in range(2)}
+            shows.create(
+                tx, Show(f"{dice.random():.20f}", "en", None, images, "admin", None, number // 7)
+            )
+        for one in listing.list_shows(tx, Query(60), None, False):
+            shows.remove_image(tx, one.id, 0)
+
+        def pages(text, after=None):
+            page = listing.list_shows(tx, Query(5, text=text, after=after), None, False)
+            return page and page + pages(text, Position(page[-1].created_at, page[-1].id))
+
+        texts = [*words, "red car", "面图 r", "nothing"]
+        scanned = [*map(pages, texts)]
+        monkeypatch.setattr(search, "_FEW_ROWS", 0)
+        assert [*map(pages, texts)] == scanned
+    assert all(scanned[:-1])
+
+
+def test_a_model_finds_shown_and_pasted_images(server, model):
+    server.upstream(model.url)
+    user = User(server)
+    shown = [show(user, f"Draft {number}")["id"] for number in range(3)]
+    Chat(expect(user.api.get("/api/upstreams"))[-1]["baseUrl"], False).send([PICTURE])
+    assert ids(user, "/api/images", "showId") == [None, *shown[::-1]]
+
+    def find(**arguments):
+        call = {"name": "find_images", "arguments": arguments}
+        answer = user.api.post(
+            "/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+        )
+        return json.loads(answer.json()["result"]["content"][0]["text"])["images"]
+
+    assert [(one["source"], "url" in one) for one in find(limit=2)] == [
+        ("proxy", False),
+        ("show", True),
+    ]
+    assert [one["caption"] for one in find(query="draft 1", since="1d")] == ["Draft 1"]
+    server.home.change("holdings", None, proxied_at=1)
+    assert {one["source"] for one in find()} == {"show"}
