@@ -18,6 +18,7 @@ COMMANDS = {
     "stop": "server",
     "show": "client",
     "ask": "client",
+    "open": "client",
     "ls": "inspect",
     "stats": "inspect",
     "pin": "remove",
@@ -27,6 +28,8 @@ COMMANDS = {
     "verify": "recovery",
     "backup": "recovery",
     "restore": "recovery",
+    "users": "users",
+    "audit": "users",
     "once": "once",
     "upstreams": "upstreams",
     "config": "config",
@@ -45,8 +48,8 @@ class _Commands(click.Group):
             return None
         with importing():
             module = importlib.import_module(f"service.cli.{COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
-        return command
+        commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

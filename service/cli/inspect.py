@@ -1,128 +1,173 @@
 """The commands `ls` and `stats`."""
 
-import asyncio
-import re
-from dataclasses import asdict
+from collections.abc import Sequence
 
 import click
+from msgspec.structs import fields, replace
 
-from service.admin import reports
 from service.admin.pruning import describe
 from service.cli import admin, options, terminal
 from service.cli.output import print_json
 from service.config import units
-from storage import clock
-from storage.admin.reports import ListedPick, ListedShow, Share
+from service.schemas.admin import Share, Stats
+from service.schemas.finding import ListedPick, ListedShow, Search
 
-_ROWS = 50
 _BAR_CELLS = 30
-_CAPTION_CHARACTERS = 40
 
 
 @click.command()
+@click.argument("text", type=options.TEXT, required=False)
+@click.option("--query", "-q", type=options.TEXT, metavar="TEXT", help="The same as TEXT.")
 @click.option("--session", type=options.TEXT, metavar="ID", help="Only this session's.")
+@click.option("--since", type=options.MOMENT, help="Made since this date, time or age, such as 7d.")
+@click.option("--until", type=options.MOMENT, help="Made before this date, time or age.")
+@options.owner
 @click.option("--pinned", is_flag=True, help="Only pinned shows.")
-@click.option(
-    "--limit",
-    type=click.IntRange(1, 2**31),
-    metavar="N",
-    help=f"The newest N.  [default: {_ROWS}; all with --json]",
-)
+@options.limit
 @options.as_json
 @options.home
-def ls(session: str | None, pinned: bool, limit: int | None, as_json: bool) -> None:
-    """List shows and picks, newest first."""
-    limit = limit or (None if as_json else _ROWS)
-    with admin.local() as (caller, store, settings):
-        found = asyncio.run(
-            reports.listing(caller, store, session, only_pinned=pinned, limit=limit)
+def ls(
+    text: str | None,
+    query: str | None,
+    session: str | None,
+    since: str | None,
+    until: str | None,
+    owner: str | None,
+    pinned: bool,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """List shows and picks, newest first.
+
+    TEXT is a part of a caption, question or file name. Dates are in your own time zone.
+    """
+    if text and query:
+        raise click.UsageError("Give the text once: as TEXT, or with --query.")
+    limit = limit or (None if as_json else options.ROWS)
+    search = Search(text or query, session, since, until, owner)
+    of_shows = replace(search, pinned=pinned or None, expired=True)
+    with admin.connect() as backend:
+        shows, more_shows = admin.collect(
+            lambda cursor, size: backend.shows(replace(of_shows, cursor=cursor, limit=size)), limit
         )
-    shows, picks = found.shows, found.picks
-    if as_json:
-        listed = {"shows": [*map(_as_json, shows)], "picks": [_pick_json(*p) for p in picks]}
-        print_json({"home": str(settings.home), **listed})
-        return
-    terminal.name_home(settings.home)
+        picks: list[ListedPick] = []
+        more_picks = False
+        if not pinned:
+            picks, more_picks = admin.collect(
+                lambda cursor, size: backend.picks(replace(search, cursor=cursor, limit=size)),
+                limit,
+            )
+        if as_json:
+            listed = {"shows": [*map(_show_json, shows)], "picks": [*map(_pick_json, picks)]}
+            print_json(backend.place() | listed)
+            return
+        owners = {show.owner for show in shows} | {pick.owner for pick in picks}
+        is_shared = bool(owners - {backend.own_name()})
+    backend.announce()
     if shows:
-        headers = ["Show", "Images>", "Size>", "Made>", "Viewed>", "Expires>", "Session", "Caption"]
-        terminal.table(headers, map(_show_row, shows))
+        rows = [_show_row(show, is_shared) for show in shows]
+        terminal.linked_table("Show", [show.url for show in shows], rows)
     if picks:
-        terminal.table(
-            ["Pick", "Status", "Made>", "Session", "Question"], (_pick_row(*p) for p in picks)
-        )
+        rows = [_pick_row(pick, is_shared) for pick in picks]
+        terminal.linked_table("Pick", [pick.url for pick in picks], rows)
     if not shows and not picks:
         terminal.say("No shows or picks.")
-    if limit in (len(shows), len(picks)):
+    if more_shows or more_picks:
         terminal.say(f"These are the newest {limit}; --limit lists more.")
 
 
-def _pick_row(pick: ListedPick, questions: list[str]) -> list[object]:
-    question = questions[0][:_CAPTION_CHARACTERS]
-    return [
-        pick.id,
-        pick.status,
-        terminal.relative(pick.created_at),
-        pick.session_id or "",
-        question,
-    ]
-
-
-def _pick_json(pick: ListedPick, questions: list[str]) -> dict[str, object]:
-    return _as_json(pick) | {"questions": questions}
-
-
-def _show_row(show: ListedShow) -> list[object]:
-    return [
-        show.id,
-        show.images,
-        units.format_size(show.bytes),
-        terminal.relative(show.created_at),
-        terminal.relative(show.viewed_at),
-        "pinned" if show.pinned else terminal.relative(show.expires_at),
-        show.session_id or "",
-        show.caption[:_CAPTION_CHARACTERS],
-    ]
-
-
-def _as_json(row: ListedShow | ListedPick) -> dict[str, object]:
+def _show_row(show: ListedShow, with_owner: bool) -> dict[str, object]:
+    label = next((image.caption or image.name or "" for image in show.images), "")
     return {
-        _camel_case(name): clock.as_datetime(value) if name.endswith("_at") and value else value
-        for name, value in asdict(row).items()
+        "Images>": len(show.images),
+        "Size>": units.format_size(sum(image.bytes for image in show.images)),
+        "Made>": terminal.relative(show.created_at),
+        "Viewed>": terminal.relative(show.viewed_at),
+        "Expires>": "pinned" if show.pinned else terminal.relative(show.expires_at),
+        **({"Owner": show.owner} if with_owner else {}),
+        "Session": show.session_id or "",
+        "Caption": terminal.brief(label),
     }
 
 
-def _camel_case(name: str) -> str:
-    return re.sub(r"_(.)", lambda match: match[1].upper(), name)
+def _pick_row(pick: ListedPick, with_owner: bool) -> dict[str, object]:
+    return {
+        "Status": pick.status,
+        "Made>": terminal.relative(pick.created_at),
+        **({"Owner": pick.owner} if with_owner else {}),
+        "Session": pick.session_id or "",
+        "Question": terminal.brief(pick.questions[0].question),
+    }
+
+
+def _show_json(show: ListedShow) -> dict[str, object]:
+    return _row_json(show) | {
+        "viewedAt": show.viewed_at,
+        "pinned": show.pinned,
+        "images": len(show.images),
+        "bytes": sum(image.bytes for image in show.images),
+        "caption": next((image.caption for image in show.images), ""),
+        "imageUrls": [image.url for image in show.images],
+    }
+
+
+def _pick_json(pick: ListedPick) -> dict[str, object]:
+    return _row_json(pick) | {
+        "status": pick.status,
+        "images": sum(len(one.images or []) for one in pick.questions),
+        "questions": [one.question for one in pick.questions],
+    }
+
+
+def _row_json(row: ListedShow | ListedPick) -> dict[str, object]:
+    return {
+        "id": row.id,
+        "url": row.url,
+        "owner": row.owner,
+        "sessionId": row.session_id,
+        "createdAt": row.created_at,
+        "expiresAt": row.expires_at,
+    }
 
 
 @click.command()
+@options.owner
 @options.as_json
 @options.home
-def stats(as_json: bool) -> None:
+def stats(owner: str | None, as_json: bool) -> None:
     """Report what is stored, and what fills the disk."""
-    with admin.local() as (caller, store, settings):
-        totals, saved, prunable, sessions, ages = reports.stats(caller, store)
-    if as_json:
-        details = {"savedBytes": saved, "prunable": prunable, "sessions": sessions, "ages": ages}
-        print_json({"home": str(settings.home), **asdict(totals), **details})
+    with admin.connect() as backend:
+        found = backend.stats(owner)
+        if as_json:
+            values = {field.encode_name: getattr(found, field.name) for field in fields(found)}
+            print_json(backend.place() | values)
+            return
+        own_name = backend.own_name()
+    backend.announce()
+    _summarize(found)
+    _chart("Kind", [kind for kind in found.kinds if kind.bytes])
+    if found.owners and any(share.name != own_name for share in found.owners):
+        _chart("Owner (shared images count for each)", found.owners)
+    _chart("Largest sessions", found.sessions)
+    _chart("Age", found.ages)
+
+
+def _summarize(found: Stats) -> None:
+    cap = "" if found.max_bytes is None else f", of at most {units.format_size(found.max_bytes)}"
+    terminal.say(f"{f'Held by {found.owner}' if found.owner else 'Stored'}: {describe(found)}{cap}")
+    if found.saved_bytes is not None:
+        terminal.say(f"Saved by storing each image once: {units.format_size(found.saved_bytes)}")
+    if found.prunable:
+        terminal.say(f"`picledger prune` would remove: {describe(found.prunable)}")
+    if found.free_bytes is not None:
+        terminal.say(f"Free on the disk: {units.format_size(found.free_bytes)}")
+    if not found.owner:
+        terminal.say(f"Last backup: {terminal.relative(found.last_backup_at)}")
+
+
+def _chart(title: str, shares: Sequence[Share]) -> None:
+    if not (largest := max((share.bytes for share in shares), default=0)):
         return
-    cap = (
-        ""
-        if settings.max_storage is None
-        else f", of at most {units.format_size(settings.max_storage)}"
-    )
-    terminal.name_home(settings.home)
-    terminal.say(f"Stored: {describe(totals)}{cap}")
-    terminal.say(f"Saved by storing each image once: {units.format_size(saved)}")
-    terminal.say(f"`picledger prune` would remove: {describe(prunable)}")
-    if sessions:
-        _chart("Largest sessions", sessions)
-    if totals.images:
-        _chart("Age", ages)
-
-
-def _chart(title: str, shares: list[Share]) -> None:
-    largest = max(share.bytes for share in shares)
     rows = (
         [s.name, s.images, units.format_size(s.bytes), "█" * -(-s.bytes * _BAR_CELLS // largest)]
         for s in shares

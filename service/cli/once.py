@@ -1,16 +1,15 @@
 """The command `once`."""
 
-import asyncio
+from collections.abc import Mapping
 from typing import get_args
 
 import click
-from msgspec import UNSET
+from msgspec.structs import asdict, fields
 
-from service.admin import reports, rules
 from service.cli import admin, options, terminal
 from service.cli.output import print_json
 from service.config import units
-from service.schemas.once import Config, Keep
+from service.schemas.once import Keep, Rule, RuleChange
 
 _COUNT = options.Parsed(
     "number", lambda text: 0 if text.lower() == "none" else units.parse_count(text)
@@ -28,34 +27,26 @@ def once(context: click.Context, as_json: bool) -> None:
     """Report what image-once saved and why images were kept in, or edit its rules."""
     if context.invoked_subcommand:
         return
-    with admin.local() as (caller, store, settings):
-        config = asyncio.run(rules.read(caller, store))
-        report = asyncio.run(reports.once_report(caller, store))
+    with admin.connect() as backend:
+        report = backend.once_report()
     if as_json:
-        saved = {"images": report.saved_images, "bytes": report.saved_bytes}
-        details = {
-            "providers": config.providers,
-            "saved": saved,
-            "kept": report.kept,
-            "learned": report.learned,
-        }
-        print_json({"home": str(settings.home), **details})
+        print_json(backend.place() | asdict(report))
         return
-    terminal.name_home(settings.home)
-    size = units.format_size(report.saved_bytes)
-    terminal.say(f"Not sent again: {units.count(report.saved_images, 'image')} ({size})")
+    backend.announce()
+    size = units.format_size(report.saved.bytes)
+    terminal.say(f"Not sent again: {units.count(report.saved.images, 'image')} ({size})")
     if report.kept:
         rows = ([k.provider, k.reason, k.images, k.remedy] for k in report.kept)
-        terminal.table(
-            ["Provider", "Sent because", "Images>", "Remedy (flags of `once set`)"], rows
-        )
+        terminal.table(["Provider", "Reason", "Images>", "Remedy"], rows)
     if report.learned:
         limits = (
             [one.provider, one.model, _limits(one.max_images, one.max_request_bytes)]
             for one in report.learned
         )
-        terminal.table(["Provider", "Model", "Learned limits (`once reset` forgets them)"], limits)
-    _print_rules(config)
+        terminal.table(
+            ["Provider", "Model", "Learned limits (`once reset NAME` forgets them)"], limits
+        )
+    _print_rules(report.providers)
 
 
 @once.command("set")
@@ -92,12 +83,11 @@ def set_rule(
     """Change a provider's rule, from the next request on. The proxy meets the --max limits."""
     given = {"enabled": enabled, "models": _names(models), "force": _names(force), "keep": keep}
     changes: dict[str, object] = {name: value for name, value in given.items() if value is not None}
-    changes |= {name: value or UNSET for name, value in limits.items() if value is not None}
+    changes |= {name: value or None for name, value in limits.items() if value is not None}
     if not changes:
         raise click.UsageError("Give --on, --off, --models, --force, --keep or a --max limit.")
-    with admin.local() as (caller, store, settings):
-        terminal.name_home(settings.home)
-        _print_rules(asyncio.run(rules.update(caller, store, provider, changes)))
+    keys = {field.name: field.encode_name for field in fields(Rule)}
+    _apply(RuleChange(provider, {keys[name]: value for name, value in changes.items()}))
 
 
 @once.command("reset")
@@ -105,9 +95,13 @@ def set_rule(
 @options.home
 def reset_rule(provider: str) -> None:
     """Drop a provider's rule, which makes it active, and forget its learned limits."""
-    with admin.local() as (caller, store, settings):
-        terminal.name_home(settings.home)
-        _print_rules(asyncio.run(rules.reset(caller, store, provider)))
+    _apply(RuleChange(provider, None))
+
+
+def _apply(change: RuleChange) -> None:
+    with admin.connect() as backend:
+        backend.announce()
+        _print_rules(backend.change_rule(change).providers)
 
 
 def _names(text: str | None) -> list[str] | None:
@@ -126,8 +120,8 @@ def _limits(
     return ", ".join(part for part in parts if part)
 
 
-def _print_rules(config: Config) -> None:
-    if not config.providers:
+def _print_rules(providers: Mapping[str, Rule]) -> None:
+    if not providers:
         terminal.say("No rules: every provider is active.")
         return
     rows = (
@@ -139,6 +133,6 @@ def _print_rules(config: Config) -> None:
             r.keep or "default",
             _limits(*r.limits()),
         ]
-        for name, r in config.providers.items()
+        for name, r in providers.items()
     )
     terminal.table(["Rule for", "State", "Models", "Forced", "Keep", "Limits"], rows)

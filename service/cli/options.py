@@ -2,19 +2,26 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import click
+from msgspec import UNSET, UnsetType
 
 from service import links
 from service.cli.output import printable
 from service.config import units
+from service.errors import quoted
 
 if TYPE_CHECKING:
     from service.config.settings import Settings
 
 T = TypeVar("T")
+
+ROWS = 50
+"""How long a list is for a person who gives no --limit."""
 
 _HOME = "picledger.home"
 
@@ -30,6 +37,28 @@ class Parsed(click.ParamType[T]):
             self.fail(printable(str(error)), param, ctx)
 
 
+def _moment(text: str) -> str:
+    """An age as it is, or a time with its zone, which is the user's unless it says."""
+    with suppress(ValueError):
+        units.parse_duration(text)
+        return text
+    with suppress(ValueError, OverflowError, OSError):
+        return datetime.fromisoformat(text.strip()).astimezone().isoformat()
+    raise ValueError(f"{quoted(text)} is neither a date such as 2027-01-31, nor an age such as 7d")
+
+
+def setting(text: str | None, kind: Parsed[T], flag: str) -> T | UnsetType | None:
+    """The value of a flag that changes something: UNSET if it is absent, and None for `none`."""
+    if text is None:
+        return UNSET
+    try:
+        return None if text.strip().lower() == "none" else kind.convert(text, None, None)
+    except click.BadParameter as error:
+        error.param_hint = f"'{flag}'"
+        raise
+
+
+MOMENT = Parsed("when", _moment)
 DURATION = Parsed("duration", units.parse_duration)
 LIFETIME = Parsed("duration", units.parse_lifetime)
 SIZE = Parsed("size", units.parse_size)
@@ -51,6 +80,13 @@ home = click.option(
 )
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+owner = click.option("--owner", type=TEXT, metavar="NAME", help="Only this user's.")
+limit = click.option(
+    "--limit",
+    type=click.IntRange(1, 2**31),
+    metavar="N",
+    help=f"The newest N.  [default: {ROWS}; all with --json]",
+)
 
 
 def settings(**flags: object) -> "Settings":

@@ -1,17 +1,17 @@
 """The command `prune`."""
 
-from dataclasses import asdict
 from datetime import timedelta
 
 import click
 
-from service.admin import pruning
 from service.admin.pruning import describe
 from service.cli import admin, options, terminal
 from service.cli.output import print_json
 from service.config import units
 from service.errors import Failure
-from storage.admin.prune import Counts, Filters
+from service.schemas.admin import Pruned, PruneRequest
+
+_EVERY_ITEM = 2**31
 
 
 @click.command()
@@ -25,10 +25,12 @@ from storage.admin.prune import Counts, Filters
     "--max-size", type=options.SIZE, help="Remove the least recently viewed until this fits."
 )
 @click.option("--session", type=options.TEXT, metavar="ID", help="Remove what this session holds.")
+@click.option("--owner", type=options.TEXT, metavar="NAME", help="Remove what this user holds.")
 @click.option(
     "--untracked", is_flag=True, help="Also remove image files that the ledger does not know."
 )
 @click.option("--dry-run", is_flag=True, help="Report what would be removed, and change nothing.")
+@click.option("--list", "listed", is_flag=True, help="With --dry-run: name all that would go.")
 @options.yes
 @options.as_json
 @options.home
@@ -36,8 +38,10 @@ def prune(
     older_than: timedelta | None,
     max_size: int | None,
     session: str | None,
+    owner: str | None,
     untracked: bool,
     dry_run: bool,
+    listed: bool,
     yes: bool,
     as_json: bool,
 ) -> None:
@@ -46,31 +50,63 @@ def prune(
     Filters break links that work today. They combine with AND, and never remove pinned shows and
     pending picks.
     """
-    filters = Filters(older_than, max_size, session)
-    with admin.local() as (caller, store, settings):
-        terminal.name_home(settings.home, aside=as_json)
-        plan = pruning.plan(caller, store, filters, untracked=untracked)
-        files = f", with {units.count(len(plan.untracked), 'untracked file')}" if untracked else ""
-        if (filters or untracked) and not (yes or dry_run):
-            terminal.say(f"This removes {describe(plan.counts)}{files}.", aside=as_json)
-            if not terminal.can_ask():
-                raise click.UsageError("Without a terminal, confirm with --yes.")
-            if plan.counts != Counts() or plan.untracked:
-                terminal.confirm("This cannot be undone. Go on?")
-        if dry_run:
-            result = pruning.preview(caller, store, plan)
-        else:
-            result = pruning.execute(caller, store, plan, terminal.progress)
-    counts, left = result.counts, result.remaining_bytes
+    if listed and not dry_run:
+        raise click.UsageError("--list needs --dry-run.")
+    age = None if older_than is None else older_than.total_seconds()
+    request = PruneRequest(
+        age, max_size, session, owner, untracked, dry_run, _EVERY_ITEM if listed else 0
+    )
+    is_filtered = untracked or any(one is not None for one in (age, max_size, session, owner))
+
+    def summary(result: Pruned) -> str:
+        files = f", with {units.count(result.untracked, 'untracked file')}" if untracked else ""
+        return describe(result) + files
+
+    def confirm(preview: Pruned) -> None:
+        terminal.say(f"This removes {summary(preview)}.", aside=as_json)
+        if not terminal.can_ask():
+            raise click.UsageError("Without a terminal, confirm with --yes.")
+        if any(admin.totals_of(preview).values()) or preview.untracked:
+            terminal.confirm("This cannot be undone. Go on?")
+
+    with admin.connect() as backend:
+        backend.announce(aside=as_json)
+        result = backend.prune(request, confirm if is_filtered and not yes else None)
+        if listed and not as_json:
+            _print_items(result, backend.own_name())
     if as_json:
-        print_json(asdict(counts) | ({"untracked": len(plan.untracked)} if untracked else {}))
+        report = admin.totals_of(result)
+        report |= {"untracked": result.untracked} if untracked else {}
+        report |= {"items": result.items, "imageIds": result.image_ids} if listed else {}
+        print_json(report)
     else:
-        terminal.say(f"{'Would remove' if dry_run else 'Removed'} {describe(counts)}{files}.")
-    if plan.deferred:
+        terminal.say(f"{'Would remove' if dry_run else 'Removed'} {summary(result)}.")
+    if result.deferred:
         terminal.say(admin.DEFERRED, aside=True)
+    left = result.remaining_bytes
     if max_size is not None and left > max_size:
         raise Failure(
             f"{units.format_size(left)} {'would remain' if dry_run else 'remain'}, over "
             f"{units.format_size(max_size)}: it is pinned, pending, newly uploaded "
             "or outside the filters"
         )
+
+
+def _print_items(preview: Pruned, own_name: str) -> None:
+    is_shared = any(item.owner != own_name for item in preview.items)
+    rows = [
+        [
+            item.id,
+            item.kind,
+            terminal.relative(item.created_at),
+            *([item.owner] if is_shared else []),
+            item.session_id or "",
+            terminal.brief(item.text),
+        ]
+        for item in preview.items
+    ]
+    if rows:
+        owner = ["Owner"] if is_shared else []
+        terminal.table(["Id", "Kind", "Made>", *owner, "Session", "Caption or question"], rows)
+    if preview.image_ids:
+        terminal.table(["Image"], ([image_id] for image_id in preview.image_ids))

@@ -1,13 +1,13 @@
 """The commands `verify`, `backup` and `restore`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import click
 
 from service.admin import backups
-from service.cli import admin, options, terminal
+from service.cli import admin, options, terminal, users
 from service.cli.output import print_json
 from service.config import units
 from service.errors import Failure
@@ -22,14 +22,14 @@ _REMEDY = "To repair an image, upload it again or run `picledger restore --repai
 @options.home
 def verify(as_json: bool) -> None:
     """Rehash every image and recount the stored bytes. Exits with 1 if anything was wrong."""
-    with admin.local() as (caller, store, settings):
-        findings = backups.check(caller, store, terminal.progress)
+    with admin.local() as backend:
+        findings = backups.check(backend.caller, backend.store, terminal.progress)
     checked = units.count(findings.checked, "image")
     summary = f"Checked {checked}: {len(findings.damage) or 'none'} damaged."
     counts = {"images": findings.checked, "usageDrift": findings.usage_drift}
     if findings.usage_drift:
         summary += f" The total of stored bytes was off by {findings.usage_drift:,}; it is fixed."
-    _report(settings.home, summary, counts, findings.damage, as_json)
+    _report(backend.settings.home, summary, counts, findings.damage, as_json)
     sys.exit(1 if findings.usage_drift else 0)
 
 
@@ -64,6 +64,7 @@ def backup(dest: Path, as_json: bool) -> None:
 def restore(src: Path, repair: bool, despite_damage: bool, as_json: bool) -> None:
     """Check a backup, and fill a store that has no rows yet from it."""
     settings, folder = options.settings(), src.absolute()
+    suspended: list[str] = []
     if repair:
         images, damage = backups.repair(admin.owner(settings), settings, folder, terminal.progress)
     else:
@@ -74,12 +75,23 @@ def restore(src: Path, repair: bool, despite_damage: bool, as_json: bool) -> Non
             terminal.progress,
             despite_damage=despite_damage,
         )
+        with admin.local() as backend:
+            suspended = users.suspended(backend)
     summary = f"{'Repaired' if repair else 'Restored'} {units.count(images, 'image')} from {src}."
-    _report(settings.home, summary, {"images": images}, damage, as_json)
+    counts: dict[str, object] = {"images": images}
+    if suspended:
+        counts["suspended"] = suspended
+        summary += (
+            f" {units.count(len(suspended), 'user')} came back suspended, since a backup cannot "
+            "know of later revocations; `picledger users resume NAME` or `--all` lets them in."
+        )
+        if as_json:
+            terminal.say(summary, aside=True)
+    _report(settings.home, summary, counts, damage, as_json)
 
 
 def _report(
-    home: Path, summary: str, counts: dict[str, int], damage: Sequence[Damage], as_json: bool
+    home: Path, summary: str, counts: Mapping[str, object], damage: Sequence[Damage], as_json: bool
 ) -> None:
     if as_json:
         damaged = [{"id": d.image.id, "problem": d.problem, **d.breaks} for d in damage]

@@ -1,16 +1,15 @@
 """The commands `pin`, `unpin` and `rm`."""
 
-import asyncio
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import click
 
-from service.admin import pins, removal
 from service.admin.pruning import describe
 from service.cli import admin, options, terminal
 from service.cli.output import print_json
+from service.errors import quoted
 from service.links import IMAGE_ID, Target
+from service.schemas.admin import PinRequest, RemoveRequest
 
 _targets = click.argument(
     "targets", metavar="ID_OR_LINK...", nargs=-1, required=True, type=options.LINK
@@ -37,9 +36,9 @@ def unpin(targets: tuple[Target, ...], as_json: bool) -> None:
 
 def _set_pinned(targets: Sequence[Target], pinned: bool, as_json: bool) -> None:
     ids = [target.id for target in targets]
-    with admin.local() as (caller, store, settings):
-        terminal.name_home(settings.home, aside=as_json)
-        asyncio.run(pins.set_pinned(caller, store, ids, pinned))
+    with admin.connect() as backend:
+        backend.announce(aside=as_json)
+        backend.set_pinned(PinRequest(ids, pinned))
     if as_json:
         print_json({"shows": ids, "pinned": pinned})
     else:
@@ -47,11 +46,12 @@ def _set_pinned(targets: Sequence[Target], pinned: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("arguments", metavar="ID_OR_LINK...", nargs=-1, required=True)
+@click.argument("arguments", metavar="ID_OR_LINK...", nargs=-1, required=True, type=options.TEXT)
 @click.option(
     "--everywhere",
     is_flag=True,
-    help="Remove one image, by link or image id, from every show, pick and occurrence.",
+    help="Remove one image, by link or image id, from every show, pick and occurrence. "
+    "Unless you are an admin, only from your own.",
 )
 @options.yes
 @options.as_json
@@ -62,24 +62,22 @@ def rm(arguments: tuple[str, ...], everywhere: bool, yes: bool, as_json: bool) -
         raise click.UsageError("--everywhere takes one image.")
     if not everywhere and any(map(IMAGE_ID.fullmatch, arguments)):
         raise click.UsageError("An image id needs --everywhere.")
-    with admin.local() as (caller, store, settings):
-        terminal.name_home(settings.home, aside=as_json)
-        if everywhere:
-            image_id = arguments[0].strip().lower()
-            if not IMAGE_ID.fullmatch(image_id):
-                image_id = removal.image_at(caller, store, options.LINK(arguments[0]))
-            if terminal.can_ask() and not yes:
-                terminal.confirm(f"Remove the image {image_id[:12]} everywhere?")
-            counts, is_deferred = removal.remove_everywhere(caller, store, image_id)
-        else:
-            counts, is_deferred = removal.remove(caller, store, [*map(options.LINK, arguments)])
+    if everywhere:
+        request = RemoveRequest([*arguments], "everywhere")
+    else:
+        request = RemoveRequest([options.LINK.convert(text, None, None).id for text in arguments])
+    with admin.connect() as backend:
+        backend.announce(aside=as_json)
+        if everywhere and terminal.can_ask() and not yes:
+            terminal.confirm(f"Remove the image {quoted(arguments[0])} everywhere?")
+        removed = backend.remove(request)
     if as_json:
-        print_json(asdict(counts))
+        print_json(admin.totals_of(removed))
     else:
         verb = "Removed everywhere; this affected" if everywhere else "Removed"
-        terminal.say(f"{verb} {describe(counts)}.")
+        terminal.say(f"{verb} {describe(removed)}.")
     if everywhere:
         copies = "Copies remain in earlier backups, and in browser caches for up to a day."
         terminal.say(copies, aside=as_json)
-    if is_deferred:
+    if removed.deferred:
         terminal.say(admin.DEFERRED, aside=True)

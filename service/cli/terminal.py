@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,13 +12,15 @@ from rich import box
 from rich.console import Console
 from rich.progress import track
 from rich.table import Column, Table
+from rich.text import Text
 
 from service.cli.output import printable
-from storage import clock
 
 T = TypeVar("T")
 
 _AGES = {"y": 365 * 86_400, "d": 86_400, "h": 3600, "m": 60, "s": 1}
+_BRIEF_CHARACTERS = 40
+_CELLS_BESIDE_A_LINK = 100
 
 
 def say(text: str, *, aside: bool = False) -> None:
@@ -31,6 +34,41 @@ def name_home(home: Path, *, aside: bool = False) -> None:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A header that ends in `>` is right-aligned. The first column is never cut."""
+    grid = _grid(headers)
+    for row in rows:
+        grid.add_row(*map(_cell, row))
+    console = _console()
+    console.print()
+    console.print(grid)
+
+
+def linked_table(title: str, links: Sequence[str], rows: Sequence[Mapping[str, object]]) -> None:
+    """Rows by their headers, each with a whole link: below it, if there is no room beside it."""
+    console = _console()
+    if console.width >= len(links[0]) + _CELLS_BESIDE_A_LINK:
+        pairs = zip(links, rows, strict=True)
+        table([title, *rows[0]], ([link, *row.values()] for link, row in pairs))
+        return
+    grid = _grid([*rows[0]])
+    for column in grid.columns:
+        column.no_wrap = column.justify == "right"
+    for row in rows:
+        cells = map(_cell, row.values())
+        grid.add_row(*(Text(cell, no_wrap=True, overflow="ellipsis") for cell in cells))
+    with console.capture() as captured:
+        console.print(grid)
+    lines = captured.get().splitlines()
+    click.echo("\n".join(["", *lines[: -len(rows)]]))
+    for line, link in zip(lines[-len(rows) :], links, strict=True):
+        click.echo(f"{line}\n  {printable(link)}")
+
+
+def brief(text: str) -> str:
+    """A caption or a question, cut to suit a table."""
+    return text if len(text) <= _BRIEF_CHARACTERS else f"{text[: _BRIEF_CHARACTERS - 1]}…"
+
+
+def _grid(headers: Sequence[str]) -> Table:
     columns = [
         Column(
             header.rstrip(">"),
@@ -40,18 +78,18 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         )
         for at, header in enumerate(headers)
     ]
-    grid = Table(
+    return Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
     )
-    for row in rows:
-        grid.add_row(
-            *(f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in row)
-        )
-    console = Console(
-        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 500
-    )
-    console.print()
-    console.print(grid)
+
+
+def _cell(value: object) -> str:
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))
+
+
+def _console() -> Console:
+    width = None if sys.stdout.isatty() else 500
+    return Console(markup=False, emoji=False, highlight=False, width=width)
 
 
 def progress(items: Sequence[T], description: str, /) -> Iterable[T]:
@@ -66,14 +104,14 @@ def can_ask() -> bool:
 
 def confirm(question: str) -> None:
     """End the command, with status 1, unless the answer is yes."""
-    click.confirm(question, abort=True, err=True)
+    click.confirm(printable(question), abort=True, err=True)
 
 
-def relative(moment: int | None) -> str:
+def relative(moment: datetime | None) -> str:
     """Such as `3h ago` or `in 2d`."""
     if moment is None:
         return "never"
-    seconds = (moment - clock.now()) / 1000
+    seconds = (moment - datetime.now(UTC)).total_seconds()
     unit = next((unit for unit, length in _AGES.items() if abs(seconds) >= length), "s")
     amount = f"{abs(seconds) / _AGES[unit]:.0f}{unit}"
     return f"in {amount}" if seconds > 0 else f"{amount} ago"

@@ -1,20 +1,16 @@
 """The command `upstreams`."""
 
-import asyncio
 from collections.abc import Sequence
-from pathlib import Path
 from typing import get_args
 
 import click
 from yarl import URL
 
-from service.admin import upstreams as operations
 from service.cli import admin, options, terminal
 from service.cli.output import print_json, printable
 from service.config import config_file, network
 from service.config.settings import Settings
-from service.config.tokens import CurrentToken
-from service.schemas.once import UpstreamView
+from service.schemas.once import UpstreamRequest, UpstreamView
 from storage.tables.upstreams import ReadImageMode
 
 
@@ -25,9 +21,8 @@ from storage.tables.upstreams import ReadImageMode
 def upstreams(context: click.Context, as_json: bool) -> None:
     """List the LLM proxy's upstreams, with the base URL to give a client, or edit them."""
     if context.invoked_subcommand is None:
-        with admin.local() as (caller, store, settings):
-            views = asyncio.run(operations.read_all(caller, store, CurrentToken(settings)))
-        _print(settings.home, views, as_json)
+        with admin.connect() as backend:
+            _print(backend, backend.upstreams(), as_json)
 
 
 @upstreams.command()
@@ -55,14 +50,11 @@ def add(
     name: str, url: str, read_image: ReadImageMode, pass_headers: tuple[str, ...], as_json: bool
 ) -> None:
     """Add or change an upstream. URL is the base URL that the client uses today."""
-    with admin.local() as (caller, store, settings):
-        token = CurrentToken(settings)
-        view = asyncio.run(
-            operations.put(caller, store, token, name, url, read_image, pass_headers)
-        )
-        others = asyncio.run(operations.read_all(caller, store, token))
-    _print(settings.home, [view], as_json)
-    _save_network(view, others, settings)
+    with admin.connect() as backend:
+        view = backend.put_upstream(name, UpstreamRequest(url, read_image, [*pass_headers]))
+        _print(backend, [view], as_json)
+        if isinstance(backend, admin.Local):  # a server elsewhere has a network of its own
+            _save_network(view, backend.upstreams(), backend.settings)
 
 
 @upstreams.command()
@@ -70,9 +62,9 @@ def add(
 @options.home
 def rm(name: str) -> None:
     """Remove an upstream. Its base URL stops working at once, and for good."""
-    with admin.local() as (caller, store, settings):
-        terminal.name_home(settings.home)
-        asyncio.run(operations.remove(caller, store, name))
+    with admin.connect() as backend:
+        backend.announce()
+        backend.remove_upstream(name)
     terminal.say(f"Removed {name}.")
 
 
@@ -93,8 +85,8 @@ def _save_network(added: UpstreamView, others: Sequence[UpstreamView], settings:
         )
 
 
-def _print(home: Path, views: Sequence[UpstreamView], as_json: bool) -> None:
-    terminal.name_home(home, aside=as_json)
+def _print(backend: admin.Backend, views: Sequence[UpstreamView], as_json: bool) -> None:
+    backend.announce(aside=as_json)
     if as_json:
         print_json(views)
         return

@@ -16,15 +16,16 @@ from service.config import instance, tokens
 from service.config.settings import ENV_PREFIX, Settings
 from service.errors import Failure, error_field, problem_with_code
 from service.images.sources import Loader, data_uri
+from service.schemas.finding import ImagePage, Search
 from service.schemas.images import ModelRendition, Source
 from service.schemas.picks import PickRequest, PickView
 from service.schemas.problems import ProblemDetails
 from service.schemas.shows import ShowRequest, ShowView
+from service.schemas.users import SignInLink
 
 T = TypeVar("T")
 
 _RETRY_SECONDS = 0.3
-_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=300)
 
 
 class Unreachable(Failure):
@@ -36,11 +37,16 @@ class Answer(NamedTuple):
     body: bytes
 
 
+def query_of(search: Search) -> str:
+    return urlencode(msgspec.to_builtins(search))
+
+
 class Client:
     """Each call finds the server anew, so it outlives restarts. Refusals are `Problem`s."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, read_seconds: float | None = 300) -> None:
         self._settings = settings
+        self._timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=read_seconds)
         self._loader = Loader(settings.fetch_allow)
 
     async def address(self, may_start: bool = True) -> str:
@@ -67,9 +73,10 @@ class Client:
     async def show(self, request: ShowRequest) -> ShowView:
         loaded = await self._load(request.sources(), request.cwd)
         items = [
-            replace(item, image=source) for item, source in zip(request.images, loaded, strict=True)
+            replace(item, image=source, name=item.image.file_name(item.name))
+            for item, source in zip(request.images, loaded, strict=True)
         ]
-        return await self._json(
+        return await self.call(
             "POST", "/api/shows", ShowView, replace(request, images=items, cwd=None)
         )
 
@@ -77,11 +84,15 @@ class Client:
         loaded = iter(await self._load(request.sources(), request.cwd))
         questions = [
             replace(
-                q, options=[replace(o, image=o.image and next(loaded)) for o in q.options or []]
+                q,
+                options=[
+                    replace(o, image=next(loaded), name=o.image.file_name(o.name)) if o.image else o
+                    for o in q.options or []
+                ],
             )
             for q in request.questions
         ]
-        return await self._json(
+        return await self.call(
             "POST", "/api/picks", PickView, replace(request, questions=questions, cwd=None)
         )
 
@@ -92,7 +103,7 @@ class Client:
             left = max(0, deadline - time.monotonic())
             try:
                 path = f"/api/picks/{quote(pick_id, safe='')}?wait={left:.3f}"
-                pick = await self._json("GET", path, PickView, may_start=False)
+                pick = await self.call("GET", path, PickView, may_start=False)
             except Unreachable:
                 if not left and pick is None:
                     raise
@@ -101,14 +112,18 @@ class Client:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def cancel(self, pick_id: str) -> PickView:
-        return await self._json("DELETE", f"/api/picks/{pick_id}", PickView, may_start=False)
+        return await self.call("DELETE", f"/api/picks/{pick_id}", PickView, may_start=False)
 
     async def read_image(self, image_id: str, region: str | None) -> ModelRendition:
         query = urlencode({"for": "model"} | ({"region": region} if region else {}))
-        headers, body = await self._request(
-            "GET", f"/api/images/{quote(image_id, safe='')}?{query}"
-        )
+        headers, body = await self.request("GET", f"/api/images/{quote(image_id, safe='')}?{query}")
         return ModelRendition(body, headers["Content-Type"], headers["X-Picledger-Note"])
+
+    async def list_images(self, search: Search) -> ImagePage:
+        return await self.call("GET", f"/api/images?{query_of(search)}", ImagePage)
+
+    async def sign_in_link(self) -> SignInLink:
+        return await self.call("POST", "/api/signin-links", SignInLink)
 
     async def present(self, url: str) -> bool:
         return await asyncio.to_thread(desktop.open_page, url)
@@ -124,10 +139,10 @@ class Client:
             loaded.append(source)
         return loaded
 
-    async def _json(
+    async def call(
         self, method: str, path: str, schema: type[T], body: object = None, may_start: bool = True
     ) -> T:
-        answer = await self._request(method, path, body, may_start)
+        answer = await self.request(method, path, body, may_start)
         try:
             return msgspec.json.decode(answer.body, type=schema)
         except msgspec.DecodeError as error:
@@ -135,7 +150,7 @@ class Client:
                 f"{await self.address()} does not answer as picledger: {error}"
             ) from error
 
-    async def _request(
+    async def request(
         self, method: str, path: str, body: object = None, may_start: bool = True
     ) -> Answer:
         base = await self.address(may_start)
@@ -143,7 +158,7 @@ class Client:
         data = None if body is None else io.BytesIO(msgspec.json.encode(body))
         try:
             async with (
-                aiohttp.ClientSession(timeout=_TIMEOUT, headers=headers) as session,
+                aiohttp.ClientSession(timeout=self._timeout, headers=headers) as session,
                 session.request(method, base + path, data=data, allow_redirects=False) as response,
             ):
                 answer = Answer(response.headers, await response.read())
