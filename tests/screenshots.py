@@ -39,7 +39,7 @@ def fill_library(server):
     sessions = {
         "shop-banners": [(f"{name} banner", image.crop(wide)) for name, image in drawn.items()],
         "low-tide": [(f"{name}, paperback", image.crop(tall)) for name, image in drawn.items()]
-        + [(f"{name}, audiobook", drawn[name]) for name in ("Dawn", "Sail")],
+        + [(f"{name}, audiobook", drawn[name]) for name in ("Dawn", "Night", "Sail")],
     }
     for session, images in sessions.items():
         for caption, image in reversed(images):
@@ -62,13 +62,13 @@ def main(folder):
         page.goto(fill_library(server)["url"])
         capture(page, "picker.png")
 
-        page.set_viewport_size({"width": 1360, "height": 920})
+        page.set_viewport_size({"width": 1360, "height": 950})
         page.request.post(
             f"{server.url}/signin", data={"token": server.token}, headers={"origin": server.url}
         )
         page.goto(server.url)
         page.locator(".question").wait_for()
-        page.locator(".tile").nth(2).hover()
+        page.locator(".tile").nth(4).hover()
         save(page, "library.png")
 
         page.set_viewport_size({"width": 1120, "height": 780})

@@ -133,14 +133,14 @@ def test_images_and_questions_arrive_and_disturb_nothing(server, user, enter):
 
 
 def test_older_pages_load_and_stay(user, enter):
-    for batch in range(8):
-        user.show(*(f"{batch}-{at}" for at in range(9)))
+    for batch in range(45):
+        user.show(f"{batch} a", f"{batch} b")
     page = enter(user.token)
-    expect(captions(page)).to_have_count(60)
+    expect(captions(page)).to_have_count(80)
     captions(page).last.scroll_into_view_if_needed()
-    expect(captions(page)).to_have_count(72)
+    expect(captions(page)).to_have_count(90)
     user.show("new")
-    expect(captions(page)).to_have_count(73)
+    expect(captions(page)).to_have_count(91)
     assert page.evaluate("scrollY") > 0
 
 
@@ -178,6 +178,31 @@ def test_pin_and_delete_behind_nginx(server, user, enter, tmp_path):
         expect(captions(page)).to_have_text(["keep"])
         expect(button(page, "Enlarge keep")).to_be_focused()
     assert [server.status_of(show, index) for index in (0, 1)] == [200, 404]
+
+
+def test_a_proxy_image_has_no_link_and_can_be_deleted(server, user, enter, model):
+    server.upstream(model.url, read_image="present")
+    base = user.get("/api/upstreams").json()[0]["baseUrl"]
+    content = [{"type": "image_url", "image_url": {"url": data_uri(png(next(_numbers)))}}]
+    body = {"model": "m", "messages": [{"role": "user", "content": content}]}
+    server.web.post(f"{base}/v1/chat/completions", json=body).raise_for_status()
+    page = enter(user.token)
+    sent = tile(page, "Sent to a model")
+    expect_loaded(sent.locator("img"))
+    expect(button(sent, "Copy link").or_(button(sent, "Pin"))).to_have_count(0)
+    button(sent, "Delete").click()
+    button(page.get_by_role("dialog"), "Delete").click()
+    expect(page.get_by_text("No images yet")).to_be_visible()
+
+
+def test_an_outage_is_reported_and_passes(user, enter):
+    page = enter(user.token)
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_have_text("The server does not answer.")
+    user.show("meanwhile")
+    page.context.set_offline(False)
+    expect(captions(page)).to_have_text(["meanwhile"])
+    expect(page.get_by_role("alert")).to_be_empty()
 
 
 def test_browsing_copying_and_downloading_are_not_views(user, enter):

@@ -82,7 +82,11 @@ export function diskUse(stats, isTeam) {
       ? chart(words.byUser, largest(stats.owners ?? []))
       : chart(words.bySession, largest(stats.sessions)),
     chart(words.byAge, stats.ages, words.ages),
-    chart(words.byKind, stats.kinds, words.kinds),
+    chart(
+      words.byKind,
+      stats.kinds.filter((kind) => kind.bytes),
+      words.kinds,
+    ),
   ];
   return [element("div", "figures", {}, ...figures), element("div", "charts", {}, ...charts)];
 }

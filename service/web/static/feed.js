@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 
-const PAGE = 60;
+const PAGE = 40;
 const LARGEST_PAGE = 500;
 /** A change below the first page does not show in it, so now and then all is read again. */
 const POLLS_PER_REREAD = 20;
@@ -27,6 +27,11 @@ const POLLS_PER_REREAD = 20;
 /** One image can be listed many times, so its id does not name an entry. @param {Listed} image */
 export function keyOf(image) {
   return image.url ?? `${image.id} ${image.sessionId}`;
+}
+
+/** As the server counts for `limit`: a show is one, whatever it holds. @param {Listed[]} images */
+function count(images) {
+  return new Set(images.map((image) => image.showId ?? keyOf(image))).size;
 }
 
 /**
@@ -61,10 +66,9 @@ export function createFeed(search, onChange) {
     let { items, nextCursor } = await read(PAGE, null);
     const head = JSON.stringify(items);
     if (head === lastHead && !all) return;
-    const known = new Set(images.map(keyOf));
-    const wanted = images.length + items.filter((image) => !known.has(keyOf(image))).length;
-    while (nextCursor && items.length < wanted) {
-      const page = await read(Math.min(LARGEST_PAGE, wanted - items.length), nextCursor);
+    const wanted = count(images.concat(items));
+    while (nextCursor && count(items) < wanted) {
+      const page = await read(Math.min(LARGEST_PAGE, wanted - count(items)), nextCursor);
       items = items.concat(page.items);
       nextCursor = page.nextCursor;
     }

@@ -57,16 +57,14 @@ export function createUsers(onChanged) {
     /** @param {string} verb @param {() => void} act */
     const offer = (verb, act) =>
       Object.assign(button(verb, act, "plain"), { ariaLabel: words.actOn(verb, name) });
-    // The token of `admin` is the home's, which only the server's own machine can change.
-    const isNamed = name !== "admin";
     return element(
       "div",
       "buttons",
       {},
       status === "suspended" && offer(words.resume, ask("resume", onChanged)),
       offer(words.edit, edit),
-      isNamed && offer(words.rotate, ask("rotate", showToken)),
-      isNamed && offer(words.revoke, ask("revoke", onChanged)),
+      offer(words.rotate, ask("rotate", showToken)),
+      name !== "admin" && offer(words.revoke, ask("revoke", onChanged)),
     );
   }
 
