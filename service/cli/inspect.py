@@ -114,7 +114,7 @@ def _show_json(show: ListedShow) -> dict[str, object]:
 def _pick_json(pick: ListedPick) -> dict[str, object]:
     return _row_json(pick) | {
         "status": pick.status,
-        "images": sum(len(one.images or []) for one in pick.questions),
+        "images": pick.held_images,
         "questions": [one.question for one in pick.questions],
     }
 

@@ -24,7 +24,7 @@ from service.schemas.images import facts_of
 from service.shows import operations as shows
 from storage import clock
 from storage.ledger import Ledger
-from storage.tables import listing
+from storage.tables import listing, picks
 from storage.tables.images import Image
 from storage.tables.listing import Position, Query
 from storage.tables.picks import Pick
@@ -60,12 +60,14 @@ async def list_picks(caller: Caller, ledger: Ledger, search: Search) -> PickPage
     """The caller's own, and for an admin everybody's."""
     query = queries.read(search, caller.owner_filter(search.owner), search.cursor)
     found = await ledger.read(listing.list_picks, query, search.pending)
+    image_counts = await ledger.read(picks.count_images, [pick.id for pick in found])
     items = [
         ListedPick(
             **asdict(records.view(pick, caller.links)),
             owner=pick.owner,
             session_id=pick.session_id,
             created_at=clock.as_datetime(pick.created_at),
+            held_images=image_counts[pick.id],
         )
         for pick in found[: query.limit - 1]
     ]

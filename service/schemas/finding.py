@@ -45,6 +45,9 @@ class ListedPick(PickView, frozen=True, kw_only=True):
     owner: str
     session_id: str | None
     created_at: datetime
+    held_images: Annotated[
+        int, Meta(description="Its options' images that are still stored for it.")
+    ]
 
 
 class ListedImage(ImageFacts, frozen=True):

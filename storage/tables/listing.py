@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Boolean, ColumnElement, Select, Table, literal_column, or_, select
+from sqlalchemy import ColumnElement, Select, Table, or_, select, text
 
 from storage import clock
 from storage.ledger import Transaction
@@ -37,19 +37,22 @@ class Query:
     after: Position | None = None
     """The last row of the page before."""
 
+    @property
+    def latest(self) -> int | None:
+        bounds = [] if self.until is None else [self.until - 1]
+        return min([*bounds, *([self.after.created_at] if self.after else [])], default=None)
+
 
 def list_shows(
     tx: Transaction, query: Query, pinned: bool | None, with_expired: bool
 ) -> list[Show]:
     matching = _matching(shows, query, has_better_index=bool(pinned))
     if pinned is not None:
-        is_pinned = literal_column("pinned", Boolean)  # spelled as in the partial index
-        matching = matching.where(is_pinned if pinned else ~shows.c.pinned)
+        matching = matching.where(text("pinned" if pinned else "NOT pinned"))  # as in its index
     if not with_expired:
         matching = matching.where(show_table.is_live(clock.now()))
     if query.text:
-        until = query.after.created_at if query.after else query.until
-        candidates = search.narrow_shows(tx, matching, query.text, until, query.limit)
+        candidates = search.narrow_shows(tx, matching, query.text, query.latest, query.limit)
         if candidates is not None:
             found = show_table.find_all(tx, tx.scalars(candidates).all())
             return sorted(found, key=lambda show: (show.created_at, show.id))[::-1][: query.limit]
@@ -106,10 +109,8 @@ def _in_time(
     moment: ColumnElement[int], own_id: ColumnElement[str], query: Query
 ) -> list[ColumnElement[bool]]:
     conditions = [] if query.since is None else [moment >= query.since]
-    conditions += [] if query.until is None else [moment < query.until]
+    if query.latest is not None:  # one bound, since an index takes only one
+        conditions.append(moment <= query.latest)
     if after := query.after:
-        conditions += [
-            moment <= after.created_at,
-            or_(moment < after.created_at, own_id < after.id),
-        ]
+        conditions.append(or_(moment + 0 < after.created_at, own_id + "" < after.id))
     return conditions

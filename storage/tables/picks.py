@@ -1,5 +1,6 @@
 """Picks in the ledger. Their questions and outcomes are JSON that only the service reads."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
@@ -92,6 +93,15 @@ def find_all(tx: Transaction, ids: Sequence[str]) -> list[Pick]:
         select(*columns_at(clock.now())).where(picks.c.id.in_(some)) for some in batches(ids)
     )
     return [Pick(*row) for query in queries for row in tx.execute(query)]
+
+
+def count_images(tx: Transaction, ids: Sequence[str]) -> Counter[str]:
+    """How many images each pick still holds."""
+    queries = (
+        select(pick_images.c.pick_id).where(pick_images.c.pick_id.in_(some))
+        for some in batches(ids)
+    )
+    return Counter(pick_id for query in queries for pick_id in tx.scalars(query))
 
 
 def still_pending(tx: Transaction, ids: Sequence[str]) -> set[str]:
