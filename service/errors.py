@@ -130,7 +130,8 @@ def as_problem(error: Problem | StoreError) -> Problem:
         return OverQuota(
             f"you hold {error.held:,} of your {error.quota:,} bytes, and this needs "
             f"{error.needed:,} more; delete images in your library (`picledger open`) or with "
-            "`picledger rm`, or ask an admin for a larger quota"
+            "`picledger rm`, or ask an admin for a larger quota. Unused uploads, and what has "
+            "expired, soon stop counting by themselves"
         )
     if isinstance(error, StorageFull):
         return Full(f"{error}; an admin can free space with `picledger prune`")

@@ -42,6 +42,10 @@ def plan(caller: Caller, store: Store, request: PruneRequest) -> Planned:
     }.items():
         if value == "":
             raise InvalidRequest("is empty", field=field)
+    if request.owner and request.max_size is not None:
+        raise InvalidRequest(
+            "a size to shrink to is the whole store's, so it cannot go with an owner"
+        )
     store.ledger.read_sync(require_known, request.owner)
     age, as_of = request.older_than_seconds, request.as_of and clock.from_datetime(request.as_of)
     filters = Filters(

@@ -129,6 +129,10 @@ async def _change(
         user = _find(tx, name)
         if user.state == "revoked" and values.get("state") != "revoked":
             raise InvalidRequest(f"{quoted(user.name)} was revoked for good")
+        if user.status == "expired" and values.get("state") == "active":
+            raise InvalidRequest(
+                f"{quoted(user.name)} has expired; `users set --expires` lets them in"
+            )
         if user.status != "active":  # or its old cookies would work again
             users.end_sign_ins_of(tx, user.name)
         caller.record(tx, action, _describe(user.name, values))

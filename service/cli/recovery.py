@@ -79,6 +79,8 @@ def restore(src: Path, repair: bool, despite_damage: bool, as_json: bool) -> Non
             suspended = users.suspended(backend)
     summary = f"{'Repaired' if repair else 'Restored'} {units.count(images, 'image')} from {src}."
     counts: dict[str, object] = {"images": images}
+    if not repair:
+        summary += " If admin's token was replaced since, run `picledger users rotate admin`."
     if suspended:
         counts["suspended"] = suspended
         summary += (

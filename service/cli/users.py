@@ -113,7 +113,8 @@ def revoke(name: str, yes: bool, as_json: bool) -> None:
     if user.bytes:
         terminal.say(
             f"Their images ({units.format_size(user.bytes)}) and public links remain; "
-            f"`picledger prune --owner {user.name}` removes all that is not pinned."
+            f"`picledger prune --owner {user.name}` removes them, but for pinned shows, "
+            "pending picks and unused uploads."
         )
 
 

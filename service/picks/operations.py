@@ -16,7 +16,10 @@ from service.picks.records import ChosenImage, Outcome
 from service.picks.waiting import Waiters
 from service.schemas.picks import Answer, AnswerRequest, PickRequest, PickView
 from storage import clock
-from storage.ledger import Ledger, Transaction
+from storage.ledger import Transaction
+from storage.lifecycle import removal
+from storage.lifecycle.removal import File
+from storage.store import Store
 from storage.tables import holdings, picks, shows
 from storage.tables.images import Image
 from storage.tables.picks import OptionKey, Pick
@@ -26,9 +29,10 @@ from storage.tables.shows import LinkTarget, Show, ShowImage
 class Picks:
     """Another user's pick is `NotFound`. A caller without an identity has come by its link."""
 
-    def __init__(self, ledger: Ledger, intake: Intake, settings: Settings) -> None:
-        self._ledger, self._intake, self._settings = ledger, intake, settings
-        self.waiters = Waiters(ledger)
+    def __init__(self, store: Store, intake: Intake, settings: Settings) -> None:
+        self._store, self._ledger = store, store.ledger
+        self._intake, self._settings = intake, settings
+        self.waiters = Waiters(store.ledger)
 
     async def create(self, caller: Caller, request: PickRequest, on_spooled: OnSpooled) -> PickView:
         """Store all of a pick or none of it. `request` loses its data URIs. Raises a `Problem`."""
@@ -88,18 +92,21 @@ class Picks:
 
     async def _close(self, caller: Caller, pick: Pick, given: list[Answer] | None) -> Pick:
         """Try to close it, and return it as it was closed, by this call or another."""
-        closed = await self._ledger.write(self._record_close, pick, given)
+        closed, files = await self._ledger.write(self._record_close, pick, given)
         self.waiters.wake(pick.id)
+        await removal.unlink_soon(self._store, files)
         return closed or await self._find(caller, pick.id)
 
-    def _record_close(self, tx: Transaction, pick: Pick, given: list[Answer] | None) -> Pick | None:
+    def _record_close(
+        self, tx: Transaction, pick: Pick, given: list[Answer] | None
+    ) -> tuple[Pick | None, list[File]]:
         status: picks.Status = "cancelled" if given is None else "answered"
         images_by_option = picks.close(tx, pick.id, status)
         if images_by_option is None:
-            return None
+            return None, []
         outcome = None if given is None else self._record_answers(tx, pick, given, images_by_option)
-        holdings.release(tx, [image.id for image in images_by_option.values()])
-        return replace(pick, status=status, outcome=outcome)
+        holdings.release(tx, ids := [image.id for image in images_by_option.values()])
+        return replace(pick, status=status, outcome=outcome), removal.delete_unheld(tx, ids)
 
     def _record_answers(
         self, tx: Transaction, pick: Pick, given: list[Answer], images: Mapping[OptionKey, Image]

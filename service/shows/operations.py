@@ -15,7 +15,10 @@ from service.schemas.images import facts_of
 from service.schemas.shows import ShownImage, ShowRequest, ShowView
 from service.shows import markdown
 from storage import clock
-from storage.ledger import Ledger, Transaction
+from storage.ledger import Transaction
+from storage.lifecycle import removal
+from storage.lifecycle.removal import File
+from storage.store import Store
 from storage.tables import shows
 from storage.tables.images import Image
 from storage.tables.shows import LinkTarget, Show, ShowImage
@@ -26,9 +29,12 @@ _VIEWS_DELAY_SECONDS = 1.0
 class Shows:
     """Another user's show is `NotFound`, except by its public link."""
 
-    def __init__(self, ledger: Ledger, intake: Intake, settings: Settings) -> None:
-        self._ledger, self._intake, self._settings = ledger, intake, settings
-        self.views = WriteBuffer[str, int](ledger, shows.record_views, max, _VIEWS_DELAY_SECONDS)
+    def __init__(self, store: Store, intake: Intake, settings: Settings) -> None:
+        self._store, self._ledger = store, store.ledger
+        self._intake, self._settings = intake, settings
+        self.views = WriteBuffer[str, int](
+            store.ledger, shows.record_views, max, _VIEWS_DELAY_SECONDS
+        )
 
     async def create(self, caller: Caller, request: ShowRequest, on_spooled: OnSpooled) -> ShowView:
         """Store all of a show or none of it. `request` loses its data URIs. Raises a `Problem`."""
@@ -63,12 +69,13 @@ class Shows:
         return view(replace(show, images=unnamed), links)
 
     async def delete(self, caller: Caller, show_id: str) -> None:
-        def delete(tx: Transaction) -> None:
+        def delete(tx: Transaction) -> list[File]:
             if not shows.remove(tx, show := _find(tx, show_id, caller)):
                 raise _no_such_show()
             caller.record(tx, "rm", f"1 show: {show.id} of {show.owner}")
+            return removal.delete_unheld(tx, [one.image.id for one in show.images.values()])
 
-        await self._ledger.write(delete)
+        await removal.unlink_soon(self._store, await self._ledger.write(delete))
 
     async def resolve_link(self, show_id: str, position: int) -> LinkTarget | None:
         """The image that a public link leads to, whoever asks. This counts as a view."""

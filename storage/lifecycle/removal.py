@@ -1,10 +1,14 @@
 """Removing images, in the two transactions that `docs/storage.md` describes."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, select
 
+from storage import clock
+from storage.errors import StoreError
 from storage.ledger import Transaction, batches, lock, upsert
 from storage.lifecycle import leases
 from storage.schema import images, thumbnails, unlink_queue
@@ -46,6 +50,20 @@ def delete_unreferenced(
     if files:
         usage.add(tx, -sum(file.bytes for file in files))
     return files
+
+
+def delete_unheld(tx: Transaction, image_ids: Collection[str]) -> list[File]:
+    """As `delete_unreferenced`, for images that no user holds and the sweep would remove."""
+    return delete_unreferenced(
+        tx, image_ids, ~holdings.is_held(), images.c.grace_until <= clock.now()
+    )
+
+
+async def unlink_soon(store: Store, files: Sequence[File]) -> None:
+    """`unlink_queued` on the ledger's writer. If that fails, the next prune does it."""
+    if files:
+        with suppress(StoreError):
+            await store.ledger.run_in_writer(partial(unlink_queued, store, files))
 
 
 def queue_unlink(tx: Transaction, files: Sequence[File]) -> None:

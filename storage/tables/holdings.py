@@ -101,6 +101,12 @@ def is_held() -> ColumnElement[bool]:
     return exists().where(holdings.c.image_id == images.c.id)
 
 
+def is_kept(now: int, but_for: str | None) -> ColumnElement[bool]:
+    """Whether someone else holds a row of `images` without referring to it yet."""
+    kept = holdings.c.image_id == images.c.id, holdings.c.kept_until > now
+    return exists().where(*kept, holdings.c.owner != (but_for or ""))
+
+
 def stop_keeping(tx: Transaction, owner: str, image_ids: Collection[str]) -> None:
     own = update(holdings).where(holdings.c.owner == owner, holdings.c.image_id.in_(image_ids))
     tx.execute(own.values(kept_until=None, proxied_at=None))

@@ -129,7 +129,7 @@ async def resolve_link(ledger: Ledger, show_id: str, position: int) -> LinkTarge
 
 
 def remove(tx: Transaction, show: Show) -> bool:
-    """Delete a show, leaving its images to the sweep. False if it was gone already."""
+    """Delete a show, but not its images. False if it was gone already."""
     image_ids = [one.image.id for one in show.images.values()]
     lock(tx, image_ids)
     existed = tx.execute(delete(shows).where(shows.c.id == show.id)).rowcount

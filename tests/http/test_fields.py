@@ -66,7 +66,7 @@ def test_a_query_on_a_write_is_refused(app, route):
     ("path", "detail"),
     [
         ("/api/picks/x?timeout=1", 'takes only wait, but got "timeout"'),
-        ("/api/images/x?size=thumb", 'takes only for, region, but got "size"'),
+        ("/api/images/x?width=9", 'takes only size, for, region, but got "width"'),
         ("/api/images/x?for=x", "for: "),
     ],
 )

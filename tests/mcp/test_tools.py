@@ -53,6 +53,7 @@ async def run_every_tool(client, server):
         "ask_user_choice",
         "wait_for_choice",
         "read_image",
+        "find_images",
     ]
     assert not any(
         word in json.dumps(tool.input_schema) for tool in tools for word in ("$ref", "anyOf")
@@ -63,6 +64,8 @@ async def run_every_tool(client, server):
     show = await call(client, "show_images", images=[{"image": source} for source in sources])
     assert server.web.get(f"/show/{show['id']}/0").content == FIFTEEN_MB
     assert show["markdown"][1] == f"![image]({show['url']}/1)"
+    found = await call(client, "find_images", query="A.PNG", since="1h", limit=2)
+    assert (found["images"][1]["name"], found["images"][1]["url"]) == ("a.png", f"{show['url']}/1")
 
     for region, size in [
         (None, (2000, 2000)),
@@ -115,6 +118,8 @@ def test_every_tool(server, transport, revision):
             return await run_every_tool(client, server)
 
     assert all(link.startswith(server.url) for link in asyncio.run(session()))
+    session_id = server.api.get("/api/shows").json()["items"][0]["sessionId"] or ""
+    assert session_id.startswith(f"{server.home.work.name} 20") == (transport == "stdio")
 
 
 def test_through_nginx_at_a_subpath_under_another_name(server, tmp_path):

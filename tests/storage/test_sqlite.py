@@ -36,7 +36,7 @@ def test_reads_and_proxied_calls_go_on_while_another_process_holds_the_write_loc
 
 
 def write_a_megabyte(tx):
-    tx.exec_driver_sql("REPLACE INTO tickets VALUES ('t', hex(randomblob(500000)), 9e15)")
+    tx.exec_driver_sql("REPLACE INTO tickets VALUES ('t', hex(randomblob(500000)), 9e15, 'admin')")
 
 
 def test_the_log_shrinks_once_a_long_read_ends(home, store):

@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from sqlalchemy import MetaData, Table
 
 import migrations
 from storage import schema
@@ -94,20 +95,17 @@ def test_health_says_when_the_folder_goes_away(home):
 
 @pytest.mark.both_back_ends
 def test_the_migrations_build_the_schema(home):
+    options = {
+        "include_name": lambda name, kind, _: kind == "column" or migrations.is_in_schema(name)
+    }
     home.path.mkdir()
     with home.store() as store:
         store.prepare()
-        assert (
-            store.ledger.read_sync(
-                lambda tx: compare_metadata(
-                    MigrationContext.configure(
-                        tx, opts={"include_name": lambda name, *_: migrations.is_in_schema(name)}
-                    ),
-                    schema.metadata,
-                )
+        with store.ledger.reading() as tx:
+            assert (
+                compare_metadata(MigrationContext.configure(tx, opts=options), schema.metadata)
+                == []
             )
-            == []
-        )
 
 
 @pytest.mark.both_back_ends
@@ -134,10 +132,12 @@ def test_an_older_ledger_is_migrated_by_serve_alone_and_a_copy_is_kept(home, rev
     with home.store() as store, store.ledger.writing() as tx:
         rows = {table: tx.execute(table.select()).mappings().all() for table in tables}
         schema.metadata.drop_all(tx)
-        tx.exec_driver_sql("DROP TABLE alembic_version")
+        for name in ("alembic_version", "search_keys", "search_index"):
+            tx.exec_driver_sql(f"DROP TABLE IF EXISTS {name}")
         migrations.upgrade(tx, revision)
         for table in tables:
-            tx.execute(table.insert(), rows[table])
+            old = Table(table.name, MetaData(), autoload_with=tx)
+            tx.execute(old.insert(), [{c.name: row[c.name] for c in old.c} for row in rows[table]])
 
     assert "older schema" in home.run("stats", status=1).stderr
     assert home.serve().status_of(show) == 200

@@ -7,6 +7,7 @@ from tests.support.pictures import png
 from tests.support.processes import wait_until
 from tests.support.sdks import Chat
 from tests.support.talk import PICTURE
+from tests.support.wire_replies import Reply
 
 SIZE = len(png(1))
 
@@ -71,3 +72,20 @@ def test_the_proxy_stops_before_the_quota_is_full(home, model, quota, held):
     assert user.bytes == SIZE
     stats = expect(server.api.get("/api/stats"))
     assert sum(kind["bytes"] for kind in stats["kinds"]) == stats["bytes"] == SIZE
+
+
+def test_what_a_user_deletes_leaves_the_disk_at_once(home):
+    user = User(home.app())
+    user.api.delete(f"/api/shows/{user.show(png(1))['id']}")
+    user.api.delete(f"/api/picks/{user.ask(question({'A': png(2)}))['id']}")
+    assert (user.bytes, home.files()) == (0, [])
+
+
+def test_one_users_removal_leaves_what_another_has_just_proxied(home, model):
+    server = home.serve()
+    server.upstream(model.url)
+    user, other = User(server), User(server)
+    model.queue[:] = [Reply(" ")]  # which gives no receipt, so nothing refers to the image
+    Chat(expect(user.api.get("/api/upstreams"))[0]["baseUrl"], False).send([PICTURE])
+    expect(remove(other, other.show(PICTURE.image)["id"], "whole"))
+    assert user.bytes == SIZE

@@ -63,6 +63,8 @@ class _Planner:
         self._now = clock.now()
         deadline = images.c.promised_until if filters else images.c.grace_until
         self._plan = Plan(image_condition=deadline <= self._now)
+        if filters.owner or filters.ids:  # one user's removal must not cost another an image
+            self._plan.image_condition &= ~holdings.is_kept(self._now, but_for=filters.owner)
         self._references: dict[str, int] = {}  # for each image so far, how many would remain
         self._sizes: Counter[str] = Counter()  # of those that may be removed
 
