@@ -106,7 +106,9 @@ class Picks:
             return None, []
         outcome = None if given is None else self._record_answers(tx, pick, given, images_by_option)
         holdings.release(tx, ids := [image.id for image in images_by_option.values()])
-        return replace(pick, status=status, outcome=outcome), removal.delete_unheld(tx, ids)
+        return replace(pick, status=status, outcome=outcome), removal.delete_unheld(
+            tx, pick.owner, ids
+        )
 
     def _record_answers(
         self, tx: Transaction, pick: Pick, given: list[Answer], images: Mapping[OptionKey, Image]

@@ -11,7 +11,7 @@ from storage import clock
 from storage.errors import StoreError
 from storage.ledger import Transaction, batches, lock, upsert
 from storage.lifecycle import leases
-from storage.schema import images, thumbnails, unlink_queue
+from storage.schema import ADMIN, images, thumbnails, unlink_queue
 from storage.store import Store
 from storage.tables import holdings, references, usage
 from storage.tables.images import live_keys
@@ -52,8 +52,13 @@ def delete_unreferenced(
     return files
 
 
-def delete_unheld(tx: Transaction, image_ids: Collection[str]) -> list[File]:
-    """As `delete_unreferenced`, for images that no user holds and the sweep would remove."""
+def delete_unheld(tx: Transaction, owner: str, image_ids: Collection[str]) -> list[File]:
+    """As `delete_unreferenced`, for images that `owner` has just released and nobody holds.
+
+    Left to the sweep, they would fill the disk outside any quota. `ADMIN`'s are left to it.
+    """
+    if owner == ADMIN:
+        return []
     return delete_unreferenced(
         tx, image_ids, ~holdings.is_held(), images.c.grace_until <= clock.now()
     )
