@@ -1,4 +1,4 @@
-"""The gallery, and the lightbox in it."""
+"""The gallery, and the viewer in it."""
 
 import re
 

@@ -41,15 +41,15 @@ export function guarded(work, report = toast) {
 
 /**
  * A double-click counts once: its second click would undo the first, or hit what the first opened.
- * Only in a lightbox that was open already are quick clicks meant.
+ * Only in a viewer that was open already are quick clicks meant.
  */
 export function ignoreDoubleClicks() {
-  let inLightbox = false;
+  let inViewer = false;
   const filter = (/** @type {MouseEvent} */ event) => {
     if (!(event.target instanceof Element) || event.target.closest("input, label")) return;
-    const here = Boolean(event.target.closest(".pl-lightbox"));
-    if (event.detail < 2) inLightbox = here;
-    else if (!(here && inLightbox)) {
+    const here = Boolean(event.target.closest(".pl-viewer"));
+    if (event.detail < 2) inViewer = here;
+    else if (!(here && inViewer)) {
       event.preventDefault();
       event.stopPropagation();
     }

@@ -1,7 +1,7 @@
-/** Thumbnails that open in the lightbox. */
+/** Thumbnails that open in the viewer. */
 
 import { element } from "./dom.js";
-import { openLightbox } from "./lightbox.js";
+import { openViewer } from "./viewer.js";
 import { thumbnail } from "./pictures.js";
 
 /**
@@ -11,7 +11,7 @@ import { thumbnail } from "./pictures.js";
 export function createGallery(pictures, t) {
   const figures = pictures.map((picture, index) => {
     const name = picture.title || t.image(index + 1);
-    const onclick = () => openLightbox(pictures, index, t);
+    const onclick = () => openViewer(pictures, index, t);
     return element(
       "figure",
       "pl-figure",

@@ -1,7 +1,7 @@
 /** One question's options: cards for those with an image, and rows for the others. */
 
 import { element, iconButton } from "./dom.js";
-import { openLightbox } from "./lightbox.js";
+import { openViewer } from "./viewer.js";
 import { thumbnail } from "./pictures.js";
 import { displayed } from "./questions.js";
 
@@ -20,7 +20,7 @@ export function createOptions(question, t) {
   }));
   const illustrated = options.filter((option) => option.url);
 
-  /** @type {import("./lightbox.js").Action} */
+  /** @type {import("./viewer.js").Action} */
   const choosing = {
     label: (index) => (isTicked(illustrated[index].input) ? t.unchoose : t.choose),
     run(index) {
@@ -54,7 +54,7 @@ export function createOptions(question, t) {
       {},
       element("label", "pl-option", {}, thumbnail(option, t), line(option)),
       iconButton("enlarge", t.enlarge(option.title), () =>
-        openLightbox(illustrated, index, t, choosing),
+        openViewer(illustrated, index, t, choosing),
       ),
     ),
   );

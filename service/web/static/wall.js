@@ -3,7 +3,7 @@
 import { arrange, element, fill } from "./dom.js";
 import { keyOf } from "./feed.js";
 import { day } from "./format.js";
-import { openLightbox } from "./lightbox.js";
+import { openViewer } from "./viewer.js";
 import { t } from "./page.js";
 import { createTile, pictureOf } from "./tile.js";
 
@@ -39,7 +39,7 @@ export function createWall(onChanged) {
 
   /** @param {string} key */
   function open(key) {
-    openLightbox(ordered.map(pictureOf), ordered.map(keyOf).indexOf(key), t);
+    openViewer(ordered.map(pictureOf), ordered.map(keyOf).indexOf(key), t);
   }
 
   /** @param {Listed[]} images */

@@ -58,8 +58,7 @@ export function apply(ctx, React) {
 }
 
 function addStyles() {
-  const parts = ["common", "picker", "lightbox"].map((name) => `../../../web/static/${name}.css`);
-  const links = [...parts, "./dsh.css"].map((path) =>
+  const links = ["../../../web/static/parts.css", "./dsh.css"].map((path) =>
     element("link", "", { rel: "stylesheet", href: new URL(path, import.meta.url).href }),
   );
   document.head.append(...links);

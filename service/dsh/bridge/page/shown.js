@@ -1,10 +1,10 @@
-/** Images in messages: pointed at this page's own base, captioned, and opened in our lightbox. */
+/** Images in messages: pointed at this page's own base, captioned, and opened in our viewer. */
 
-import { openLightbox } from "../../../web/static/lightbox.js";
+import { openViewer } from "../../../web/static/viewer.js";
 import { imageUrl } from "./base.js";
 
 const SHOWN = /\/dsh-plugin-image-tools\/(show\/([\w-]+)\/\d+)$/;
-const CANDIDATES = 'img[src*="/dsh-plugin-image-tools/show/"]:not(.pl-host *, .pl-lightbox *)';
+const CANDIDATES = 'img[src*="/dsh-plugin-image-tools/show/"]:not(.pl-host *, .pl-viewer *)';
 
 /**
  * dsh's React owns these elements, so only their attributes are changed. Returns the undoing.
@@ -85,5 +85,5 @@ function enlarge(image, t) {
   const showOf = (/** @type {HTMLImageElement} */ { src }) => SHOWN.exec(src)?.[2];
   const siblings = shownIn(document.body).filter((other) => showOf(other) === showOf(image));
   const pictures = siblings.map(({ src, alt }) => ({ url: src, title: alt }));
-  openLightbox(pictures, siblings.indexOf(image), t);
+  openViewer(pictures, siblings.indexOf(image), t);
 }

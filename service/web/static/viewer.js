@@ -1,4 +1,4 @@
-/** The one lightbox: for the gallery, the picker, and images in a host's messages. */
+/** The one viewer: for the gallery, the picker, and images in a host's messages. */
 
 import { element, fill, icon, iconButton } from "./dom.js";
 import { failure, thumbnailUrl } from "./pictures.js";
@@ -8,7 +8,7 @@ const ZOOM_STEP = 1.5;
 const PAN_PIXELS = 80;
 
 /**
- * @typedef {object} Action A button that acts on the picture in view, and closes the lightbox.
+ * @typedef {object} Action A button that acts on the picture in view, and closes the viewer.
  * @property {(index: number) => string} label
  * @property {(index: number) => void} run
  */
@@ -20,7 +20,7 @@ const PAN_PIXELS = 80;
  * @param {import("./strings.js").Strings} t
  * @param {Action} [action]
  */
-export function openLightbox(pictures, index, t, action) {
+export function openViewer(pictures, index, t, action) {
   const image = element("img", "", { draggable: false });
   const stage = element("div", "pl-stage");
   const counter = element("span", "pl-counter");
@@ -28,7 +28,7 @@ export function openLightbox(pictures, index, t, action) {
   const linkTo = { target: "_blank", rel: "noreferrer", ariaLabel: t.original, title: t.original };
   const original = element("a", "pl-round", linkTo, icon("original"));
   const act = element("button", "pl-button pl-primary", { type: "button" });
-  const dialog = element("dialog", "pl-lightbox", { ariaLabel: t.viewer, lang: t.language });
+  const dialog = element("dialog", "pl-viewer", { ariaLabel: t.viewer, lang: t.language });
   const view = zoomable(stage, image, () => dialog.close());
   const several = pictures.length > 1;
   const close = iconButton("close", t.close, () => dialog.close());
