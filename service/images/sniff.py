@@ -1,19 +1,9 @@
-"""Telling a file's format from its bytes, with the libmagic that `pylibmagic` bundles."""
-
-import os
+"""Telling a file's format from its bytes."""
 
 from service.errors import MediaTypeMismatch, UnsupportedImage, quoted
+from service.images import libmagic
 from service.images.formats import format_named, media_type_of
 
-# pylibmagic edits the library search path, which child processes must not inherit.
-_environment = os.environ.copy()
-import pylibmagic  # noqa: E402, I001  (makes the next import find its library)
-import magic  # noqa: E402
-
-os.environ.clear()
-os.environ.update(_environment)
-
-_MAGIC = magic.Magic(mime=True, magic_file=str(pylibmagic.data / "magic.mgc"))
 _HEAD_BYTES = 2048
 
 _ACCEPTED = "the accepted formats are PNG, JPEG, WebP, GIF, HEIC, AVIF, TIFF, BMP and ICO"
@@ -30,7 +20,7 @@ def sniff(data: bytes | bytearray) -> str:
     """The format of `data`. Raises `UnsupportedImage`, naming what it is instead."""
     if not (head := bytes(data[:_HEAD_BYTES])):
         raise UnsupportedImage(f"the file is empty; {_ACCEPTED}")
-    found = _MAGIC.from_buffer(head)
+    found = libmagic.media_type(head)
     format_name = format_named(found)
     if format_name is None:
         what = f"{_IN_WORDS[found]} ({found})" if found in _IN_WORDS else found
