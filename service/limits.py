@@ -17,6 +17,9 @@ SHOW_IMAGES = 9
 PICK_QUESTIONS = 20
 QUESTION_OPTIONS = 50
 PICK_IMAGES = 100
+# `marks.js` and `attachments.js` have the same numbers.
+IMAGE_MARKS = 50
+ANSWER_ATTACHMENTS = 5
 
 # A full show of the largest images fits, as base64.
 REQUEST_BYTES = 256 * MIB
