@@ -8,9 +8,15 @@ from service.cli import options
 
 
 @click.command()
+@click.option(
+    "--open",
+    "open_all",
+    is_flag=True,
+    help="On a desktop, bring shows and questions to the browser, in one tab.",
+)
 @options.home
-def mcp() -> None:
+def mcp(open_all: bool) -> None:
     """Serve the tools over MCP on standard input and output."""
     from service.mcp import stdio
 
-    asyncio.run(stdio.serve(options.settings()))
+    asyncio.run(stdio.serve(options.settings(), open_all))

@@ -19,7 +19,7 @@ from service.schemas import parsing
 from storage.errors import StoreError
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: Settings, open_all: bool) -> None:
     client = Client(settings)
     starting = asyncio.create_task(_start_server(client))
     tools = server.build(lambda _: client, session_id=_session_name())
