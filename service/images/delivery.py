@@ -2,9 +2,9 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncGenerator, Hashable
+from collections.abc import AsyncGenerator, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from service import limits
@@ -12,6 +12,7 @@ from service.concurrency.tasks import BackgroundTasks, SingleFlight
 from service.concurrency.writes import wait_unless_blocked
 from service.errors import Unavailable
 from service.images.cache import LruCache
+from service.images.formats import MODEL_BYTES, THUMBNAIL_SIDE, TOOL_RESULT_BYTES, thumbnail_rows
 from service.images.workers import PixelWorkers
 from service.schemas.images import ModelRendition, Region
 from storage.errors import FileMissing, StoreError
@@ -74,14 +75,22 @@ class Delivery:
         return await self._loading.run(image.id, partial(self._load, image.id, file))
 
     async def thumbnail(self, image: Image) -> Content:
-        """Made on first use, and again if its file was lost."""
+        """Made on first use, and again if its file was lost or is a sliver."""
         name = f"thumbnail of {image.id}"
         return self._cache.get(name) or await self._loading.run(
             name, partial(self._load_thumbnail, name, image)
         )
 
-    async def for_model(self, image: Image, region: Region | None) -> ModelRendition:
-        return await self._workers.for_model(partial(self._read, image), image, region)
+    async def for_model(
+        self, image: Image, region: Region | None, max_bytes: int | None = None
+    ) -> ModelRendition:
+        """By default it fits in any client's tool result. It never exceeds what vendors take."""
+        limit = TOOL_RESULT_BYTES if max_bytes is None else min(max_bytes, MODEL_BYTES)
+        return await self._workers.for_model(partial(self._read, image), image, region, limit)
+
+    async def marked(self, image: Image, regions: Sequence[Region]) -> bytes:
+        """A PNG or JPEG with the regions drawn on and numbered. One of no size is a point."""
+        return await self._workers.marked(partial(self._read, image), image, regions)
 
     async def stream(self, file: Content, start: int, stop: int) -> AsyncGenerator[bytes]:
         """A range of a large file. Raises `Damaged`, also midway if the file is changed.
@@ -116,17 +125,20 @@ class Delivery:
             raise Damaged from None
 
     async def _load(self, name: str, file: Content) -> Content:
+        return self._remember(name, replace(file, key="", data=await self._read_small(file)))
+
+    async def _read_small(self, file: Content) -> bytes:
         data = (await self._part(file, 0, file.size)).data
         if digest(data) != file.digest:
             raise Damaged
-        return self._remember(name, Content(file.digest, file.media_type, file.size, data=data))
+        return data
 
     async def _load_thumbnail(self, name: str, image: Image) -> Content:
         if known := await images.find_thumbnail(self._store.ledger, image.id):
             with suppress(Damaged):
-                return await self._load(
-                    name, Content(known.digest, "image/webp", known.bytes, known.key)
-                )
+                file = Content(known.digest, "image/webp", known.bytes, known.key)
+                if not _is_sliver(data := await self._read_small(file), image):
+                    return self._remember(name, replace(file, key="", data=data))
         data = await self._workers.thumbnail(partial(self._read, image), image)
         storing = self._background.start(self._store_thumbnail(image, data))
         await wait_unless_blocked(self._store.ledger, storing, _THUMBNAIL_WRITE_SECONDS)
@@ -144,3 +156,19 @@ class Delivery:
     def _remember(self, name: str, content: Content) -> Content:
         self._cache.put(name, content, content.size + _ENTRY_BYTES)
         return content
+
+
+def _is_sliver(thumbnail: bytes, image: Image) -> bool:
+    """Whether a stored thumbnail holds all of a very tall image, where it should hold the top."""
+    rows = thumbnail_rows(image.width, image.height)
+    return rows < image.height and _webp_width(thumbnail) < image.width * THUMBNAIL_SIDE // rows
+
+
+def _webp_width(webp: bytes) -> int:
+    match webp[12:16]:
+        case b"VP8X":
+            return int.from_bytes(webp[24:27], "little") + 1
+        case b"VP8L":
+            return (int.from_bytes(webp[21:23], "little") & 0x3FFF) + 1
+        case _:
+            return int.from_bytes(webp[26:28], "little") & 0x3FFF

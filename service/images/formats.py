@@ -1,8 +1,16 @@
-"""The accepted formats, by Pillow's names, their media types, and what models take."""
+"""The accepted formats, by Pillow's names, their media types, and the sizes of renditions."""
 
 # What every vendor's API takes.
+MODEL_MIN_SIDE = 32
 MODEL_SIDE = 2000
 MODEL_BYTES = 5_000_000 // 4 * 3  # 5 MB once it is base64
+# As base64, with a tool's text beside it, this stays under the 1 MB that some MCP clients allow.
+TOOL_RESULT_BYTES = 720_000
+
+# A card 320 CSS pixels wide is sharp on a screen of twice the density.
+THUMBNAIL_SIDE = 640
+# An image more than this many times as high as it is wide is a page. A phone's screen is not.
+_PAGE_RATIO = 3
 
 # The subtypes that mean each format. The first is the one that picledger reports.
 _SUBTYPES = {
@@ -15,16 +23,24 @@ _SUBTYPES = {
     "TIFF": ("tiff", "tif"),
     "BMP": ("bmp", "x-ms-bmp", "x-bmp"),
     "ICO": ("x-icon", "ico", "vnd.microsoft.icon"),
+    "PDF": ("pdf", "x-pdf"),
 }
+# These are drawn by a renderer, and stored as PNG.
+VECTOR_FORMATS = ("SVG", "PDF")
 _FORMATS = {subtype: name for name, subtypes in _SUBTYPES.items() for subtype in subtypes}
 
 
 def media_type_of(format_name: str) -> str:
-    return f"image/{_SUBTYPES[format_name][0]}"
+    return f"{'application' if format_name == 'PDF' else 'image'}/{_SUBTYPES[format_name][0]}"
 
 
 def format_named(spelling: str) -> str | None:
     """The format that `png`, `.JPG` or `image/png` means, if it is an accepted one."""
-    return _FORMATS.get(
-        spelling.partition(";")[0].strip().lower().removeprefix("image/").lstrip(".")
-    )
+    media_type = spelling.partition(";")[0].strip().lower()
+    return _FORMATS.get(media_type.removeprefix("image/").removeprefix("application/").lstrip("."))
+
+
+def thumbnail_rows(width: int, height: int) -> int:
+    """How much of an image's height its thumbnail shows: all, or the top of a very tall one."""
+    is_page = height > _PAGE_RATIO * width
+    return min(height, max(width * 4 // 3, THUMBNAIL_SIDE)) if is_page else height

@@ -23,6 +23,7 @@ class _Message(msgspec.Struct, frozen=True, tag=True):
 
 class Normalise(_Message, frozen=True):
     format_name: str
+    page: int = 1
     max_cost: int | None = None
 
 
@@ -43,6 +44,12 @@ class Thumbnail(_Message, frozen=True):
 class ForModel(_Message, frozen=True):
     format_name: str
     region: Region | None
+    max_bytes: int
+
+
+class Mark(_Message, frozen=True):
+    format_name: str
+    regions: list[Region]
 
 
 class Done(_Message, frozen=True):
@@ -50,6 +57,8 @@ class Done(_Message, frozen=True):
     size: tuple[int, int] = (0, 0)
     frames: int = 1
     note: str = ""
+    pages: int | None = None
+    """How many a PDF has."""
 
 
 class Refused(_Message, frozen=True):
@@ -64,13 +73,25 @@ class TooCostly(_Message, frozen=True):
     cost: int
 
 
-Job = Normalise | Fit | Thumbnail | ForModel
+Job = Normalise | Fit | Thumbnail | ForModel | Mark
 Result = Done | Refused | TooCostly
+
+
+class CostExceeded(Exception):
+    """Raised in a worker, which then answers `TooCostly`."""
+
+    def __init__(self, cost: int) -> None:
+        self.cost = cost
 
 
 def cost_of(pixels: int, frames: int, file_bytes: int) -> int:
     """A rough measure of the time and memory that an image takes, in pixels."""
     return (pixels + _FRAME_COST) * frames + file_bytes
+
+
+def require_affordable(pixels: int, frames: int, file_bytes: int, max_cost: int | None) -> None:
+    if max_cost is not None and (cost := cost_of(pixels, frames, file_bytes)) > max_cost:
+        raise CostExceeded(cost)
 
 
 def pack(header: Job | Result, data: bytes | bytearray = b"") -> list[bytes | bytearray]:

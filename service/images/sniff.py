@@ -6,11 +6,10 @@ from service.images.formats import format_named, media_type_of
 
 _HEAD_BYTES = 2048
 
-_ACCEPTED = "the accepted formats are PNG, JPEG, WebP, GIF, HEIC, AVIF, TIFF, BMP and ICO"
+_ACCEPTED = "the accepted formats are PNG, JPEG, WebP, GIF, HEIC, AVIF, TIFF, BMP, ICO and PDF"
 _IN_WORDS = {
     "image/svg+xml": "an SVG drawing, which must be rendered to PNG first",
     "text/html": "an HTML page",
-    "application/pdf": "a PDF document",
     "text/plain": "plain text",
     "application/octet-stream": "data of no known type",
 }

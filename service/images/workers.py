@@ -5,7 +5,7 @@ A crash, a hang or a huge allocation in a decoder then costs one image, not the 
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -57,9 +57,9 @@ class PixelWorkers:
         self._ending = BackgroundTasks()
 
     async def normalise(
-        self, load: Load, format_name: str, file_bytes: int = 0
+        self, load: Load, format_name: str, file_bytes: int = 0, page: int = 1
     ) -> tuple[jobs.Done, bytes]:
-        return await self._run_unmeasured(jobs.Normalise(format_name), load, file_bytes)
+        return await self._run_unmeasured(jobs.Normalise(format_name, page), load, file_bytes)
 
     async def fit(
         self,
@@ -78,9 +78,16 @@ class PixelWorkers:
         _, data = await self._render(jobs.Thumbnail(_format_of(image)), load, image)
         return data
 
-    async def for_model(self, load: Load, image: Image, region: Region | None) -> ModelRendition:
-        done, data = await self._render(jobs.ForModel(_format_of(image), region), load, image)
+    async def for_model(
+        self, load: Load, image: Image, region: Region | None, max_bytes: int
+    ) -> ModelRendition:
+        job = jobs.ForModel(_format_of(image), region, max_bytes)
+        done, data = await self._render(job, load, image)
         return ModelRendition(data, done.media_type, done.note)
+
+    async def marked(self, load: Load, image: Image, regions: Sequence[Region]) -> bytes:
+        _, data = await self._render(jobs.Mark(_format_of(image), list(regions)), load, image)
+        return data
 
     async def close(self) -> None:
         for worker in list(self._idle):

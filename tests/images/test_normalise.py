@@ -12,6 +12,7 @@ from service import limits
 from service.errors import CorruptImage, TooLarge, UnsupportedImage
 from service.images.codecs import normalise as normalising
 from service.images.codecs import renditions
+from service.images.jobs import CostExceeded
 from service.images.sniff import sniff
 from tests.support.outside import program
 from tests.support.pictures import chunk, distance, encoded, noise, opened, png, quadrants
@@ -214,7 +215,7 @@ OVERSIZED = {
 def test_the_cost_of_an_icon_is_known_before_its_picture_is_decoded():
     undecodable = huge_png(9900, 9900)
     icon = struct.pack("<3H4B2H2I", 0, 1, 1, 16, 16, 0, 0, 1, 32, len(undecodable), 22)
-    with pytest.raises(normalising.CostExceeded):
+    with pytest.raises(CostExceeded):
         normalising.normalise(icon + undecodable, "ICO", max_cost=10**7)
 
 

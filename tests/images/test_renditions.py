@@ -24,11 +24,12 @@ def test_a_long_page_fits_and_a_region_of_it_is_sharp(server):
     assert part.tobytes() == page.crop((0, 8900, 1280, 9300)).tobytes()
 
 
-@pytest.mark.parametrize("side", [1500, 2000])
-def test_noise_fits_as_base64(server, side):
-    rendition = for_model(server, png(1, (side, side))).content
-    assert len(base64.b64encode(rendition)) <= 5_000_000
-    assert opened(rendition).size == (side, side)
+def test_noise_fits_in_a_tool_result(server):
+    rendition = for_model(server, png(1, (1500, 1500)))
+    assert len(base64.b64encode(rendition.content)) < 970_000
+    width, height = opened(rendition.content).size
+    assert width == height > 1000
+    assert f"scaled down to {width}x{height}" in rendition.headers["x-picledger-note"]
 
 
 def test_a_region_is_of_the_upright_image_and_is_clipped(server):
@@ -37,7 +38,7 @@ def test_a_region_is_of_the_upright_image_and_is_clipped(server):
     part = opened(
         for_model(server, encoded(quadrants(), "JPEG", exif=exif), region="16,0,99,32").content
     )
-    assert part.size == (16, 32)
+    assert part.size == (32, 64)  # 16x32, enlarged
     assert distance(part, Image.new("RGB", (1, 1), "red")) < 16
 
 

@@ -9,7 +9,7 @@ import msgspec
 from service import limits
 from service.errors import Problem
 from service.images import jobs
-from service.images.codecs import normalise, renditions
+from service.images.codecs import marks, normalise, renditions
 from service.images.formats import format_named
 
 
@@ -34,21 +34,25 @@ def _run(job: jobs.Job, data: bytes) -> tuple[jobs.Result, bytes]:
     try:
         match job:
             case jobs.Normalise():
-                image = normalise.normalise(data, job.format_name, job.max_cost)
-                return jobs.Done(image.media_type, image.size, image.frames), image.data
+                image = normalise.normalise(data, job.format_name, job.max_cost, job.page)
+                done = jobs.Done(image.media_type, image.size, image.frames, pages=image.pages)
+                return done, image.data
             case jobs.Fit():
                 image = normalise.normalise(data, job.format_name, job.max_cost)
                 format_name = format_named(image.media_type) or ""
-                fitted, media_type, size = renditions.fitted(
+                fitted = renditions.fitted(
                     image.data, format_name, job.max_side, job.max_bytes, job.min_side
                 )
-                return jobs.Done(media_type, size), fitted
+                return jobs.Done(fitted.media_type, fitted.size), fitted.data
             case jobs.Thumbnail():
                 return jobs.Done("image/webp"), renditions.thumbnail(data, job.format_name)
             case jobs.ForModel():
-                rendition = renditions.for_model(data, job.format_name, job.region)
+                rendition = renditions.for_model(data, job.format_name, job.region, job.max_bytes)
                 return jobs.Done(rendition.media_type, note=rendition.note), rendition.data
-    except normalise.CostExceeded as error:
+            case jobs.Mark():
+                copy = marks.marked(data, job.format_name, job.regions)
+                return jobs.Done(copy.media_type, copy.size), copy.data
+    except jobs.CostExceeded as error:
         return jobs.TooCostly(error.cost), b""
     except Problem as problem:
         return jobs.Refused(problem.code, problem.reason, problem.field), b""

@@ -12,6 +12,7 @@ from PIL import IcoImagePlugin, Image, PngImagePlugin, TiffImagePlugin, Unidenti
 from service import limits
 from service.errors import CorruptImage, Problem, TooLarge
 from service.images.codecs import colour
+from service.images.jobs import CostExceeded
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 # Pillow refuses at twice this, before it allocates, also where a later frame grows the canvas.
@@ -43,7 +44,7 @@ def opened(data: bytes, format_name: str) -> Iterator[Image.Image]:
                 _rescale_transparent_colour(image, bit_depth=data[24])
             _require_within_limits(image, frame_count(image))
             yield image
-    except Problem:
+    except (Problem, CostExceeded):
         raise
     except MemoryError as error:
         raise TooLarge("the server has too little memory to decode this image") from error

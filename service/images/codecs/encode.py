@@ -7,6 +7,10 @@ from PIL import Image
 
 from service.images.codecs.decode import animation
 
+# The formats' own limits.
+JPEG_SIDE = 65_500
+WEBP_SIDE = 16_383
+
 _TRANSPOSES = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,

@@ -1,12 +1,12 @@
 """From bytes as given to the bytes that are stored."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PIL import Image
 
 from service import limits
-from service.errors import TooLarge
+from service.errors import InvalidRequest, TooLarge
 from service.images import jobs
 from service.images.codecs import colour, decode, encode, exif
 from service.images.codecs.strip import Stripped, gif, jpeg, png, webp
@@ -17,9 +17,6 @@ _FILTERS = {"PNG": png.strip, "JPEG": jpeg.strip, "WEBP": webp.strip, "GIF": gif
 # The first is the usual one. The others are for a result that would be over the size limit.
 _QUALITIES = (92, 80, 60, 30)
 _ANIMATION_QUALITIES = (90, 60, 30)
-# The formats' own limits.
-_JPEG_SIDE = 65_500
-_WEBP_SIDE = 16_383
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,39 +26,43 @@ class Normalised:
     size: tuple[int, int]
     """As a person sees it."""
     frames: int
+    pages: int | None = None
 
 
-class CostExceeded(Exception):
-    def __init__(self, cost: int) -> None:
-        self.cost = cost
-
-
-def normalise(data: bytes, format_name: str, max_cost: int | None = None) -> Normalised:
+def normalise(
+    data: bytes, format_name: str, max_cost: int | None = None, page: int = 1
+) -> Normalised:
     """Decode an image fully, drop its metadata, and convert it if browsers need that.
 
-    Its result, normalised again, stays the same. Raises `CorruptImage`, `UnsupportedImage` or
-    `TooLarge`; and `CostExceeded`, before it decodes any pixel, for an image above `max_cost`.
+    Its result, normalised again, stays the same. Raises a `Problem` if the image is refused; and
+    `CostExceeded`, before it decodes any pixel, for an image above `max_cost`.
     """
-    if format_name == "ICO" and max_cost is not None:
-        cost = jobs.cost_of(decode.icon_pixels(data), 1, len(data))
-        if cost > max_cost:
-            raise CostExceeded(cost)
+    if format_name == "PDF":
+        from service.images.codecs import pdf  # slow to import
+
+        picture, pages = pdf.render(data, page, max_cost)
+        return replace(normalise(*_convert(picture, Stripped(b""))), pages=pages)
+    if page != 1:
+        raise InvalidRequest(
+            f"there is no page {page}; only a PDF has pages, and this is {format_name}",
+            field="page",
+        )
+    if format_name == "ICO":
+        jobs.require_affordable(decode.icon_pixels(data), 1, len(data), max_cost)
     if format_name in _FILTERS:
         stripped = _FILTERS[format_name](data)
     else:
         stripped = Stripped(data, browser_safe=False, lossy=format_name in ("HEIF", "AVIF"))
     with decode.opened(stripped.data, format_name) as image:
         _require_side_within_limit(image)
-        cost = jobs.cost_of(image.width * image.height, decode.frame_count(image), len(data))
-        is_affordable = max_cost is None or cost <= max_cost
-        if is_affordable and stripped.browser_safe:
+        pixels = image.width * image.height
+        jobs.require_affordable(pixels, decode.frame_count(image), len(data), max_cost)
+        if stripped.browser_safe:
             size = encode.upright_size(image.size, stripped.orientation)
             frames = len(decode.animation(image))
             decode.decode_fully(image)
             return Normalised(stripped.data, media_type_of(format_name), size, frames)
-        converted = _convert(image, stripped) if is_affordable else None
-    if converted is None:
-        raise CostExceeded(cost)
+        converted = _convert(image, stripped)
     return normalise(*converted)
 
 
@@ -102,8 +103,8 @@ def _encodings(image: Image.Image, source: Stripped) -> Iterator[tuple[bytes, st
     lossy = source.lossy or image.info.get("compression") in ("jpeg", "tiff_jpeg")
     image.load()
     picture = prepare(image)
-    fits_jpeg = picture.mode == "RGB" and max(picture.size) <= _JPEG_SIDE
-    fits_webp = max(picture.size) <= _WEBP_SIDE
+    fits_jpeg = picture.mode == "RGB" and max(picture.size) <= encode.JPEG_SIDE
+    fits_webp = max(picture.size) <= encode.WEBP_SIDE
     if not (lossy and fits_jpeg):
         yield encode.still(picture, "PNG"), "PNG"
     if not lossy and fits_webp:
