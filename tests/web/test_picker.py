@@ -106,7 +106,7 @@ def test_a_pick_that_closed_meanwhile_says_how(server, visit):
     server.home.change("picks", expired["id"], expires_at=1)
     server.answer(answered, "Neither")
     late.keyboard.press("Enter")
-    expect(late.locator(".record")).to_have_text("Which?Neither")
+    expect(late.locator(".pl-record")).to_have_text("Which?Neither")
     expect(left_open.get_by_role("heading", name="has expired")).to_be_visible(timeout=20_000)
 
 
@@ -136,7 +136,7 @@ def test_markup_stays_text(server, visit):
     button(page, "Choose this").click()
     page.get_by_role("textbox").fill(MARKUP)
     button(page, "Submit").click()
-    expect(page.locator(".record").get_by_text(MARKUP, exact=True)).to_have_count(3)
+    expect(page.locator(".pl-record").get_by_text(MARKUP, exact=True)).to_have_count(3)
     expect(page.locator("b")).to_have_count(0)
 
 
@@ -170,7 +170,7 @@ def test_every_page_is_accessible_and_fits(server, visit, scheme, width):
     assert serious_findings(page) == []
     button(page, "Choose this").click()
     button(page, "Submit").click()
-    expect(page.locator(".record")).to_be_visible()
+    expect(page.locator(".pl-record")).to_be_visible()
     check(page)
     for url in (
         server.show(png(), png(1))["url"],

@@ -57,6 +57,12 @@ const ICONS = {
   link: "M10 14a4 4 0 006 0l3-3a4 4 0 00-6-6l-1 1M14 10a4 4 0 00-6 0l-3 3a4 4 0 006 6l1-1",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   pin: "M8 4h8M9.5 4v6L6 14v1h12v-1l-3.5-4V4M12 15v6",
+  alert: "M12 7v6M12 16.5v.01M12 3a9 9 0 100 18 9 9 0 000-18",
+  attach:
+    "M19 11.5l-7 7a4.6 4.6 0 01-6.5-6.5l7.5-7.5a3 3 0 014.3 4.3L10 16a1.5 1.5 0 01-2-2l6.5-6.5",
+  compare: "M12 3v18M9 6H4v12h5M15 6h5v12h-5",
+  mark: "M4 20l1-4L16 5l3 3L8 19zM14 7l3 3",
+  backdrop: "M12 4a8 8 0 100 16 8 8 0 000-16v16M12 8l3-3M12 13l6-6M12 18l7.5-7.5",
   remove: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13M10 11v5M14 11v5",
 };
 
@@ -81,4 +87,28 @@ export function icon(name) {
 export function iconButton(name, label, onclick) {
   const properties = { ariaLabel: label, title: label, onclick };
   return element("button", `pl-round pl-${name}`, { type: "button", ...properties }, icon(name));
+}
+
+/**
+ * @param {string} label
+ * @param {() => void} onclick
+ * @param {string} className
+ * @param {Icon} [name]
+ */
+export function textButton(label, onclick, className = "", name) {
+  const properties = { type: /** @type {const} */ ("button"), onclick };
+  return element("button", `pl-button ${className}`, properties, name && icon(name), label);
+}
+
+/**
+ * Whether a key means "done". In a text box, Enter only breaks the line with Shift, and on a touch
+ * screen, whose keyboard has no other way to.
+ * @param {KeyboardEvent} event
+ */
+export function isPlainEnter(event) {
+  // An input method's Enter ends a word; Safari tells it only by this key code.
+  const isComposing = event.isComposing || event.keyCode === 229;
+  if (event.key !== "Enter" || event.shiftKey || isComposing) return false;
+  const isTyping = event.target instanceof HTMLTextAreaElement;
+  return event.ctrlKey || event.metaKey || !(isTyping && matchMedia("(pointer: coarse)").matches);
 }

@@ -1,3 +1,4 @@
-import { displayNotice } from "./page.js";
+import { createNotice } from "./outcome.js";
+import { displayEnding, t } from "./page.js";
 
-displayNotice("missing");
+displayEnding(createNotice("missing", t, "h1"));

@@ -8,15 +8,22 @@ import { displayed } from "./questions.js";
 /**
  * The inputs keep the selection, so it lasts as long as the returned element does.
  * @param {import("./questions.js").Question} question
+ * @param {import("./answer.js").Entry} entry
  * @param {import("./strings.js").Strings} t
+ * @param {() => void} onChange
  */
-export function createOptions(question, t) {
+export function createOptions(question, entry, t, onChange) {
   const type = question.multiSelect ? "checkbox" : "radio";
   const options = (question.options ?? []).map((option, index) => ({
     ...option,
     ...displayed(option.label),
     url: question.images?.find((image) => image.option === index)?.url ?? "",
-    input: element("input", "", { type, name: "option" }),
+    input: element("input", "", {
+      type,
+      name: "option",
+      checked: entry.selected.includes(option.label),
+      onchange: record,
+    }),
   }));
   const illustrated = options.filter((option) => option.url);
 
@@ -28,6 +35,11 @@ export function createOptions(question, t) {
       illustrated[index].input.focus();
     },
   };
+
+  function record() {
+    entry.selected = options.filter(({ input }) => input.checked).map(({ label }) => label);
+    onChange();
+  }
 
   /** @param {HTMLInputElement} input */
   function isTicked(input) {
@@ -70,7 +82,9 @@ export function createOptions(question, t) {
       cards.length > 0 && element("div", "pl-grid", {}, ...cards),
       ...rows,
     ),
-    selected: () => options.filter(({ input }) => input.checked).map(({ label }) => label),
-    clear: () => options.forEach(({ input }) => (input.checked = false)),
+    clear() {
+      options.forEach(({ input }) => (input.checked = false));
+      record();
+    },
   };
 }

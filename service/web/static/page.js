@@ -1,6 +1,6 @@
 /** What our own pages share. */
 
-import { element, fill, icon } from "./dom.js";
+import { fill } from "./dom.js";
 import { stringsFor } from "./strings.js";
 
 const asked = new URLSearchParams(location.search).getAll("lang");
@@ -22,16 +22,11 @@ export function display(title, ...content) {
 }
 
 /**
- * Say how things stand, in place of whatever the page held.
- * @param {"answered" | "cancelled" | "expired" | "missing"} state
- * @param {import("./dom.js").Child[]} more
+ * Say how things ended, in place of whatever the page held.
+ * @param {HTMLElement} content It holds the page's heading.
  */
-export function displayNotice(state, ...more) {
-  /** @type {Record<typeof state, import("./dom.js").Icon>} */
-  const icons = { answered: "done", cancelled: "close", expired: "ended", missing: "broken" };
-  const title = element("h1", "pl-title", { tabIndex: -1 }, t[state]);
-  const detail = element("p", "pl-detail", {}, t[`${state}Detail`]);
-  const notice = element("header", `notice ${state}`, {}, icon(icons[state]), title, detail);
-  display(t[state], notice, ...more);
+export function displayEnding(content) {
+  const title = content.getElementsByTagName("h1")[0];
+  display(title.textContent ?? "", content);
   title.focus();
 }

@@ -1,89 +1,97 @@
-import { element } from "./dom.js";
-import { createGallery } from "./gallery.js";
-import { display, displayNotice, pageData, t } from "./page.js";
+import { takeDraft } from "./drafts.js";
+import { createOutcome } from "./outcome.js";
+import { display, displayEnding, pageData, t } from "./page.js";
 import { createPicker } from "./picker.js";
-import { displayed } from "./questions.js";
+import { closeViewer } from "./viewer.js";
 
-/**
- * @typedef {object} Pick
- * @property {"pending" | "answered" | "cancelled" | "expired"} status
- * @property {string} url
- * @property {import("./questions.js").Question[]} questions
- * @property {import("./questions.js").Answer[]} [answers]
- * @property {{question: string, label: string, url: string}[]} [chosen]
- */
+/** @import { Draft } from "./drafts.js" */
+/** @import { Pick } from "./outcome.js" */
 
 const REFRESH_MS = 5000;
-const PATIENCE_MS = 20_000;
+const TIMEOUT_MS = 20_000;
+/** Attachments get more time, enough for a slow phone connection. */
+const UPLOAD_BYTES_PER_MS = 50;
 
-/** @type {Pick} */
+/** @type {Pick & {id: string, url: string}} */
 const pick = pageData();
-let isOpen = pick.status === "pending";
+let isOpen = true;
+let isSending = false;
 
-/** Learn whether the pick was closed: here, elsewhere, or by time. */
-async function refresh() {
-  const response = await fetch(pick.url, {
-    headers: { Accept: "application/json" },
-    signal: AbortSignal.timeout(PATIENCE_MS),
+/** @param {string} url @param {string} [body] */
+async function request(url, body) {
+  const response = await fetch(url, {
+    method: body ? "POST" : "GET",
+    headers: { Accept: "application/json", ...(body && { "Content-Type": "application/json" }) },
+    body,
+    signal: AbortSignal.timeout(TIMEOUT_MS + Math.ceil((body?.length ?? 0) / UPLOAD_BYTES_PER_MS)),
   });
-  const body = await response.json();
-  if (!isOpen || body.status === "pending") return;
-  if (!response.ok && body.code !== "not_found") throw new Error(body.detail);
-  isOpen = false;
-  if (response.ok) displayClosed(body);
-  else displayNotice("missing");
+  // Links are relative to the address that answered, which need not be this page's.
+  const json = JSON.parse(await response.text(), (key, value) =>
+    key === "url" ? new URL(value, response.url).href : value,
+  );
+  return { ok: response.ok, status: response.status, json };
+}
+
+/** The pick as it stands now. @returns {Promise<Pick>} */
+async function fetchPick() {
+  const { ok, json } = await request(pick.url);
+  if (ok) return json;
+  if (json.code === "not_found") return { status: "missing", questions: pick.questions };
+  throw new Error(json.detail);
 }
 
 /** @param {"answer" | "cancel"} action @param {object} body */
 async function send(action, body) {
-  await fetch(`${pick.url}/${action}`, {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(body),
-    signal: AbortSignal.timeout(PATIENCE_MS),
-  });
-  // Whatever that answered, what counts is how the pick stands now.
-  await refresh();
-  if (isOpen) throw new Error("the pick is still open");
+  isSending = true;
+  try {
+    const reply = await request(`${pick.url}/${action}`, JSON.stringify(body)).catch(() => null);
+    // Without a reply it may still have arrived, so what counts is how the pick stands.
+    const current = reply?.ok && reply.json.questions ? reply.json : await fetchPick();
+    if (current.status === "pending") {
+      const { detail, field } = reply && reply.status < 500 ? reply.json : {};
+      const userMessage = detail?.replace(`${field}: `, "");
+      throw Object.assign(new Error("the pick is still open"), { userMessage, field });
+    }
+    const draft = takeDraft(pick.id);
+    if (draft && reply?.status === 409) draft.sent = "refused";
+    finish(current, reply?.ok && action === "answer" ? undefined : draft);
+  } finally {
+    isSending = false;
+  }
 }
 
-/** @param {Pick} closed */
-function displayClosed({ status, questions, answers, chosen = [] }) {
-  if (status === "pending") return;
-  const records = questions.map((question, index) => {
-    const own = chosen.filter((image) => image.question === question.id);
-    const pictures = own.map(({ url, label }) => ({ url, title: displayed(label).title }));
-    const { selected = [], custom } = answers?.[index] ?? {};
-    const texts = selected.filter((label) => !own.some((image) => image.label === label));
-    const isSkipped = answers && selected.length === 0 && !custom;
-    return element(
-      "section",
-      "record",
-      {},
-      element("h2", "", {}, question.question),
-      pictures.length > 0 && createGallery(pictures, t),
-      ...texts.map((label) => element("p", "choice", {}, displayed(label).title)),
-      custom && element("blockquote", "", {}, custom),
-      isSkipped && element("p", "pl-detail", {}, t.skipped),
-    );
-  });
-  displayNotice(status, ...records);
+/** Learn whether the pick was closed elsewhere, or by time. */
+async function refresh() {
+  if (!isOpen || document.hidden) return;
+  const current = await fetchPick().catch(() => pick);
+  if (isOpen && !isSending && current.status !== "pending") finish(current, takeDraft(pick.id));
 }
 
-if (isOpen) {
+/** @param {Pick} closed @param {Draft} [draft] */
+function finish(closed, draft) {
+  isOpen = false;
+  closeViewer();
+  displayEnding(createOutcome(closed, t, draft));
+  // Any parent is an allowed one: under another, `frame-ancestors` stops this page from loading.
+  const message = { type: "picledger:closed", id: pick.id, status: closed.status };
+  if (parent !== window) parent.postMessage(message, "*");
+}
+
+if (pick.status === "pending") {
   display(
     pick.questions[0].question,
     createPicker({
       questions: pick.questions,
       t,
       heading: "h1",
-      onSubmit: (answers) => send("answer", { answers }),
+      draftKey: pick.id,
+      dropZone: document.documentElement,
+      onSubmit: (body) => send("answer", body),
       onCancel: () => send("cancel", {}),
     }),
   );
-  const refreshQuietly = () => isOpen && !document.hidden && refresh().catch(() => {});
-  setInterval(refreshQuietly, REFRESH_MS);
-  document.addEventListener("visibilitychange", refreshQuietly);
+  setInterval(refresh, REFRESH_MS);
+  document.addEventListener("visibilitychange", refresh);
 } else {
-  displayClosed(pick);
+  finish(pick, takeDraft(pick.id));
 }

@@ -1,143 +1,169 @@
 /** The one picker. Its data comes from the caller, and its colours from `--pl-*` variables. */
 
-import { element, fill } from "./dom.js";
-import { createOptions } from "./options.js";
-import { visibleDetail } from "./questions.js";
-
-/** @import { Answer, Question } from "./questions.js" */
-/** @import { Strings } from "./strings.js" */
+import { bodyOf, hasContent } from "./answer.js";
+import { createAttachments, watchForFiles } from "./attachments.js";
+import { element, fill, isPlainEnter, textButton } from "./dom.js";
+import { absorbSecondClick } from "./double-click.js";
+import { openDraft, saveDraft, takeDraft } from "./drafts.js";
+import { createQuestion } from "./question.js";
 
 /**
- * If a callback rejects, the picker says so and keeps what was entered.
+ * When a callback resolves, the draft is removed. When it rejects, the picker keeps what was
+ * entered, and shows the error's `userMessage` if it has one, after the name of the attachment that
+ * its `field` points to. If the pick closes some other way, call `closeViewer` and `takeDraft`.
  * @param {object} given
- * @param {Question[]} given.questions
- * @param {Strings} given.t
- * @param {(answers: Answer[]) => Promise<unknown>} given.onSubmit
- * @param {() => Promise<unknown>} given.onCancel
+ * @param {import("./questions.js").Question[]} given.questions
+ * @param {import("./strings.js").Strings} given.t
  * @param {"h1" | "h2"} given.heading
+ * @param {string} given.draftKey
+ * @param {(body: import("./answer.js").Body) => Promise<unknown>} given.onSubmit
+ * @param {() => Promise<unknown>} given.onCancel
+ * @param {HTMLElement} [given.dropZone] Where files may be pasted or dropped, if not only on it.
  */
-export function createPicker({ questions, t, onSubmit, onCancel, heading }) {
-  const pages = questions.map((question, index) => {
-    const step = questions.length > 1 ? t.step(index + 1, questions.length) : "";
-    return createPage(question, step, heading, t);
-  });
-  let at = 0;
-  let busy = false;
+export function createPicker({ questions, t, heading, draftKey, onSubmit, onCancel, dropZone }) {
+  const draft = openDraft(draftKey, questions);
+  const { entries } = draft;
+  const isLast = () => draft.at === questions.length - 1;
+  let isBusy = false;
 
   const body = element("div", "pl-body");
   const message = element("p", "pl-message", { role: "alert" });
-  const back = button(t.back, () => turnTo(at - 1));
-  const primary = element("button", "pl-button pl-primary", { type: "submit" });
-  const cancel = button(t.cancel, () => attempt(onCancel));
-  const skip = button(t.skip, () => {
-    pages[at].clear();
-    advance();
+  const report = (/** @type {string} */ problem) => fill(message, problem);
+  const attachments = createAttachments({ draft, draftKey, t, onChange, report });
+  const pages = questions.map((question, index) => {
+    const step = questions.length > 1 ? t.step(index + 1, questions.length) : "";
+    return createQuestion({ question, entry: entries[index], step, heading, t, onChange });
   });
-  cancel.classList.add("pl-quiet");
-  const actions = element("div", "pl-actions", {}, message, cancel, back, skip, primary);
-  const form = element("form", "pl-picker", { lang: t.language }, body, actions);
+  const back = action(t.back, () => turnTo(draft.at - 1));
+  const primary = action("", forward, "pl-primary");
+  const usual = [action(t.cancel, cancel, "pl-quiet"), back, action(t.skip, skip), primary];
+  const buttons = element("div", "pl-buttons", {}, ...usual);
+  const actions = element("div", "pl-actions", {}, message, buttons);
+  const picker = element("div", "pl-picker", { lang: t.language, tabIndex: -1 }, body, actions);
 
   /** @param {string} label @param {() => void} act */
-  function button(label, act) {
-    return element("button", "pl-button", { type: "button", onclick: () => busy || act() }, label);
+  function action(label, act, className = "") {
+    const onclick = () => {
+      if (!isBusy) act();
+      absorbSecondClick();
+    };
+    return textButton(label, onclick, className);
+  }
+
+  function resetActions() {
+    fill(message);
+    if (!buttons.contains(primary)) fill(buttons, ...usual);
+  }
+
+  function onChange() {
+    entries[draft.at].isSkipped = false;
+    draft.sent = undefined;
+    saveDraft(draftKey, draft);
+    resetActions();
+  }
+
+  function draw() {
+    back.hidden = draft.at === 0;
+    fill(primary, isLast() ? t.submit : t.forward);
+    attachments.draw();
+    fill(body, pages[draft.at].element, attachments.element);
   }
 
   /** @param {number} index */
   function turnTo(index) {
-    at = index;
-    back.hidden = at === 0;
-    fill(primary, at === pages.length - 1 ? t.submit : t.forward);
-    fill(message);
-    fill(body, ...pages[at].parts);
-    if (form.isConnected) pages[at].title.focus();
+    draft.at = index;
+    onChange();
+    draw();
+    pages[index].title.focus();
   }
 
-  function advance() {
-    if (at < pages.length - 1) turnTo(at + 1);
-    else attempt(() => onSubmit(pages.map((page) => page.answer())));
+  function forward() {
+    if (hasContent(entries[draft.at])) leave(false);
+    else report(questions[draft.at].images?.length === 1 ? t.needReview : t.needAnswer);
   }
 
-  /** @param {() => Promise<unknown>} work */
-  async function attempt(work) {
-    busy = true;
-    form.ariaBusy = "true";
-    fill(message);
+  function skip() {
+    if (isLast() && hasContent(entries[draft.at])) ask(t.confirmSkip, t.doSkip, () => leave(true));
+    else leave(true);
+  }
+
+  function cancel() {
+    const run = () => attempt("cancel", onCancel);
+    if (entries.some(hasContent)) ask(t.confirmCancel, t.doCancel, run);
+    else run();
+  }
+
+  /** @param {string} question @param {string} verb @param {() => void} proceed */
+  function ask(question, verb, proceed) {
+    const dismiss = () => {
+      resetActions();
+      primary.focus();
+    };
+    const confirmed = () => {
+      dismiss();
+      proceed();
+    };
+    const keep = action(t.keepEditing, dismiss);
+    report(question);
+    fill(buttons, action(verb, confirmed, "pl-danger"), keep);
+    keep.focus();
+  }
+
+  /** @param {boolean} isSkipped */
+  function leave(isSkipped) {
+    entries[draft.at].isSkipped = isSkipped;
+    if (!isLast()) return turnTo(draft.at + 1);
+    attempt("answer", async () => {
+      if (!(await attachments.areReady())) throw { userMessage: message.textContent };
+      await onSubmit(bodyOf(entries));
+    });
+  }
+
+  /** @param {"answer" | "cancel"} what @param {() => Promise<unknown>} send */
+  async function attempt(what, send) {
+    const focused = document.activeElement;
+    draft.sent = what;
+    saveDraft(draftKey, draft);
+    resetActions();
+    setBusy(true);
     try {
-      await work();
-    } catch {
-      fill(message, t.submitFailed);
-    } finally {
-      busy = false;
-      form.ariaBusy = null;
+      await send();
+      takeDraft(draftKey);
+    } catch (error) {
+      report(explain(Object(error)));
     }
+    setBusy(false);
+    if (focused instanceof HTMLElement && document.activeElement === document.body) focused.focus();
   }
 
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    if (busy) return;
-    const { selected, custom } = pages[at].answer();
-    if (selected.length > 0 || custom) advance();
-    else fill(message, t.needAnswer);
-  };
-  form.onkeydown = (event) => {
-    // An input method's Enter ends a word, not the form; Safari tells it only by this key code.
-    const isComposing = event.isComposing || event.keyCode === 229;
-    if (event.key !== "Enter" || event.shiftKey || isComposing) return;
-    if (event.target instanceof HTMLButtonElement) return;
-    event.preventDefault();
-    if (!event.repeat) form.requestSubmit();
-  };
-  form.oninput = () => fill(message);
+  /** What is typed while an answer is on its way would be lost. @param {boolean} busy */
+  function setBusy(busy) {
+    isBusy = body.inert = busy;
+    picker.ariaBusy = busy ? "true" : null;
+  }
 
-  turnTo(0);
-  return form;
-}
+  /** @param {{userMessage?: string, field?: string}} error */
+  function explain({ userMessage, field }) {
+    const sent = entries.flatMap((entry) => (entry.isSkipped ? [] : entry.attachments));
+    const refused = sent[Number(/^attachments\[(\d+)]/.exec(field ?? "")?.[1])];
+    if (refused) return t.attachmentRefused(refused.name, userMessage ?? "");
+    return userMessage || t.submitFailed;
+  }
 
-/**
- * @param {Question} question
- * @param {string} step
- * @param {"h1" | "h2"} heading
- * @param {Strings} t
- */
-function createPage(question, step, heading, t) {
-  const hasOptions = Boolean(question.options?.length);
-  const options = createOptions(question, t);
-  const prompt = hasOptions ? t.ownAnswer : t.onlyAnswer;
-  const typed = element("textarea", "pl-typed", {
-    placeholder: prompt,
-    ariaLabel: prompt,
-    maxLength: 50_000, // the server's limit
-  });
-  // A radio button cannot be unticked, so a typed answer needs a way to stand alone.
-  const untick = element("button", "pl-untick", { type: "button" }, t.onlyTyped);
-  untick.onclick = () => {
-    options.clear();
-    typed.focus();
+  picker.onkeydown = (event) => {
+    if (event.key === "Enter" && event.repeat && !(event.target instanceof HTMLTextAreaElement)) {
+      return event.preventDefault(); // a held key must not run through the questions
+    }
+    if (!isPlainEnter(event) || event.target instanceof HTMLButtonElement) return;
+    event.preventDefault();
+    if (!event.repeat && !isBusy) forward();
   };
-  const title = element(heading, "pl-title", { tabIndex: -1 }, question.question);
-  const hint = hasOptions && (question.multiSelect ? t.chooseAny : t.chooseOne);
-  const above = [question.header, step, hint].flatMap((text) =>
-    text ? [element("span", "", {}, text)] : [],
+  watchForFiles(
+    dropZone ?? picker,
+    (files) => picker.isConnected && !isBusy && attachments.add(files),
+    (isOver) => picker.classList.toggle("pl-dropping", isOver),
   );
-  const detail = visibleDetail(question);
-  return {
-    title,
-    parts: [
-      above.length > 0 && element("p", "pl-eyebrow", {}, ...above),
-      title,
-      detail && element("p", "pl-detail", {}, detail),
-      hasOptions && options.element,
-      typed,
-      untick,
-    ],
-    /** @returns {Answer} */
-    answer() {
-      const custom = typed.value.trim();
-      return { id: question.id, selected: options.selected(), ...(custom && { custom }) };
-    },
-    clear() {
-      options.clear();
-      typed.value = "";
-    },
-  };
+
+  draw();
+  return picker;
 }

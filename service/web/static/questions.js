@@ -8,7 +8,7 @@
  * @property {string} [detail]
  * @property {boolean} [multiSelect]
  * @property {{label: string, description?: string}[]} [options]
- * @property {{option: number, url: string}[]} [images]
+ * @property {{option: number, url: string, width?: number, height?: number}[]} [images]
  */
 
 /** @typedef {{id: string, selected: string[], custom?: string}} Answer */

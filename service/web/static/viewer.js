@@ -1,7 +1,7 @@
 /** The one viewer: for the gallery, the picker, and images in a host's messages. */
 
 import { element, fill, icon, iconButton } from "./dom.js";
-import { failure, thumbnailUrl } from "./pictures.js";
+import { load, loadWithRetries } from "./pictures.js";
 import { zoomable } from "./zoom.js";
 
 const ZOOM_STEP = 1.5;
@@ -40,10 +40,16 @@ export function openViewer(pictures, index, t, action) {
     const isCurrent = () => pictures[index] === picture;
     view.reset();
     // The thumbnail is at hand already, and stands in until the full image has arrived.
-    const full = element("img", "", { src: picture.url });
-    full.onload = () => isCurrent() && (image.src = full.src);
-    full.onerror = () => isCurrent() && fill(stage, failure(t));
-    Object.assign(image, { src: full.complete ? full.src : thumbnailUrl(picture) });
+    const [small, full] = [element("img", ""), element("img", "")];
+    load(small, picture, "thumb").then(
+      () => isCurrent() && !full.naturalWidth && (image.src = small.src),
+      () => {},
+    );
+    loadWithRetries(full, picture, "full", (notice) => isCurrent() && fill(stage, notice), t).then(
+      () => {
+        if (isCurrent()) fill(stage, Object.assign(image, { src: full.src }));
+      },
+    );
     image.alt = picture.title || t.image(index + 1);
     original.href = picture.url;
     fill(stage, image);
@@ -111,4 +117,10 @@ export function openViewer(pictures, index, t, action) {
   show(index);
   close.autofocus = true;
   dialog.showModal();
+}
+
+/** Close the viewer, if it is open. */
+export function closeViewer() {
+  for (const dialog of document.querySelectorAll("dialog"))
+    if (dialog.matches(".pl-viewer")) dialog.close();
 }

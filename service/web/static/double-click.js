@@ -1,0 +1,27 @@
+/** Making a double click or a double tap count once. */
+
+import { element } from "./dom.js";
+
+const DOUBLE_CLICK_MS = 500;
+
+/** @type {MouseEvent | undefined} */
+let lastClick;
+// A click made by a key or a script has no count.
+addEventListener("click", (event) => event.detail > 0 && (lastClick = event), { capture: true });
+
+/**
+ * Call it from a click's handler, after changing what is under the pointer. For a moment it covers
+ * that one spot, so the keyboard and every other control work at once.
+ */
+export function absorbSecondClick() {
+  if (!lastClick || lastClick.eventPhase === Event.NONE) return;
+  const cover = element("div", "pl-click-cover", {
+    onmousedown: (event) => event.preventDefault(), // the focus stays where it is
+    onclick: (event) => event.stopPropagation(),
+  });
+  cover.style.left = `${lastClick.clientX}px`;
+  cover.style.top = `${lastClick.clientY}px`;
+  // While a modal dialog is open, nothing outside it can be hit.
+  (document.querySelector("dialog:modal") ?? document.body).append(cover);
+  setTimeout(() => cover.remove(), DOUBLE_CLICK_MS);
+}

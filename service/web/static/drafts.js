@@ -1,0 +1,96 @@
+/**
+ * Drafts of answers, kept until their pick closes. Each is in memory, which is all that a sandboxed
+ * frame has; in the tab's storage, so that two tabs keep their own; and in the browser's, for a tab
+ * that was closed.
+ */
+
+import { emptyEntry } from "./answer.js";
+import { removeFiles } from "./draft-files.js";
+
+/**
+ * @typedef {object} Draft
+ * @property {number} at The index of the question in view.
+ * @property {import("./answer.js").Entry[]} entries
+ * @property {"answer" | "cancel" | "refused"} [sent] What was last tried, if nothing changed since.
+ * @property {number} [savedAt]
+ */
+
+const DRAFT_PREFIX = "picledger:draft:";
+/** A pick may close while no page is there to remove its draft. */
+const ABANDONED_MS = 30 * 24 * 3600 * 1000;
+
+/** @type {Map<string, Draft>} */
+const draftsInMemory = new Map();
+
+/**
+ * Use each storage that works: one may be forbidden, or full.
+ * @template T
+ * @param {(storage: Storage) => T} use
+ */
+function withStorages(use) {
+  return [() => sessionStorage, () => localStorage].flatMap((storage) => {
+    try {
+      return [use(storage())];
+    } catch {
+      return [];
+    }
+  });
+}
+
+/** @param {Storage} storage @param {string} key @returns {Draft | undefined} */
+function readDraft(storage, key) {
+  return JSON.parse(storage.getItem(DRAFT_PREFIX + key) ?? "null") ?? undefined;
+}
+
+/** @param {string} key */
+function findDraft(key) {
+  return (
+    draftsInMemory.get(key) ?? withStorages((storage) => readDraft(storage, key)).find(Boolean)
+  );
+}
+
+/**
+ * The draft that was kept for these questions, or else an empty one.
+ * @param {string} key
+ * @param {import("./questions.js").Question[]} questions
+ * @returns {Draft}
+ */
+export function openDraft(key, questions) {
+  removeAbandoned();
+  const kept = findDraft(key);
+  const fits = questions.every(({ id }, index) => kept?.entries[index]?.question === id);
+  return kept && fits ? kept : { at: 0, entries: questions.map(emptyEntry) };
+}
+
+/**
+ * Attachments are saved without their data, which `draft-files.js` keeps.
+ * @param {string} key
+ * @param {Draft} draft
+ */
+export function saveDraft(key, draft) {
+  draft.savedAt = Date.now();
+  draftsInMemory.set(key, draft);
+  const text = JSON.stringify(draft, (name, value) => (name === "data" ? undefined : value));
+  withStorages((storage) => storage.setItem(DRAFT_PREFIX + key, text));
+}
+
+/**
+ * Remove a draft, and return it. Call it when the pick has closed.
+ * @param {string} key
+ */
+export function takeDraft(key) {
+  const draft = findDraft(key);
+  draftsInMemory.delete(key);
+  withStorages((storage) => storage.removeItem(DRAFT_PREFIX + key));
+  if (draft) removeFiles(key);
+  return draft;
+}
+
+function removeAbandoned() {
+  withStorages((storage) => {
+    for (const name of Object.keys(storage).filter((name) => name.startsWith(DRAFT_PREFIX))) {
+      const key = name.slice(DRAFT_PREFIX.length);
+      if (Date.now() - (readDraft(storage, key)?.savedAt ?? 0) > ABANDONED_MS) takeDraft(key);
+    }
+  });
+}
