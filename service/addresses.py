@@ -79,11 +79,12 @@ class AllowRule:
 
     def admits(self, host: str, address: Address, port: int) -> bool:
         """Whether a connection for `host`, which really goes to `address`, may be made."""
-        if self.port not in (None, port):
-            return False
         if isinstance(self.where, str):
-            return self.where == host.rstrip(".")
-        return address in self.where
+            return self.names(host, port)
+        return self.port in (None, port) and address in self.where
+
+    def names(self, host: str, port: int | None) -> bool:
+        return self.port in (None, port) and self.where == host.rstrip(".")
 
     def __str__(self) -> str:
         if isinstance(self.where, str):

@@ -1,4 +1,4 @@
-"""The network proxy and the certificate authorities that the LLM proxy uses.
+"""The network proxy and the certificate authorities for the LLM proxy and for downloads.
 
 The settings come first. Without them, the environment is read as curl reads it.
 """
@@ -36,13 +36,16 @@ class CurrentNetwork:
     def __init__(self, settings: Settings, context_class: type[ssl.SSLContext]) -> None:
         self._home, self._context_class = settings.home, context_class
         self._version = self._file_version()
-        self._current = settings, self._tls(settings)
+        self._current = settings, tls_context(settings, context_class)
 
     async def get(self) -> tuple[Settings, ssl.SSLContext]:
         if (version := self._file_version()) != self._version:
             try:
                 settings = await asyncio.to_thread(load, home=self._home)
-                self._current = settings, await asyncio.to_thread(self._tls, settings)
+                self._current = (
+                    settings,
+                    await asyncio.to_thread(tls_context, settings, self._context_class),
+                )
             except Failure as error:
                 log.warning("the network settings stay as they were: %s", error)
             self._version = version
@@ -54,15 +57,16 @@ class CurrentNetwork:
             return facts.st_ino, facts.st_mtime_ns
         return None
 
-    def _tls(self, settings: Settings) -> ssl.SSLContext:
-        context = self._context_class(ssl.PROTOCOL_TLS_CLIENT)
-        context.load_default_certs()
-        for path in filter(None, [settings.ca_file, *map(os.environ.get, _CA_VARIABLES)]):
-            try:
-                context.load_verify_locations(*([None, path] if Path(path).is_dir() else [path]))
-            except OSError as error:
-                log.warning("cannot load the certificates in %s: %s", path, error)
-        return context
+
+def tls_context(settings: Settings, context_class: type[ssl.SSLContext]) -> ssl.SSLContext:
+    context = context_class(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_default_certs()
+    for path in filter(None, [settings.ca_file, *map(os.environ.get, _CA_VARIABLES)]):
+        try:
+            context.load_verify_locations(*([None, path] if Path(path).is_dir() else [path]))
+        except OSError as error:
+            log.warning("cannot load the certificates in %s: %s", path, error)
+    return context
 
 
 def proxy_for(url: URL, settings: Settings) -> URL | None:

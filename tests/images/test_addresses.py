@@ -7,6 +7,7 @@ from ipaddress import ip_address
 import pytest
 
 from service.addresses import AllowRule, is_public, parse_address
+from service.config.settings import Settings
 from service.errors import UrlNotAllowed
 from service.images.sources import urls
 
@@ -56,4 +57,4 @@ def test_a_name_that_resolves_to_a_fake_ip_is_refused_before_dialling(monkeypatc
     monkeypatch.setattr(socket, "getaddrinfo", lambda *args, **options: answer)
     monkeypatch.setattr(socket.socket, "connect", lambda *args: pytest.fail("it dialled"))
     with pytest.raises(UrlNotAllowed, match=r"198\.18\.0\.5.*fetch_allow images\.example:443"):
-        asyncio.run(urls.fetch("https://images.example/a.png", []))
+        asyncio.run(urls.Downloader(Settings()).fetch("https://images.example/a.png"))

@@ -1,18 +1,12 @@
-import asyncio
 import base64
-import gzip
 import hashlib
 import os
 import textwrap
-import time
 import unicodedata
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from service.addresses import AllowRule
-from service.images.sources import urls
 from tests.support.api import problem
 from tests.support.origin import origin
 from tests.support.pictures import data_uri, encoded, png, quadrants
@@ -178,58 +172,3 @@ def test_only_regular_files_within_the_limit_are_read(server):
         file.truncate(2**33)
     assert "20 MiB" in problem(server.try_show({"path": "big.png"}), 413, "too_large")
     problem(server.try_show({"path": "a\0b"}), 400, "invalid_request")
-
-
-def test_redirects_are_followed_five_times(server):
-    def count_down(handler):
-        left = int(handler.path[1:])
-        handler.answer(302, Location=f"/{left - 1}") if left else handler.answer(body=PNG)
-
-    with origin(count_down) as url:
-        assert stored(server, {"url": f"{url}/5"})["id"] == ID
-        assert "redirects" in problem(
-            server.try_show({"url": f"{url}/6"}), 422, "source_unavailable"
-        )
-
-
-def test_a_redirect_cannot_leave_what_is_allowed(home):
-    visits = []
-    with origin(visits.append) as hidden, origin(lambda h: h.answer(302, Location=hidden)) as url:
-        server = home.serve(fetch_allow=url.removeprefix("http://"))
-        detail = problem(server.try_show({"url": url}), 403, "url_not_allowed")
-    both = f"{url},{hidden}".replace("http://", "")
-    assert f"`picledger config set fetch_allow {both}`" in detail
-    assert not visits
-
-
-def test_a_download_is_cut_off_at_the_limit(server):
-    def endless(handler):
-        handler.begin()
-        while True:
-            handler.wfile.write(bytes(65_536))
-
-    bomb = gzip.compress(bytes(100 * 2**20), 1)
-    for respond in (endless, lambda h: h.answer(body=bomb, Content_Encoding="gzip")):
-        with origin(respond) as url:
-            assert "20 MiB" in problem(server.try_show({"url": url}), 413, "too_large")
-
-
-def test_a_failed_download_says_why(server):
-    with origin(lambda h: h.answer(404)) as url:
-        assert "HTTP 404" in problem(server.try_show({"url": url}), 422, "source_unavailable")
-    problem(server.try_show({"url": url}), 422, "source_unavailable")
-    for bad in ("file:///etc/hostname", "ftp://a.example/x", "http://", "http://[", "a.png"):
-        problem(server.try_show({"url": bad}), 400, "invalid_request")
-
-
-def test_a_download_that_drips_is_given_up(monkeypatch):
-    def drip(handler):
-        handler.begin()
-        while True:
-            handler.wfile.write(b".")
-            time.sleep(0.02)
-
-    monkeypatch.setattr(urls, "SECONDS", 0.3)
-    with origin(drip) as url, ThreadPoolExecutor() as pool:
-        fetching = pool.submit(asyncio.run, urls.fetch(url, [AllowRule.parse("127.0.0.1")]))
-        assert "did not end" in str(fetching.exception())

@@ -1,8 +1,7 @@
 """The proxy's connections to upstreams."""
 
-import asyncio
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import (
     AbstractContextManager,
     AsyncExitStack,
@@ -11,16 +10,14 @@ from contextlib import (
     suppress,
 )
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import aiohttp
-import aiohttp_socks
 from aiohttp.connector import Connection
 from yarl import URL
 
 from service.concurrency.spool import Bytes
-from service.config import network
+from service.config import network, proxied
 from service.config.settings import Settings
 from service.http import asgi
 from service.http.relay import header_bytes
@@ -32,12 +29,6 @@ _CONNECT_SECONDS = 30
 # A model may think for minutes in silence, which is longer than many NAT devices wait.
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
 _CLOSED_ERRORS = (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, ConnectionError)
-_SOCKS_ERRORS = (
-    aiohttp_socks.ProxyError,
-    aiohttp_socks.ProxyConnectionError,
-    aiohttp_socks.ProxyTimeoutError,
-    asyncio.IncompleteReadError,
-)
 
 
 class Target(NamedTuple):
@@ -114,7 +105,7 @@ class Outbound:
             proxy = network.proxy_for(target.url, settings)
         except ValueError as error:
             return NoResponse(str(error))
-        socks = proxy if proxy and proxy.scheme.startswith("socks") else None
+        socks = proxied.if_socks(proxy)
         upload = body and Upload(body, int(dict(target.headers).get(b"content-length", 0)))
         with ExitStack() as watch:
             if upload:
@@ -129,16 +120,16 @@ class Outbound:
                     ssl=tls,
                     allow_redirects=False,
                 )
-            except (aiohttp.ClientError, OSError, *_SOCKS_ERRORS) as error:
+            except (aiohttp.ClientError, OSError, *proxied.SOCKS_ERRORS) as error:
                 is_closed = isinstance(error, _CLOSED_ERRORS) and bool(upload and upload.is_partial)
-                return NoResponse(_cause(error, proxy), is_closed)
+                return NoResponse(proxied.cause(error, proxy), is_closed)
             return Response(response, ExitStack() if response.ok else watch.pop_all())
 
     def _session(self, socks: URL | None) -> aiohttp.ClientSession:
         """Without aiohttp's `trust_env`, which would also add the passwords in `~/.netrc`."""
         if socks not in self._sessions:
             self._sessions[socks] = aiohttp.ClientSession(
-                connector=_connector(socks)(limit=0, keepalive_timeout=_IDLE_SECONDS),
+                connector=proxied.connector(socks)(limit=0, keepalive_timeout=_IDLE_SECONDS),
                 request_class=_Request,
                 timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
@@ -148,32 +139,3 @@ class Outbound:
             )
             self._closing.push_async_callback(self._sessions[socks].close)
         return self._sessions[socks]
-
-
-def _connector(socks: URL | None) -> Callable[..., aiohttp.TCPConnector]:
-    if socks is None:
-        return aiohttp.TCPConnector
-    versions = aiohttp_socks.ProxyType
-    return partial(
-        aiohttp_socks.ProxyConnector,
-        socks.host or "",
-        socks.port or 0,
-        versions.SOCKS4 if "4" in socks.scheme else versions.SOCKS5,
-        socks.user,
-        socks.password,
-        rdns=socks.scheme in ("socks4a", "socks5h"),
-    )
-
-
-def _cause(error: Exception, proxy: URL | None) -> str:
-    """Only a failure to connect is quoted: other messages may hold the URL, and a key in it."""
-    cause = type(error).__name__
-    if isinstance(error, aiohttp.ClientHttpProxyError):
-        cause = f"status {error.status}"
-    elif isinstance(error, aiohttp.ClientConnectorError):
-        cause = str(error.os_error)
-    elif isinstance(error, _SOCKS_ERRORS):
-        cause = str(error)
-    return (
-        f"through the network proxy {network.without_password(proxy)}: {cause}" if proxy else cause
-    )

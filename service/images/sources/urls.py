@@ -1,103 +1,118 @@
-"""Downloading `url` sources."""
+"""Downloading `url` sources, as a browser would."""
 
 import asyncio
-import shlex
-import socket
-from collections.abc import Sequence
+import re
+import ssl
+import string
+from functools import cached_property
+from urllib.parse import quote, urlsplit
 
 import aiohttp
 from yarl import URL
 
 from service import __version__
-from service.addresses import Address, AllowRule, is_public, join_host, parse_address
-from service.errors import InvalidRequest, SourceUnavailable, UrlNotAllowed, quoted
+from service.config import network, proxied
+from service.config.settings import Settings
+from service.errors import InvalidRequest, SourceUnavailable, quoted
 from service.images.sources import size
+from service.images.sources.routing import Route
 
 SECONDS = 30
 REDIRECTS = 5
 
 _HEADERS = {
-    "User-Agent": f"picledger/{__version__}",
+    "User-Agent": f"Mozilla/5.0 (compatible; picledger/{__version__})",
     "Accept": "image/png,image/jpeg,image/webp,image/gif,image/*;q=0.8,*/*;q=0.5",
     "Accept-Encoding": "identity",
 }
+_HEADER_BYTES = 64 * 1024
+# All that a browser leaves as it is in a path or a query, the percent sign included.
+_UNESCAPED = re.sub(r'["<>`]', "", string.punctuation)
 
 
-async def fetch(given: str, allowed: Sequence[AllowRule]) -> bytes:
-    """Download an image from a public address, or from one that `allowed` admits."""
-    url = _parse(given.strip())
-    if url is None:
-        raise InvalidRequest(f"the url {quoted(given)} is not an http(s) URL; a file goes in path")
-    try:
-        async with asyncio.timeout(SECONDS):
-            for _ in range(REDIRECTS + 1):
-                result = await _get(url, allowed)
-                if isinstance(result, bytes):
-                    return result
-                url = result
-    except TimeoutError as error:
-        raise SourceUnavailable(f"the download did not end within {SECONDS} s") from error
-    raise SourceUnavailable(f"the url redirects more than {REDIRECTS} times")
+class Downloader:
+    """Downloads from public addresses, and from those that `fetch_allow` admits."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    async def fetch(self, given: str) -> bytes:
+        url = _parse(given)
+        if url is None:
+            raise InvalidRequest(
+                f"the url {quoted(given)} is not an http(s) URL; a file goes in path"
+            )
+        # A redirect may set a cookie that its target wants back.
+        cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+        route = Route(url, self._settings)
+        try:
+            async with asyncio.timeout(SECONDS):
+                for _ in range(REDIRECTS + 1):
+                    result = await self._get(url, route, cookies)
+                    if isinstance(result, bytes):
+                        return result
+                    url, route = result, Route(result, self._settings)
+        except TimeoutError as error:
+            how = f" {proxied.cause(error, route.proxy)}" if route.proxy else route.advice
+            raise SourceUnavailable(f"the download did not end within {SECONDS} s{how}") from error
+        raise SourceUnavailable(f"the url redirects more than {REDIRECTS} times")
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return network.tls_context(self._settings, ssl.SSLContext)
+
+    async def _get(self, url: URL, route: Route, cookies: aiohttp.CookieJar) -> bytes | URL:
+        """One request: the body, or where it redirects to."""
+        await route.choose_proxy()
+        socks = proxied.if_socks(route.proxy)
+        options = {} if route.proxy else {"socket_factory": route.open_socket}
+        try:
+            async with (
+                aiohttp.ClientSession(
+                    connector=proxied.connector(socks)(**options),
+                    headers=_HEADERS,
+                    cookie_jar=cookies,
+                    max_field_size=_HEADER_BYTES,
+                    requote_redirect_url=False,
+                ) as session,
+                session.get(
+                    url, allow_redirects=False, proxy=None if socks else route.proxy, ssl=self._tls
+                ) as response,
+            ):
+                return await _read(response, url, route.where)
+        except (aiohttp.ClientError, ValueError, *proxied.SOCKS_ERRORS) as error:
+            route.raise_if_refused()
+            cause = f" {proxied.cause(error, route.proxy)}" if route.proxy else f": {error}"
+            raise SourceUnavailable(
+                f"cannot download from {route.where}{cause}{route.advice}"
+            ) from error
+
+
+async def _read(response: aiohttp.ClientResponse, url: URL, where: str) -> bytes | URL:
+    if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
+        if target := _parse(response.headers["Location"], url):
+            return target
+        raise SourceUnavailable(f"{where} redirects to an address that is not http(s)")
+    if response.status not in (200, 203):
+        raise SourceUnavailable(f"{where} returned HTTP {response.status}")
+    size.require_allowed(response.content_length or 0)
+    body = bytearray()
+    async for piece in response.content.iter_any():
+        body += piece
+        size.require_allowed(len(body))
+    return bytes(body)
 
 
 def _parse(text: str, base: URL | None = None) -> URL | None:
+    """The escapes in a path and a query stay as they are, since a signature may cover them."""
     try:
-        url = base.join(URL(text)) if base else URL(text)
+        scheme, authority, path, query, _ = urlsplit(text.strip())
+        origin = URL(f"{scheme or (base and base.scheme)}://{authority}") if authority else URL()
+        path, query = (quote(part, _UNESCAPED, errors="surrogateescape") for part in (path, query))
+        relative = URL.build(path=path.replace("\\", "/"), query_string=query, encoded=True)
+        if (root := origin if authority or scheme else base) is None:
+            return None
+        url = root.join(relative)
         return url if url.scheme in ("http", "https") and url.host and url.port else None
     except ValueError:
         return None
-
-
-async def _get(url: URL, allowed: Sequence[AllowRule]) -> bytes | URL:
-    """One request, with its own guard: the body, or where it redirects to."""
-    guard = _Guard(url, allowed)
-    connector = aiohttp.TCPConnector(socket_factory=guard.open_socket)
-    try:
-        async with (
-            aiohttp.ClientSession(connector=connector, headers=_HEADERS) as session,
-            session.get(url, allow_redirects=False) as response,
-        ):
-            if response.status in (301, 302, 303, 307, 308) and "Location" in response.headers:
-                if target := _parse(response.headers["Location"], url):
-                    return target
-                raise SourceUnavailable(
-                    f"{guard.where} redirects to an address that is not http(s)"
-                )
-            if response.status != 200:
-                raise SourceUnavailable(f"{guard.where} returned HTTP {response.status}")
-            size.require_allowed(response.content_length or 0)
-            body = bytearray()
-            async for piece in response.content.iter_any():
-                body += piece
-                size.require_allowed(len(body))
-            return bytes(body)
-    except (aiohttp.ClientError, ValueError) as error:
-        if guard.refused and not guard.dialled:
-            raise guard.refusal(guard.refused) from None
-        raise SourceUnavailable(f"cannot download from {guard.where}: {error}") from error
-
-
-class _Guard:
-    """Sees each address just before it is dialled, whatever the name resolved to earlier."""
-
-    def __init__(self, url: URL, allowed: Sequence[AllowRule]) -> None:
-        self._host, self._allowed = url.raw_host or "", allowed
-        self.where = join_host(self._host, url.port)
-        self.refused: Address | None = None
-        self.dialled = False
-
-    def open_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
-        family, kind, protocol, _, endpoint = target
-        address, port = parse_address(endpoint[0]), endpoint[1]
-        if is_public(address) or any(a.admits(self._host, address, port) for a in self._allowed):
-            self.dialled = True
-            return socket.socket(family, kind, protocol)
-        self.refused = address
-        raise PermissionError
-
-    def refusal(self, address: Address) -> UrlNotAllowed:
-        value = shlex.quote(",".join([*map(str, self._allowed), self.where]))
-        return UrlNotAllowed(
-            f"{self.where} is at {address}, which is not a public address; to allow it, run "
-            f"`picledger config set fetch_allow {value}` and restart the server or MCP client"
-        )

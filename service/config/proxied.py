@@ -1,0 +1,50 @@
+"""What aiohttp needs to go through a network proxy."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+import aiohttp
+import aiohttp_socks
+from yarl import URL
+
+from service.config import network
+
+SOCKS_ERRORS = (
+    aiohttp_socks.ProxyError,
+    aiohttp_socks.ProxyConnectionError,
+    aiohttp_socks.ProxyTimeoutError,
+    asyncio.IncompleteReadError,
+)
+
+
+def if_socks(proxy: URL | None) -> URL | None:
+    """A SOCKS proxy takes a connector of its own. Any other is an argument of the request."""
+    return proxy if proxy and proxy.scheme.startswith("socks") else None
+
+
+def connector(socks: URL | None) -> Callable[..., aiohttp.TCPConnector]:
+    if socks is None:
+        return aiohttp.TCPConnector
+    versions = aiohttp_socks.ProxyType
+    return partial(
+        aiohttp_socks.ProxyConnector,
+        socks.host or "",
+        socks.port or 0,
+        versions.SOCKS4 if "4" in socks.scheme else versions.SOCKS5,
+        socks.user,
+        socks.password,
+        rdns=socks.scheme in ("socks4a", "socks5h"),
+    )
+
+
+def cause(error: Exception, proxy: URL | None) -> str:
+    """Only a failure to connect is quoted: other messages may hold the URL, and a key in it."""
+    said = type(error).__name__
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        said = f"status {error.status}"
+    elif isinstance(error, aiohttp.ClientConnectorError):
+        said = str(error.os_error)
+    elif isinstance(error, SOCKS_ERRORS):
+        said = str(error)
+    return f"through the network proxy {network.without_password(proxy)}: {said}" if proxy else said
