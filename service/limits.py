@@ -13,7 +13,7 @@ ANIMATION_PIXELS = 1_000_000_000
 FRAMES = 20_000
 DECODE_SECONDS = 180
 
-SHOW_IMAGES = 9
+SHOW_IMAGES = 50
 PICK_QUESTIONS = 20
 QUESTION_OPTIONS = 50
 PICK_IMAGES = 100
@@ -21,8 +21,10 @@ PICK_IMAGES = 100
 IMAGE_MARKS = 50
 ANSWER_ATTACHMENTS = 5
 
-# A full show of the largest images fits, as base64.
+# Nine of the largest images fit, as base64.
 REQUEST_BYTES = 256 * MIB
+# A multipart body's files wait on disk, so a full pick of the largest images may fit.
+FORM_BYTES = PICK_IMAGES * IMAGE_BYTES + REQUEST_BYTES
 # The part of a body that is outside long strings. It is parsed in one step.
 JSON_BYTES = 8 * MIB
 # A long conversation is mostly short strings.
@@ -32,8 +34,9 @@ MCP_JSON_BYTES = MIB
 # Commas and opening brackets in that part, as a cheap count of its values.
 MCP_JSON_MARKS = 65_536
 LONG_STRING_BYTES = 1024
-# The one body that needs no token.
-ANSWER_BYTES = MIB
+# The one body that needs no token. Its attachments fit as base64, beside its texts.
+ANSWER_BYTES = 150 * MIB
+ANSWER_JSON_BYTES = 2 * MIB
 WAIT_SECONDS = 60
 # A hundred years: any deadline stays a date that every client can parse.
 TTL_SECONDS = 100 * 365 * 86_400
@@ -44,7 +47,7 @@ TEXT_CHARACTERS = 4_000
 DETAIL_CHARACTERS = 50_000
 # A typed answer. `picker.js` has the same number.
 CUSTOM_CHARACTERS = 50_000
-# All the texts of one pick together.
+# All the texts of one pick together, and all the comments on an answer's marks.
 PICK_CHARACTERS = 1_000_000
 PATH_CHARACTERS = 4_096
 URL_CHARACTERS = 16_384

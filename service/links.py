@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
@@ -30,6 +31,9 @@ def new_secret_id() -> str:
 class Links:
     base: str
     """Scheme, host, port and prefix, without a final slash. Pages use a relative one."""
+
+    def owns(self, url: str) -> bool:
+        return url.strip().lower().startswith(f"{self.base.lower()}/")
 
     def gallery(self, show_id: str) -> str:
         return f"{self.base}/show/{show_id}"
@@ -62,9 +66,16 @@ def parse_pasted(text: str) -> Target:
     """Read a secret id, or a link under any base, bare or in markdown. Raises `ValueError`."""
     if SECRET_ID.fullmatch(bare := text.strip()):
         return Target(bare, None)
+    if (target := find_link(text)) is None:
+        raise ValueError(f"{quoted(text)} is not one id or one link")
+    return target
+
+
+def find_link(text: str) -> Target | None:
+    """What the one link in a text points at. None if it has no link like ours, or several."""
     found = {match.groups() for match in _PASTED.finditer(text)}
     if len(found) != 1:
-        raise ValueError(f"{quoted(text)} is not one id or one link")
+        return None
     secret, index = found.pop()
     return Target(secret, int(index) if index else None)
 
@@ -98,3 +109,13 @@ def parse_base(text: str) -> str:
     if url.scheme not in _DEFAULT_PORTS or url.query or url.fragment or "@" in url.netloc:
         raise ValueError("must be a plain http(s) URL, such as https://example.org/path")
     return format_base(url.scheme, *split_host(url.netloc), parse_prefix(url.path))
+
+
+def parse_origin(text: str) -> str:
+    """A web page's origin in its one spelling. Raises `ValueError`."""
+    with suppress(ValueError):
+        if not urlsplit(origin := parse_base(text)).path:
+            return origin
+    raise ValueError(
+        f"{quoted(text)} is not an origin such as https://example.org, with no path or wildcard"
+    )

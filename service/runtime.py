@@ -25,6 +25,7 @@ from service.proxy.pipeline import Proxy
 from service.proxy.upstreams import Upstreams
 from service.shows.operations import Shows
 from service.users.access import Access
+from service.users.open_pages import OpenPages
 from storage.errors import StoreError
 from storage.store import Store
 
@@ -43,15 +44,16 @@ class Runtime:
         self._background = BackgroundTasks()
 
         ledger, background, ttl = store.ledger, self._background, settings.occurrence_ttl
-        loader = Loader(settings.fetch_allow, ReadableRoots(settings.roots, settings.home))
+        loader = Loader(settings, ReadableRoots(settings.roots, settings.home))
         intake = Intake(store, loader, self._workers, self.spooler)
         usage = Usage(ledger, ttl)
 
         self.access = Access(ledger, self.token)
+        self.open_pages = OpenPages(ledger, self.access, background)
         self.delivery = Delivery(store, self._workers, background, settings.max_storage)
-        self.images = Images(intake, self.delivery, settings)
+        self.images = Images(ledger, intake, self.delivery, settings)
         self.shows = Shows(store, intake, settings)
-        self.picks = Picks(store, intake, settings)
+        self.picks = Picks(store, intake, self.delivery, self.spooler, settings)
         self.projector = Projector(ledger, usage, background, ttl)
         self.upstreams = Upstreams(ledger, self.token)
         self.proxy = Proxy(store, intake, self._workers, usage, background, settings)
@@ -89,6 +91,7 @@ class Runtime:
     def begin_shutdown(self) -> None:
         """End the waits and long jobs that would delay a stop."""
         self.picks.waiters.release_all()
+        self.open_pages.release_all()
         self.jobs.stop()
 
     async def flush(self) -> None:

@@ -10,7 +10,15 @@ from filelock import FileLock
 from service.errors import Failure
 from storage.errors import disk_errors
 
-_OUR_NAMES = ("config.toml", "home.lock", "images", "ledger.sqlite3", "server.", "token")
+_OUR_NAMES = (
+    "config.toml",
+    "connections",
+    "home.lock",
+    "images",
+    "ledger.sqlite3",
+    "server.",
+    "token",
+)
 
 
 def create(home: Path) -> None:

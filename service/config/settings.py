@@ -13,7 +13,7 @@ from platformdirs import user_data_path
 from service.addresses import AllowRule, is_loopback
 from service.config import config_file, units, values
 from service.errors import Failure, quoted
-from service.links import parse_base
+from service.links import parse_base, parse_origin
 
 ENV_PREFIX = "PICLEDGER_"
 
@@ -52,6 +52,7 @@ class Settings:
     )
     roots: tuple[Path, ...] = _setting((), _Syntax(values.path, is_list=True))
     fetch_allow: tuple[AllowRule, ...] = _setting((), _Syntax(AllowRule.parse, is_list=True))
+    frame_ancestors: tuple[str, ...] = _setting((), _Syntax(parse_origin, is_list=True))
     show_ttl: timedelta | None = _setting(None, _LIFETIME)
     pick_ttl: timedelta = _setting(timedelta(hours=24), _LIFETIME)
     upload_grace: timedelta = _setting(

@@ -2,14 +2,17 @@
 
 import logging
 import time
+from contextlib import suppress
 from typing import cast
 from urllib.parse import unquote, urlsplit
 
 from litestar import Litestar, Router
 from litestar.datastructures import State
+from litestar.exceptions import NotFoundException
 
 from service import limits
 from service.config import logs
+from service.errors import NotFound
 from service.http import asgi, auth, openapi, problems, templates
 from service.http.bodies import BodyMemory
 from service.http.forwarded import LinkBases
@@ -23,6 +26,7 @@ from service.http.routes import (
     mcp,
     metrics,
     once,
+    open_pages,
     pages,
     picks,
     shows,
@@ -77,10 +81,11 @@ class App:
         try:
             if link and method in ("GET", "HEAD"):
                 kind, link_id, index = link.groups()
-                await images.send_linked(
-                    self._runtime, kind, link_id, index, scope, receive, watched
-                )
-            else:
+                with suppress(NotFound):  # Litestar answers that, with a page or a problem
+                    await images.send_linked(
+                        self._runtime, kind, link_id, index, scope, receive, watched
+                    )
+            if not status:
                 routed = method if top == "llm" else _ROUTED_AS.get(method, method)
                 scope = {**scope, "method": routed}
                 await self._routed(scope, receive, watched)
@@ -127,6 +132,7 @@ def _litestar(runtime: Runtime, request_metrics: metrics.RequestMetrics) -> Lite
             *finding.ROUTES,
             *admin.ROUTES,
             *users.ROUTES,
+            *open_pages.ROUTES,
         ],
         guards=[auth.user_guard],
         before_request=refuse_unknown_query,
@@ -158,7 +164,11 @@ def _litestar(runtime: Runtime, request_metrics: metrics.RequestMetrics) -> Lite
         request_class=AppRequest,
         request_max_body_size=limits.REQUEST_BYTES,
         lifespan=[runtime.running(), mcp_transport.running(), relay.running()],
-        exception_handlers={Exception: problems.handle},
+        exception_handlers={
+            Exception: problems.handle,
+            NotFound: pages.handle_not_found,
+            NotFoundException: pages.handle_not_found,
+        },
         template_config=templates.config(),
         openapi_config=openapi.config(),
         logging_config=None,

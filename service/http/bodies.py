@@ -16,9 +16,14 @@ _SILENCE_SECONDS = 30
 
 
 async def receive_into(spool: Spool, scope: Scope, receive: Receive, limit: int) -> None:
+    async for piece in pieces(scope, receive, limit):
+        await spool.append(piece)
+
+
+async def pieces(scope: Scope, receive: Receive, limit: int) -> AsyncIterator[bytes]:
     """Raises `TooLarge`, or `InvalidRequest` if the sender stalls."""
     _require_within(int(dict(scope["headers"]).get(b"content-length", 0)), limit)
-    more = True
+    size, more = 0, True
     while more:
         try:
             async with asyncio.timeout(_SILENCE_SECONDS):
@@ -28,8 +33,8 @@ async def receive_into(spool: Spool, scope: Scope, receive: Receive, limit: int)
         if message["type"] != "http.request":
             raise ClientDisconnected
         piece, more = message.get("body", b""), message.get("more_body", False)
-        _require_within(spool.size + len(piece), limit)
-        await spool.append(piece)
+        _require_within(size := size + len(piece), limit)
+        yield piece
 
 
 class BodyMemory:

@@ -3,18 +3,21 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
+from urllib.parse import quote
 
 from service.http import asgi
 from service.images.delivery import Content, Delivery
+from service.images.names import file_name
 from storage import clock
 
 _DAY_SECONDS = 86_400
 _RANGE = re.compile(rb"bytes=([0-9]{0,18})-([0-9]{0,18})")
+# Some browsers take a percent sign in `filename` for an escape.
+_NOT_PLAIN = re.compile(r"[^ -~]|[%;]")
 
 SECURITY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"content-security-policy", b"default-src 'none'; style-src 'unsafe-inline'; sandbox"),
-    (b"content-disposition", b"inline"),
     (b"referrer-policy", b"no-referrer"),
 ]
 
@@ -26,6 +29,7 @@ async def send_content(
     delivery: Delivery,
     content: Content,
     expires_at: int | None,
+    name: str | None,
 ) -> None:
     """Answer a GET or HEAD. An error before the first byte is raised with nothing sent."""
     request_headers = dict(scope["headers"])
@@ -54,6 +58,7 @@ async def send_content(
             return await asgi.respond(send, 416, unmet)
         headers.append((b"content-range", b"bytes %d-%d/%d" % (start, stop - 1, content.size)))
     headers.append((b"content-type", content.media_type.encode()))
+    headers.append((b"content-disposition", disposition(name, content.media_type).encode()))
     headers.append((b"content-length", b"%d" % (stop - start)))
 
     if content.data is not None:
@@ -66,6 +71,14 @@ async def send_content(
             with suppress(asgi.ClientDisconnected):
                 await asgi.while_connected(receive, _send_rest(send, pieces))
     return await asgi.end(send)
+
+
+def disposition(name: str | None, media_type: str) -> str:
+    """Inline, with the name to save it under. RFC 6266 gives other scripts a second spelling."""
+    full = file_name(name, media_type)
+    plain = _NOT_PLAIN.sub("_", full)
+    exact = "" if plain == full else f"; filename*=UTF-8''{quote(full, safe='')}"
+    return f'inline; filename="{plain}"{exact}'
 
 
 async def _send_rest(send: asgi.Send, pieces: AsyncIterator[bytes]) -> None:

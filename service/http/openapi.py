@@ -10,7 +10,7 @@ from litestar.openapi.plugins import JsonRenderPlugin, OpenAPIRenderPlugin
 from litestar.routes import HTTPRoute
 
 from service import __version__
-from service.http import auth, problems, templates
+from service.http import auth, forms, problems, templates
 
 Json = dict[str, Any]
 
@@ -40,6 +40,23 @@ def config() -> OpenAPIConfig:
 class TakesImage(spec.Operation):
     def __post_init__(self) -> None:
         self.request_body = spec.RequestBody({"application/octet-stream": _BINARY}, required=True)
+
+
+@dataclass
+class TakesShowForm(spec.Operation):
+    def __post_init__(self) -> None:
+        text = spec.Schema(type=spec.OpenAPIType.STRING)
+        each = dict.fromkeys(forms.IMAGE_FIELDS, text) | {"image": _BINARY.schema}
+        fields = {
+            name: spec.Schema(type=spec.OpenAPIType.ARRAY, items=one) for name, one in each.items()
+        }
+        form = spec.Schema(
+            type=spec.OpenAPIType.OBJECT,
+            properties={**fields, **dict.fromkeys(forms.SHOW_FIELDS, text)},
+            required=["image"],
+        )
+        assert isinstance(self.request_body, spec.RequestBody)
+        self.request_body.content[forms.MEDIA_TYPE] = spec.OpenAPIMediaType(schema=form)
 
 
 @dataclass

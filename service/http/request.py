@@ -1,7 +1,7 @@
 """Litestar's request, with bodies that are bounded in memory and parsed off the event loop."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import AsyncExitStack
 from typing import Any, TypeVar, cast
 
@@ -12,11 +12,15 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 from service import limits
 from service.caller import Identity
 from service.concurrency.spool import Spool
-from service.errors import InvalidRequest, quoted
-from service.http import asgi, bodies
+from service.errors import InvalidRequest, Problem, TooLarge, quoted
+from service.http import asgi, bodies, forms
+from service.images.intake import Body
 from service.schemas import parsing
 
 T = TypeVar("T")
+
+REFUSAL_IF_LARGE = "refusal_if_large"
+"""A guard puts a `Problem` in the request's state by this name, so that no large body is read."""
 
 
 def cleanup_middleware(app: ASGIApp) -> ASGIApp:
@@ -32,18 +36,24 @@ def cleanup_middleware(app: ASGIApp) -> ASGIApp:
 class AppRequest(Request[Identity | None, str | None, Any]):
     """To fill a handler's `data`, Litestar calls `body` and then `json`."""
 
-    __slots__ = ("_reservation", "_unparsed")
+    __slots__ = ("_files", "_reservation", "_unparsed")
 
     async def spool(self) -> Spool:
         """Receive the body, up to the handler's `request_max_body_size`."""
-        spool: Spool = self.state.cleanup.enter_context(self.app.state.runtime.spooler.new())
         limit = self.route_handler.resolve_request_max_body_size() or limits.REQUEST_BYTES
-        scope, receive = cast(asgi.Scope, self.scope), cast(asgi.Receive, self.receive)
-        await bodies.receive_into(spool, scope, receive, limit)
+        refusal: Problem | None = self.state.get(REFUSAL_IF_LARGE)
+        spool = self._new_spool()
+        try:
+            async for piece in self._pieces(bodies.SMALL_BYTES if refusal else limit):
+                await spool.append(piece)
+        except TooLarge as error:
+            raise refusal or error from None
         return spool
 
     async def body(self) -> bytes:
-        with await self.spool() as spool:
+        self._files: Mapping[str, Spool] = {}
+        is_form = self.content_type[0] == forms.MEDIA_TYPE
+        with await (self._receive_form() if is_form else self.spool()) as spool:
             if not spool.size:
                 raise InvalidRequest("the body is empty; send JSON")
             self._reservation = AsyncExitStack()
@@ -60,12 +70,34 @@ class AppRequest(Request[Identity | None, str | None, Any]):
         limit = self.route_handler.opt.get("json_bytes", limits.JSON_BYTES)
         return await asyncio.to_thread(parsing.decode, body, schema, limit)
 
-    async def release_body(self) -> None:
-        """Let other bodies be parsed, once `data` no longer holds anything large."""
-        await self._reservation.aclose()
+    @property
+    def image_body(self) -> Body:
+        """For an operation that takes the images in `data`."""
+        return Body(self._reservation.aclose, self._files)
 
     async def while_connected(self, work: Awaitable[T]) -> T:
         return await asgi.while_connected(cast(asgi.Receive, self.receive), work)
+
+    async def _receive_form(self) -> Spool:
+        """Receive a multipart body's files, and return its JSON."""
+        if not self.route_handler.opt.get(forms.TAKES_FILES):
+            raise InvalidRequest("this route takes JSON, not a form")
+        boundary = self.content_type[1].get("boundary", "")
+        parts = await forms.receive(self._pieces(limits.FORM_BYTES), boundary, self._new_spool)
+        if forms.REQUEST_PART in parts:
+            self._files = files = forms.named_files(parts)
+            return files.pop(forms.REQUEST_PART)
+        if not self.route_handler.opt.get(forms.TAKES_SHOW_FORM):
+            raise InvalidRequest(f"the form needs a part named {forms.REQUEST_PART}, with the JSON")
+        request, self._files = await forms.as_show(parts)
+        await (spool := self._new_spool()).append(request)
+        return spool
+
+    def _pieces(self, limit: int) -> AsyncIterator[bytes]:
+        return bodies.pieces(cast(asgi.Scope, self.scope), cast(asgi.Receive, self.receive), limit)
+
+    def _new_spool(self) -> Spool:
+        return cast(Spool, self.state.cleanup.enter_context(self.app.state.runtime.spooler.new()))
 
 
 async def refuse_unknown_query(request: Request[Any, Any, Any]) -> None:

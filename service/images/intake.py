@@ -3,47 +3,73 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager
-from dataclasses import replace
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
 
-from service.caller import Identity
+from service.caller import Caller
 from service.concurrency.spool import Bytes, Spool, Spooler
-from service.errors import NotFound, PathNotAllowed, error_field, quoted
+from service.errors import InvalidRequest, NotFound, PathNotAllowed, error_field, quoted
+from service.images import lookup
 from service.images.formats import format_named
 from service.images.sniff import require_declared, sniff
 from service.images.sources import Loader
 from service.images.workers import PixelWorkers
-from service.links import IMAGE_ID
-from service.schemas.images import Source
+from service.schemas.images import PART_SCHEME, Source
 from storage.errors import ImageVanished
 from storage.files import digest
 from storage.ledger import Transaction
 from storage.lifecycle import adding
 from storage.lifecycle.adding import PendingImage, UploadPolicy
 from storage.store import Store
-from storage.tables import holdings, images
+from storage.tables import images
 from storage.tables.images import Image
 
 T = TypeVar("T")
-
-OnSpooled = Callable[[], Awaitable[None]]
-"""Told that a request no longer holds its images, before it waits for a download or a worker."""
 
 # Images that are in memory outside a spool: 20 MiB each at most.
 _LOADED_AT_ONCE = 4
 # Downloads queue apart, so that slow hosts cannot hold up images that are already here.
 _FETCHED_AT_ONCE = 12
+# The same bytes may become another image: from another page, or with other fonts.
+_RENDERED_FORMATS = ("PDF", "SVG")
+
+
+@dataclass(frozen=True)
+class Body:
+    """The body of the request that brings the images."""
+
+    release: Callable[[], Awaitable[None]]
+    """Called once it no longer holds any, before the wait for a download or a worker."""
+    parts: Mapping[str, Spool] = field(default_factory=dict)
+    """The files of a multipart body, by name."""
+
+
+class Received(NamedTuple):
+    """A file's bytes, and what its source said of them."""
+
+    spool: Spool
+    page: int | None = None
+    media_type: str | None = None
+
+
+class Added(NamedTuple):
+    image: Image
+    pages: int | None = None
+    """Of the PDF that it came from."""
+
+
+Input = Source | Received | Image
+"""What is yet to be loaded, what is here, or what is stored already."""
 
 
 class Intake:
-    """Loads, normalises and stores images, for the operations that refer to them."""
+    """Loads, normalises and stores images, for the operations that refer to them.
+
+    Images are keyed by their field of the request, which a `Problem` then names.
+    """
 
     def __init__(
-        self,
-        store: Store,
-        loader: Loader,
-        workers: PixelWorkers,
-        spooler: Spooler,
+        self, store: Store, loader: Loader, workers: PixelWorkers, spooler: Spooler
     ) -> None:
         self._store, self._loader = store, loader
         self._workers, self._spooler = workers, spooler
@@ -51,117 +77,118 @@ class Intake:
         self._fetching = asyncio.Semaphore(_FETCHED_AT_ONCE)
 
     @asynccontextmanager
-    async def spooled(
-        self, sources: Mapping[str, Source]
-    ) -> AsyncIterator[Mapping[str, Source | Spool]]:
-        """Move the data URIs out of `sources` and into spools, for `add`."""
-        result: dict[str, Source | Spool] = dict(sources)
+    async def inputs(
+        self, caller: Caller, sources: Mapping[str, Source], body: Body
+    ) -> AsyncIterator[Mapping[str, Input]]:
+        """Check the caller's right to each source, and move the data URIs out into spools."""
+        result: dict[str, Input] = {}
         with ExitStack() as spools:
-            for field, source in sources.items():
-                with error_field(field):
-                    if source.chosen()[0] == "data":
-                        result[field] = spool = spools.enter_context(self._spooler.new())
-                        await self._decode_into(spool, source)
+            for name, source in sources.items():
+                with error_field(name):
+                    result[name] = await self._input(caller, source, body, spools)
                 source.drop_data()
+            await body.release()
             yield result
 
     async def add(
         self,
-        who: Identity,
-        sources: Mapping[str, Source | Spool],
-        refer: Callable[[Transaction, Mapping[str, Image]], T],
+        inputs: Mapping[str, Input],
+        refer: Callable[[Transaction, Mapping[str, Added]], T],
         policy: UploadPolicy,
         cwd: str | None = None,
     ) -> T:
-        """Store all the images or none, together with the rows that `refer` writes.
-
-        `sources` is keyed by the field of the request, which a `Problem` then names.
-        """
-        for field, source in sources.items():
-            if isinstance(source, Source):
-                with error_field(field):
-                    _require_allowed(who, source)
+        """Store all the images or none, together with the rows that `refer` writes."""
         try:
-            return await self._attempt(who, sources, refer, policy, cwd, reuse=True)
+            return await self._attempt(inputs, refer, policy, cwd, reuse=True)
         except ImageVanished:
             # A prune removed a file that we meant to reuse. Writing our own cannot lose that race.
             try:
-                return await self._attempt(who, sources, refer, policy, cwd, reuse=False)
+                return await self._attempt(inputs, refer, policy, cwd, reuse=False)
             except ImageVanished as error:
                 raise NotFound("an image given by id was just pruned; upload it again") from error
 
-    async def find(self, who: Identity, image_id: str) -> Image:
-        """An image that the user holds, or for an admin any. Raises `NotFound`."""
-        wanted, ledger = image_id.strip().lower().removeprefix("sha256:"), self._store.ledger
-        if IMAGE_ID.fullmatch(wanted):
-            finding = (
-                images.find_all
-                if who.is_admin
-                else lambda tx, ids: holdings.find_held(tx, who.name, ids)
+    async def _input(self, caller: Caller, source: Source, body: Body, spools: ExitStack) -> Input:
+        kind, value = source.chosen()
+        if kind == "data" and value.startswith(PART_SCHEME):
+            if (spool := body.parts.get(value.removeprefix(PART_SCHEME))) is None:
+                raise InvalidRequest(f"the body has no part for {quoted(value)}")
+            return Received(spool, source.page, source.media_type)
+        if kind == "data":
+            spool = spools.enter_context(self._spooler.new())
+            async with self._loading:
+                await spool.append(await self._loader.load(source))
+            return Received(spool, source.page, source.media_type)
+        if image := await self._stored(caller, source):
+            require_declared(source.media_type, format_named(image.media_type) or "")
+            if source.page not in (None, 1):
+                raise InvalidRequest("a stored image has one page; give the PDF itself again")
+            return image
+        if kind == "path" and not caller.is_admin:
+            raise PathNotAllowed(
+                "only an admin may name a file on the server; send the image as data"
             )
-            if found := await ledger.read(finding, [wanted]):
-                return found[wanted]
-        raise NotFound(f"no stored image has the id {quoted(image_id)}; an id is 64 hex digits")
+        return source
 
-    async def _decode_into(self, spool: Spool, source: Source) -> None:
-        async with self._loading:
-            data = await self._loader.load(source)
-            if source.media_type:
-                require_declared(source.media_type, await asyncio.to_thread(sniff, data))
-            await spool.append(data)
+    async def _stored(self, caller: Caller, source: Source) -> Image | None:
+        """The image that an id or one of our links names. Another server's link is only a URL."""
+        kind, value = source.chosen()
+        if kind == "id":
+            return await lookup.find(self._store.ledger, caller, value)
+        if (target := source.link()) is None:
+            return None
+        image = await lookup.at_link(self._store.ledger, target)
+        if image is None and caller.links.owns(value):
+            raise lookup.no_such_link()
+        return image
 
     async def _attempt(
         self,
-        who: Identity,
-        sources: Mapping[str, Source | Spool],
-        refer: Callable[[Transaction, Mapping[str, Image]], T],
+        inputs: Mapping[str, Input],
+        refer: Callable[[Transaction, Mapping[str, Added]], T],
         policy: UploadPolicy,
         cwd: str | None,
         reuse: bool,
     ) -> T:
         pending: list[PendingImage] = []
+        added: dict[str, Added] = {}
         try:
-            for field, source in sources.items():
-                with error_field(field):
-                    pending.append(await self._receive(who, source, cwd, reuse))
+            for name, given in inputs.items():
+                with error_field(name):
+                    one, pages = await self._receive(given, cwd, reuse)
+                pending.append(one)
+                added[name] = Added(one.image, pages)
         except BaseException:
             await asyncio.shield(asyncio.to_thread(adding.abandon, self._store, pending))
             raise
-        by_field = {field: one.image for field, one in zip(sources, pending, strict=True)}
-        return await adding.add(self._store, pending, policy, lambda tx: refer(tx, by_field))
+        return await adding.add(self._store, pending, policy, lambda tx: refer(tx, added))
 
     async def _receive(
-        self, who: Identity, source: Source | Spool, cwd: str | None, reuse: bool
-    ) -> PendingImage:
-        if isinstance(source, Spool):
-            return await self._prepare(source, None, reuse)
-        kind, value = source.chosen()
-        if kind == "id":
-            image = await self.find(who, value)
-            require_declared(source.media_type, format_named(image.media_type) or "")
-            return PendingImage(image)
+        self, given: Input, cwd: str | None, reuse: bool
+    ) -> tuple[PendingImage, int | None]:
+        if isinstance(given, Image):
+            return PendingImage(given), None
+        if isinstance(given, Received):
+            return await self._prepare(given, reuse)
         with self._spooler.new() as spool:
-            async with self._fetching if kind == "url" else self._loading:
-                await spool.append(await self._loader.load(source, cwd))
-            return await self._prepare(spool, source.media_type, reuse)
+            async with self._fetching if given.chosen()[0] == "url" else self._loading:
+                await spool.append(await self._loader.load(given, cwd))
+            return await self._prepare(Received(spool, given.page, given.media_type), reuse)
 
-    async def _prepare(self, spool: Spool, declared: str | None, reuse: bool) -> PendingImage:
+    async def _prepare(self, file: Received, reuse: bool) -> tuple[PendingImage, int | None]:
+        spool, page = file.spool, file.page or 1
         async with self._loading:
             format_name, original = await asyncio.to_thread(_identify, await spool.read())
-        require_declared(declared, format_name)
-        known = await self._store.ledger.read(images.find_by_original, original) if reuse else None
-        if known is not None and await asyncio.to_thread(self._store.is_intact, known):
-            return PendingImage(known, original=original)
-        facts, data = await self._workers.normalise(spool.read, format_name, spool.size)
+        require_declared(file.media_type, format_name)
+        is_repeatable = page == 1 and format_name not in _RENDERED_FORMATS
+        if reuse and is_repeatable:
+            known = await self._store.ledger.read(images.find_by_original, original)
+            if known is not None and await asyncio.to_thread(self._store.is_intact, known):
+                return PendingImage(known, original=original), None
+        facts, data = await self._workers.normalise(spool.read, format_name, spool.size, page)
         staged = await adding.stage_in_thread(
             self._store, data, facts.media_type, facts.size, facts.frames
         )
-        return replace(staged, original=original)
-
-
-def _require_allowed(who: Identity, source: Source) -> None:
-    if source.chosen()[0] == "path" and not who.is_admin:
-        raise PathNotAllowed("only an admin may name a file on the server; send the image as data")
+        return replace(staged, original=original if is_repeatable else staged.image.id), facts.pages
 
 
 def _identify(data: Bytes) -> tuple[str, str]:

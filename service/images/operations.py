@@ -1,4 +1,4 @@
-"""Uploading an image by itself, and reading one by its id."""
+"""Uploading an image by itself, and reading one by its id or its link."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -6,36 +6,48 @@ from contextlib import asynccontextmanager
 from service.caller import Caller
 from service.concurrency.spool import Spool
 from service.config.settings import Settings
-from service.images import policies
+from service.images import lookup, policies
 from service.images.delivery import Damaged, Delivery
-from service.images.intake import Intake
+from service.images.intake import Intake, Received
 from service.schemas.images import ModelRendition, Region, Uploaded, facts_of
 from storage import clock
+from storage.ledger import Ledger
+from storage.tables import shows
 from storage.tables.images import Image
 
 
 class Images:
-    def __init__(self, intake: Intake, delivery: Delivery, settings: Settings) -> None:
-        self._intake, self._delivery, self._settings = intake, delivery, settings
+    def __init__(
+        self, ledger: Ledger, intake: Intake, delivery: Delivery, settings: Settings
+    ) -> None:
+        self._ledger, self._intake = ledger, intake
+        self._delivery, self._settings = delivery, settings
 
-    async def upload(self, caller: Caller, data: Spool) -> Uploaded:
+    async def upload(self, caller: Caller, data: Spool, page: int | None = None) -> Uploaded:
         """Store an image that nothing refers to yet."""
         policy = policies.for_upload(caller.user, self._settings)
-        image = await self._intake.add(caller.user, {"": data}, lambda _, added: added[""], policy)
-        return Uploaded(**facts_of(image), expires_at=clock.as_datetime(policy.promised_until))
+        image, pages = await self._intake.add(
+            {"": Received(data, page)}, lambda _, added: added[""], policy
+        )
+        expires_at = clock.as_datetime(policy.promised_until)
+        return Uploaded(**facts_of(image), expires_at=expires_at, pages=pages)
 
     async def for_model(
-        self, caller: Caller, image_id: str, region: Region | None
+        self, caller: Caller, id_or_link: str, region: Region | None, max_bytes: int | None = None
     ) -> tuple[Image, ModelRendition]:
-        async with self.reading(caller, image_id) as image:
-            return image, await self._delivery.for_model(image, region)
+        async with self.reading(caller, id_or_link) as image:
+            return image, await self._delivery.for_model(image, region, max_bytes)
+
+    async def name_of(self, caller: Caller, image: Image) -> str | None:
+        """Its file name or caption in one of the caller's own shows."""
+        return await self._ledger.read(shows.name_of, caller.name, image.id)
 
     @asynccontextmanager
-    async def reading(self, caller: Caller, image_id: str) -> AsyncIterator[Image]:
+    async def reading(self, caller: Caller, id_or_link: str) -> AsyncIterator[Image]:
         """Find an image. Raises `NotFound`, also if it is pruned while the block reads it."""
-        image = await self._intake.find(caller.user, image_id)
+        image = await lookup.find(self._ledger, caller, id_or_link)
         try:
             yield image
         except Damaged:
-            await self._intake.find(caller.user, image.id)
+            await lookup.find(self._ledger, caller, id_or_link)
             raise

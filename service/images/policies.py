@@ -1,5 +1,7 @@
 """How long images are kept, and which limits they must fit, for each way that they come in."""
 
+import math
+
 from service.caller import Identity
 from service.config.settings import Settings
 from storage import clock
@@ -25,3 +27,8 @@ def for_proxy(owner: str, settings: Settings, *, is_rendition: bool) -> UploadPo
     until = clock.after(settings.upload_grace)
     cap = settings.max_storage and int(settings.max_storage * _PROXY_SHARE)
     return UploadPolicy(until, 0, cap, Claim(owner, until, not is_rendition, _PROXY_SHARE))
+
+
+def for_answer(owner: str, settings: Settings) -> UploadPolicy:
+    """They count toward the quota, but the person who answers can do nothing about a full one."""
+    return UploadPolicy(clock.now(), 0, settings.max_storage, Claim(owner, quota_share=math.inf))

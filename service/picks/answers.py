@@ -1,52 +1,128 @@
-"""Checking answers against their questions."""
+"""Checking a person's reply against the questions."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
+from service import limits
 from service.errors import InvalidRequest, quoted
-from service.picks.records import StoredQuestion
-from service.schemas.picks import Answer, GivenAnswer, require_distinct
+from service.picks.records import Outcome, StoredImage, StoredQuestion
+from service.schemas.feedback import GivenFeedback, GivenMark, Mark
+from service.schemas.picks import Answer, AnswerRequest, GivenAnswer, require_distinct
 from storage.tables.picks import OptionKey
 
 
-def check(questions: Sequence[StoredQuestion], given: Sequence[GivenAnswer]) -> list[Answer]:
-    """One answer for each question, in their order. Raises `InvalidRequest`."""
+class MarkedOption(NamedTuple):
+    question: str
+    label: str
+    marks: list[Mark]
+    key: OptionKey
+    image_id: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A valid reply, apart from its attachments' bytes."""
+
+    questions: Sequence[StoredQuestion]
+    answers: list[Answer]
+    """One for each question, in their order."""
+    marked: dict[str, MarkedOption]
+    """By the field of the request."""
+    attached: dict[str, StoredQuestion]
+    """The question of each attachment, by the field of its data."""
+
+    def chosen(self) -> Iterator[tuple[StoredQuestion, int]]:
+        """The question and the position of each selected option."""
+        for question, answer in zip(self.questions, self.answers, strict=True):
+            labels = [option.label for option in question.options]
+            yield from ((question, labels.index(label)) for label in answer.selected)
+
+    def equals(self, outcome: Outcome, digests: Sequence[str]) -> bool:
+        """`digests` are of its attachments. The order in which labels were ticked is ignored."""
+        pairs = zip(self.answers, outcome.answers, strict=True)
+        attached = zip((question.id for question in self.attached.values()), digests, strict=True)
+        return (
+            all({*a.selected} == {*b.selected} and a.custom == b.custom for a, b in pairs)
+            and {(one.question, one.label): one.marks for one in self.marked.values()}
+            == {(one.question, one.label): one.marks for one in outcome.feedback}
+            and [*attached] == [(one.question, one.digest) for one in outcome.attachments]
+        )
+
+
+def check(questions: Sequence[StoredQuestion], request: AnswerRequest) -> Reply:
+    """Raises `InvalidRequest`."""
+    attached = {}
+    for at, attachment in enumerate(request.attachments or []):
+        field = f"attachments[{at}]"
+        attached[f"{field}.data"] = _question(questions, attachment.question, f"{field}.question")
+        if not attachment.data or attachment.data.isspace():
+            raise InvalidRequest("is empty", field=f"{field}.data")
+    answers = _check_answers(questions, request.answers)
+    return Reply(questions, answers, _check_feedback(questions, request.feedback or []), attached)
+
+
+def _check_answers(
+    questions: Sequence[StoredQuestion], given: Sequence[GivenAnswer]
+) -> list[Answer]:
     require_distinct((f"answers[{at}].id", answer.id) for at, answer in enumerate(given))
-    asked = {question.id: question for question in questions}
     answers = {question.id: Answer(question.id, []) for question in questions}
     for at, answer in enumerate(given):
-        if answer.id not in asked:
-            raise InvalidRequest(
-                f"no question has the id {quoted(answer.id)}", field=f"answers[{at}].id"
-            )
-        _check_labels(f"answers[{at}].selected", asked[answer.id], answer.selected or [])
+        question = _question(questions, answer.id, f"answers[{at}].id")
+        _check_labels(f"answers[{at}].selected", question, answer.selected or [])
         custom = answer.custom if answer.custom and answer.custom.strip() else None
         answers[answer.id] = Answer(answer.id, answer.selected or [], custom)
     return list(answers.values())
-
-
-def same(one: Sequence[Answer], other: Sequence[Answer]) -> bool:
-    """The order in which labels were ticked makes no difference."""
-    pairs = zip(one, other, strict=True)
-    return all({*a.selected} == {*b.selected} and a.custom == b.custom for a, b in pairs)
-
-
-def chosen_options(
-    questions: Sequence[StoredQuestion], answers: Sequence[Answer]
-) -> Iterator[tuple[str, str, OptionKey]]:
-    """The question's id, the label and the key of each selected option."""
-    for question, answer in zip(questions, answers, strict=True):
-        labels = [option.label for option in question.options]
-        for label in answer.selected:
-            yield question.id, label, (question.album_id, labels.index(label))
 
 
 def _check_labels(field: str, question: StoredQuestion, selected: Sequence[str]) -> None:
     require_distinct((f"{field}[{at}]", label) for at, label in enumerate(selected))
     if len(selected) > 1 and not question.multiple:
         raise InvalidRequest(f"this question takes one label, not {len(selected)}", field=field)
-    offered = {option.label for option in question.options}
     for label in selected:
-        if label not in offered:
-            raise InvalidRequest(
-                f"{quoted(label)} is not one of this question's labels", field=field
-            )
+        _position(question, label, field)
+
+
+def _check_feedback(
+    questions: Sequence[StoredQuestion], given: Sequence[GivenFeedback]
+) -> dict[str, MarkedOption]:
+    marked: dict[str, MarkedOption] = {}
+    for at, feedback in enumerate(given):
+        field, label = f"feedback[{at}]", feedback.label
+        question = _question(questions, feedback.question, f"{field}.question")
+        position = _position(question, label, f"{field}.label")
+        if (image := question.options[position].image) is None:
+            raise InvalidRequest(f"{quoted(label)} has no image to mark", field=f"{field}.label")
+        key = question.album_id, position
+        if any(other.key == key for other in marked.values()):
+            reason = f"{quoted(label)} is repeated; give all of its marks in one entry"
+            raise InvalidRequest(reason, field=f"{field}.label")
+        marks = [_mark(f"{field}.marks[{i}]", mark, image) for i, mark in enumerate(feedback.marks)]
+        if marks:
+            marked[field] = MarkedOption(question.id, label, marks, key, image.id)
+    if sum(len(m.comment) for one in marked.values() for m in one.marks) > limits.PICK_CHARACTERS:
+        reason = f"its comments are over the limit of {limits.PICK_CHARACTERS:,} characters"
+        raise InvalidRequest(reason, field="feedback")
+    return marked
+
+
+def _mark(field: str, given: GivenMark, image: StoredImage) -> Mark:
+    mark = Mark(given.x, given.y, given.width, given.height, given.comment or "")
+    if mark.x + max(1, mark.width) > image.width or mark.y + max(1, mark.height) > image.height:
+        size = f"{image.width}x{image.height}"
+        raise InvalidRequest(f"{mark.region} does not lie within this {size} image", field=field)
+    return mark
+
+
+def _question(questions: Sequence[StoredQuestion], wanted: str, field: str) -> StoredQuestion:
+    for question in questions:
+        if question.id == wanted:
+            return question
+    raise InvalidRequest(f"no question has the id {quoted(wanted)}", field=field)
+
+
+def _position(question: StoredQuestion, label: str, field: str) -> int:
+    for position, option in enumerate(question.options):
+        if option.label == label:
+            return position
+    raise InvalidRequest(f"{quoted(label)} is not one of this question's labels", field=field)

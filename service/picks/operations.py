@@ -1,55 +1,58 @@
 """Creating, reading, answering and cancelling picks."""
 
 import asyncio
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Awaitable, Mapping
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 
 from service.caller import Caller
+from service.concurrency.spool import Spooler
 from service.config.settings import Settings
-from service.errors import AlreadyClosed, NotFound
+from service.errors import AlreadyClosed, NotFound, error_field
 from service.images import policies
-from service.images.intake import Intake, OnSpooled
+from service.images.delivery import Damaged, Delivery
+from service.images.intake import Added, Body, Input, Intake, Received
 from service.links import SECRET_ID, new_secret_id
-from service.picks import answers, records
-from service.picks.records import ChosenImage, Outcome
+from service.picks import answers, closing, records
+from service.picks.answers import Reply
+from service.picks.closing import Answered, Closed, NotPending
 from service.picks.waiting import Waiters
-from service.schemas.picks import Answer, AnswerRequest, PickRequest, PickView
+from service.schemas.picks import AnswerRequest, PickRequest, PickView
 from storage import clock
+from storage.files import digest
 from storage.ledger import Transaction
 from storage.lifecycle import removal
-from storage.lifecycle.removal import File
 from storage.store import Store
-from storage.tables import holdings, picks, shows
-from storage.tables.images import Image
-from storage.tables.picks import OptionKey, Pick
-from storage.tables.shows import LinkTarget, Show, ShowImage
+from storage.tables import picks
+from storage.tables.picks import Pick
+from storage.tables.shows import LinkTarget
 
 
 class Picks:
     """Another user's pick is `NotFound`. A caller without an identity has come by its link."""
 
-    def __init__(self, store: Store, intake: Intake, settings: Settings) -> None:
-        self._store, self._ledger = store, store.ledger
-        self._intake, self._settings = intake, settings
+    def __init__(
+        self, store: Store, intake: Intake, delivery: Delivery, spooler: Spooler, settings: Settings
+    ) -> None:
+        self._store, self._ledger, self._settings = store, store.ledger, settings
+        self._intake, self._delivery, self._spooler = intake, delivery, spooler
         self.waiters = Waiters(store.ledger)
 
-    async def create(self, caller: Caller, request: PickRequest, on_spooled: OnSpooled) -> PickView:
+    async def create(self, caller: Caller, request: PickRequest, body: Body) -> PickView:
         """Store all of a pick or none of it. `request` loses its data URIs. Raises a `Problem`."""
         who, seconds = caller.user, request.ttl_seconds
         ttl = timedelta(seconds=seconds) if seconds else self._settings.pick_ttl
 
-        def record(tx: Transaction, added: Mapping[str, Image]) -> Pick:
+        def record(tx: Transaction, added: Mapping[str, Added]) -> Pick:
             questions, images_by_option = records.write_questions(request.questions, added.values())
             pick = Pick(
                 new_secret_id(), request.session_id or None, questions, clock.after(ttl), who.name
             )
             return picks.create(tx, pick, images_by_option, records.searched_texts(questions))
 
-        async with self._intake.spooled(request.sources()) as sources:
-            await on_spooled()
+        async with self._intake.inputs(caller, request.sources(), body) as inputs:
             policy = policies.for_references(who, self._settings)
-            pick = await self._intake.add(who, sources, record, policy, request.cwd)
+            pick = await self._intake.add(inputs, record, policy, request.cwd)
         return records.view(pick, caller.links)
 
     async def get(self, caller: Caller, pick_id: str, wait: float = 0) -> PickView:
@@ -61,26 +64,43 @@ class Picks:
                 pick = await self._find(caller, pick_id)
         return records.view(pick, caller.links)
 
-    async def answer(self, caller: Caller, pick_id: str, request: AnswerRequest) -> PickView:
+    async def answer(
+        self, caller: Caller, pick_id: str, request: AnswerRequest, body: Body
+    ) -> PickView:
         """The first answer wins. Another raises `AlreadyClosed`, unless it is the same."""
         pick = await self._find(caller, pick_id)
-        given = answers.check(records.read_questions(pick.questions), request.answers)
-        pick = await self._close(caller, pick, given)
+        reply = answers.check(records.read_questions(pick.questions), request)
+        sources = [attachment.take_source() for attachment in request.attachments or []]
+        by_field = dict(zip(reply.attached, sources, strict=True))
+        async with self._intake.inputs(caller, by_field, body) as attached:
+            digests = {
+                name: await asyncio.to_thread(digest, await file.spool.read())
+                for name, file in attached.items()
+                if isinstance(file, Received)
+            }
+            if pick.status == "pending":
+                recording = self._record_answer(pick, reply, attached, digests)
+                pick = await self._close(caller, pick, recording)
         outcome = records.read_outcome(pick)
-        if outcome is None or not answers.same(outcome.answers, given):
-            raise _closed(pick)
+        if outcome is None or not reply.equals(outcome, [*digests.values()]):
+            raise already_closed(pick.status)
         return records.view(pick, caller.links)
 
     async def cancel(self, caller: Caller, pick_id: str) -> PickView:
         """Raises `AlreadyClosed` if it was answered or has expired."""
-        pick = await self._close(caller, await self._find(caller, pick_id), None)
+        pick = await self._find(caller, pick_id)
+        pick = await self._close(caller, pick, self._ledger.write(closing.close, pick, None))
         if pick.status != "cancelled":
-            raise _closed(pick)
+            raise already_closed(pick.status)
         return records.view(pick, caller.links)
 
     async def resolve_link(self, album_id: str, position: int) -> LinkTarget | None:
         """The image that an option's public link leads to, while its pick is pending."""
-        return await picks.resolve_link(self._ledger, album_id, position)
+        if (linked := await picks.resolve_link(self._ledger, album_id, position)) is None:
+            return None
+        questions = records.read_questions(linked.questions)
+        option = next(one for one in questions if one.album_id == album_id).options[position]
+        return LinkTarget(linked.image, linked.expires_at, option.name or option.label)
 
     async def _find(self, caller: Caller, pick_id: str) -> Pick:
         pick = (
@@ -90,48 +110,46 @@ class Picks:
             raise NotFound("there is no such pick; it may have been pruned")
         return pick
 
-    async def _close(self, caller: Caller, pick: Pick, given: list[Answer] | None) -> Pick:
-        """Try to close it, and return it as it was closed, by this call or another."""
-        closed, files = await self._ledger.write(self._record_close, pick, given)
-        self.waiters.wake(pick.id)
-        await removal.unlink_soon(self._store, files)
-        return closed or await self._find(caller, pick.id)
+    async def _close(self, caller: Caller, pick: Pick, attempt: Awaitable[Closed]) -> Pick:
+        """The pick as it was closed, by this attempt or another."""
+        with suppress(NotPending):
+            closed, files = await attempt
+            self.waiters.wake(pick.id)
+            await removal.unlink_soon(self._store, files)
+            return closed
+        return await self._find(caller, pick.id)
 
-    def _record_close(
-        self, tx: Transaction, pick: Pick, given: list[Answer] | None
-    ) -> tuple[Pick | None, list[File]]:
-        status: picks.Status = "cancelled" if given is None else "answered"
-        images_by_option = picks.close(tx, pick.id, status)
-        if images_by_option is None:
-            return None, []
-        outcome = None if given is None else self._record_answers(tx, pick, given, images_by_option)
-        holdings.release(tx, ids := [image.id for image in images_by_option.values()])
-        return replace(pick, status=status, outcome=outcome), removal.delete_unheld(
-            tx, pick.owner, ids
-        )
+    async def _record_answer(
+        self, pick: Pick, reply: Reply, attached: Mapping[str, Input], digests: Mapping[str, str]
+    ) -> Closed:
+        """Draw the marks, then store the new images and close the pick in one transaction."""
+        show_ttl = self._settings.show_ttl
+        if not reply.marked and not attached:
+            return await self._ledger.write(closing.close, pick, Answered(reply, show_ttl))
 
-    def _record_answers(
-        self, tx: Transaction, pick: Pick, given: list[Answer], images: Mapping[OptionKey, Image]
-    ) -> str:
-        """Each chosen image becomes a show. Returns the outcome."""
-        ttl, chosen = self._settings.show_ttl, []
-        questions = records.read_questions(pick.questions)
-        names = {(q.album_id, at): o.name for q in questions for at, o in enumerate(q.options)}
-        for question_id, label, key in answers.chosen_options(questions, given):
-            if image := images.get(key):
-                expires_at, shown = (
-                    clock.after(ttl) if ttl else None,
-                    ShowImage(image, label, names[key]),
-                )
-                show = Show(
-                    new_secret_id(), "en", expires_at, {0: shown}, pick.owner, pick.session_id
-                )
-                shows.create(tx, show)
-                chosen.append(ChosenImage(question_id, label, image.id, show.id))
-        outcome = records.write_outcome(Outcome(given, chosen))
-        picks.record_outcome(tx, pick.id, outcome)
-        return outcome
+        def record(tx: Transaction, added: Mapping[str, Added]) -> Closed:
+            images = {name: one.image for name, one in added.items()}
+            return closing.close(tx, pick, Answered(reply, show_ttl, images, digests))
+
+        # All of the pick's images go along, so that every lock is taken in one step.
+        offered = await self._ledger.read(picks.images_of, pick.id)
+        inputs = {**attached, **{image.id: image for image in offered.values()}}
+        try:
+            with ExitStack() as spools:
+                for name, option in reply.marked.items():
+                    with error_field(name):
+                        if (image := offered.get(option.key)) is None:
+                            raise NotFound("this image has been deleted; remove its marks")
+                        copy = await self._delivery.marked(image, [m.region for m in option.marks])
+                    await (spool := spools.enter_context(self._spooler.new())).append(copy)
+                    inputs[name] = Received(spool)
+                policy = policies.for_answer(pick.owner, self._settings)
+                return await self._intake.add(inputs, record, policy)
+        except (NotFound, Damaged):  # closing a pick may remove its images
+            if await self._ledger.read(picks.still_pending, [pick.id]):
+                raise
+            raise NotPending from None
 
 
-def _closed(pick: Pick) -> AlreadyClosed:
-    return AlreadyClosed(f"this pick is already {pick.status}; GET it to see the result")
+def already_closed(status: str) -> AlreadyClosed:
+    return AlreadyClosed(f"this pick is already {status}; GET it to see the result")

@@ -1,6 +1,6 @@
 """The JSON that the ledger keeps for a pick, and the view that is made from it.
 
-These types are part of the store format: changing one takes a migration.
+These types are part of the store format: any change but a new optional field takes a migration.
 """
 
 import base64
@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from service.images.intake import Added
 from service.links import Links, new_secret_id
+from service.schemas.feedback import Attachment, Feedback, Mark, MarkedImage
 from service.schemas.picks import (
     Answer,
     Chosen,
@@ -27,10 +29,11 @@ from storage.tables.picks import OptionKey, Pick
 _MARKERS = re.compile(r"\A(?:\s*<!--dsh-pick:v1:[\w-]*-->)+")
 
 
-class StoredImage(msgspec.Struct, frozen=True):
+class StoredImage(msgspec.Struct, frozen=True, omit_defaults=True):
     id: str
     width: int
     height: int
+    pages: int | None = None
 
 
 class StoredOption(msgspec.Struct, frozen=True):
@@ -59,13 +62,34 @@ class ChosenImage(msgspec.Struct, frozen=True):
     show_id: str
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class StoredFeedback(msgspec.Struct, frozen=True):
+    """An option's marks, and the show that starts with its marked copy."""
+
+    question: str
+    label: str
+    marks: list[Mark]
+    image_id: str
+    marked_id: str
+    show_id: str
+
+
+class AttachedImage(msgspec.Struct, frozen=True):
+    question: str
+    image_id: str
+    show_id: str
+    digest: str
+    """Of the bytes as they were sent, to recognise the same answer again."""
+
+
+class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     answers: list[Answer]
     chosen: list[ChosenImage] = msgspec.field(name="kept")
+    feedback: list[StoredFeedback] = msgspec.field(default_factory=list)
+    attachments: list[AttachedImage] = msgspec.field(default_factory=list)
 
 
 def write_questions(
-    questions: Sequence[Question], images: Iterable[Image]
+    questions: Sequence[Question], images: Iterable[Added]
 ) -> tuple[str, dict[OptionKey, Image]]:
     """The record, and the place of each image. `images` are in the order of their options."""
     unplaced, images_by_option, record = iter(images), {}, []
@@ -74,8 +98,9 @@ def write_questions(
         for position, option in enumerate(question.options or []):
             picture = None
             if option.image:
-                image = images_by_option[album_id, position] = next(unplaced)
-                picture = StoredImage(image.id, image.width, image.height)
+                image, pages = next(unplaced)
+                images_by_option[album_id, position] = image
+                picture = StoredImage(image.id, image.width, image.height, pages)
             name = option.image.file_name(option.name) if option.image else None
             options.append(StoredOption(option.label, option.description or None, picture, name))
         detail = _MARKERS.sub("", question.detail or "")  # a model may copy one from earlier
@@ -108,22 +133,33 @@ def read_outcome(pick: Pick) -> Outcome | None:
 
 
 def view(pick: Pick, links: Links) -> PickView:
-    outcome = read_outcome(pick)
-    return PickView(
+    asked = PickView(
         id=pick.id,
         status=pick.status,
         url=links.picker(pick.id),
         expires_at=clock.as_datetime(pick.expires_at),
-        questions=[_question_view(asked, links) for asked in read_questions(pick.questions)],
-        answers=outcome.answers if outcome else None,
-        chosen=[_chosen(one, links) for one in outcome.chosen] if outcome else None,
+        questions=[_question_view(one, links) for one in read_questions(pick.questions)],
+    )
+    if (outcome := read_outcome(pick)) is None:
+        return asked
+    return msgspec.structs.replace(
+        asked,
+        answers=outcome.answers,
+        chosen=[_chosen(one, links) for one in outcome.chosen],
+        feedback=[_feedback(one, links) for one in outcome.feedback] or None,
+        attachments=[_attachment(one, links) for one in outcome.attachments] or None,
     )
 
 
 def _question_view(asked: StoredQuestion, links: Links) -> QuestionView:
     images = [
         OptionImage(
-            at, picture.id, links.option_image(asked.album_id, at), picture.width, picture.height
+            at,
+            picture.id,
+            links.option_image(asked.album_id, at),
+            picture.width,
+            picture.height,
+            picture.pages,
         )
         for at, option in enumerate(asked.options)
         if (picture := option.image)
@@ -158,3 +194,12 @@ def _chosen(chosen: ChosenImage, links: Links) -> Chosen:
         url,
         markdown.snippet(chosen.label, url),
     )
+
+
+def _feedback(stored: StoredFeedback, links: Links) -> Feedback:
+    marked = MarkedImage(stored.marked_id, links.shown_image(stored.show_id, 0))
+    return Feedback(stored.question, stored.label, stored.marks, stored.image_id, marked)
+
+
+def _attachment(stored: AttachedImage, links: Links) -> Attachment:
+    return Attachment(stored.question, stored.image_id, links.shown_image(stored.show_id, 0))

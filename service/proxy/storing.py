@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple
 
 from service import limits
-from service.caller import Identity
 from service.concurrency.budget import Budget
 from service.concurrency.tasks import BackgroundTasks, SingleFlight, log_and_ignore
 from service.concurrency.writes import wait_unless_blocked
@@ -100,9 +99,10 @@ class ImageStorer:
                 self._failures.put(key, _Failure(Verdict.STORE_FULL))
                 return None
             try:
-                who, sources = Identity(owner, is_admin=False), {"": Source(data=uri)}
                 policy = policies.for_proxy(owner, self._settings, is_rendition=not key)
-                return await self._intake.add(who, sources, lambda _, added: added[""], policy)
+                return await self._intake.add(
+                    {"": Source(data=uri)}, lambda _, added: added[""].image, policy
+                )
             except StorageFull:
                 until = time.monotonic() + _FULL_SECONDS if key else 0
                 self._failures.put(key, _Failure(Verdict.STORE_FULL, used, until))

@@ -10,18 +10,30 @@ from msgspec import Meta, structs
 
 from service import limits
 from service.errors import InvalidRequest, quoted
+from service.links import Target, find_link
 from service.schemas.base import ApiModel, ApiRequest, name
 
 Kind = Literal["id", "data", "url", "path"]
 _PRECEDENCE: tuple[Kind, ...] = ("id", "data", "url", "path")
+_IS_URL = re.compile(r"\s*https?://", re.IGNORECASE)
 
 _PATH = Meta(
     max_length=limits.PATH_CHARACTERS,
     description="An image file: absolute, or relative to the working folder.",
 )
 _URL = Meta(max_length=limits.URL_CHARACTERS, description="An http(s) URL of the image itself.")
+_ID = Meta(
+    max_length=limits.URL_CHARACTERS, description="A stored image's 64-digit id, or its link."
+)
 
 
+PART_SCHEME = "cid:"
+"""In a multipart body, `data` may name another part in this way."""
+
+Page = Annotated[
+    int, Meta(ge=1, le=2**31, description="Of a PDF: which page, from 1 (the default).")
+]
+Pages = Annotated[int | None, Meta(description="How many pages its PDF has.")]
 FileName = Annotated[str, name("The file's name, to find it by. A path or URL gives its own.")]
 
 
@@ -31,7 +43,8 @@ class Source(ApiRequest, frozen=True):
     path: Annotated[str, _PATH] | None = None
     url: Annotated[str, _URL] | None = None
     data: Annotated[str, Meta(description="A data URI: data:image/png;base64,...")] | None = None
-    id: Annotated[str, name("The 64-digit id of a stored image.")] | None = None
+    id: Annotated[str, _ID] | None = None
+    page: Page | None = None
     media_type: (
         Annotated[str, name("Rarely needed: refuse the image unless it has this type.")] | None
     ) = None
@@ -44,9 +57,17 @@ class Source(ApiRequest, frozen=True):
                 return kind, value
         raise InvalidRequest("has no source; give one of path, url, data or id")
 
+    def link(self) -> Target | None:
+        """Where it points, if its URL, or a URL given as its path, is like one of our links."""
+        kind, value = self.chosen()
+        is_url = kind == "url" or (kind == "path" and _IS_URL.match(value))
+        return find_link(value) if is_url else None
+
     def file_name(self, given: str | None) -> str | None:
         """`given`, or else the name at the end of its path or URL. Never a folder's."""
         kind, value = self.chosen() if self.path or self.url else ("data", "")
+        if value and self.link():
+            value = ""
         if kind == "url" or value.lower().startswith("file:"):
             value = unquote(re.sub(r"\A[^/]*//[^/]*|[?#].*", "", value.strip(), flags=re.DOTALL))
         spelled = given or (value if kind in ("path", "url") else "")
@@ -74,6 +95,7 @@ def facts_of(image: object) -> dict[str, Any]:
 
 class Uploaded(ImageFacts, frozen=True):
     expires_at: datetime
+    pages: Pages = None
 
 
 class Region(NamedTuple):

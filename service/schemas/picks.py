@@ -9,7 +9,8 @@ from msgspec import Meta, field
 from service import limits
 from service.errors import InvalidRequest, quoted
 from service.schemas.base import ApiModel, ApiRequest, Cwd, SessionId, TtlSeconds, name, text
-from service.schemas.images import FileName, Source
+from service.schemas.feedback import Attachment, Feedback, GivenAttachment, GivenFeedback
+from service.schemas.images import FileName, Pages, Source
 
 # For the schema alone: `sources` checks it, and names the field in plainer words.
 _NOT_EMPTY = Meta(extra_json_schema={"minLength": 1})
@@ -101,6 +102,10 @@ class GivenAnswer(ApiRequest, frozen=True):
 
 class AnswerRequest(ApiRequest, frozen=True):
     answers: list[GivenAnswer]
+    feedback: Annotated[list[GivenFeedback], Meta(max_length=limits.PICK_IMAGES)] | None = None
+    attachments: (
+        Annotated[list[GivenAttachment], Meta(max_length=limits.ANSWER_ATTACHMENTS)] | None
+    ) = None
 
 
 class OptionView(ApiModel, frozen=True):
@@ -114,6 +119,7 @@ class OptionImage(ApiModel, frozen=True):
     url: str
     width: int
     height: int
+    pages: Pages = None
 
 
 class QuestionView(ApiModel, frozen=True, kw_only=True):
@@ -148,6 +154,8 @@ class PickView(ApiModel, frozen=True):
     questions: list[QuestionView]
     answers: list[Answer] | None = None
     chosen: list[Chosen] | None = None
+    feedback: list[Feedback] | None = None
+    attachments: list[Attachment] | None = None
 
 
 def require_distinct(values: Iterable[tuple[str, str]]) -> None:

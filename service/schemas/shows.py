@@ -8,7 +8,7 @@ from msgspec import Meta
 from service import limits
 from service.errors import InvalidRequest
 from service.schemas.base import ApiModel, ApiRequest, Cwd, SessionId, TtlSeconds, name, text
-from service.schemas.images import FileName, ImageFacts, Source
+from service.schemas.images import FileName, ImageFacts, Pages, Source
 
 
 class ShowItem(ApiRequest, frozen=True):
@@ -52,6 +52,7 @@ class ShownImage(ImageFacts, frozen=True):
     url: str
     caption: str
     name: str | None = None
+    pages: Pages = None
 
 
 class ShowView(ApiModel, frozen=True):

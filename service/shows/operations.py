@@ -9,7 +9,7 @@ from service.concurrency.writes import WriteBuffer
 from service.config.settings import Settings
 from service.errors import NotFound
 from service.images import policies
-from service.images.intake import Intake, OnSpooled
+from service.images.intake import Added, Body, Intake
 from service.links import SECRET_ID, Links, new_secret_id
 from service.schemas.images import facts_of
 from service.schemas.shows import ShownImage, ShowRequest, ShowView
@@ -20,7 +20,6 @@ from storage.lifecycle import removal
 from storage.lifecycle.removal import File
 from storage.store import Store
 from storage.tables import shows
-from storage.tables.images import Image
 from storage.tables.shows import LinkTarget, Show, ShowImage
 
 _VIEWS_DELAY_SECONDS = 1.0
@@ -36,27 +35,25 @@ class Shows:
             store.ledger, shows.record_views, max, _VIEWS_DELAY_SECONDS
         )
 
-    async def create(self, caller: Caller, request: ShowRequest, on_spooled: OnSpooled) -> ShowView:
+    async def create(self, caller: Caller, request: ShowRequest, body: Body) -> ShowView:
         """Store all of a show or none of it. `request` loses its data URIs. Raises a `Problem`."""
         who, seconds = caller.user, request.ttl_seconds
         ttl = timedelta(seconds=seconds) if seconds else self._settings.show_ttl
         locale = "zh" if (request.locale or "").lower().startswith("zh") else "en"
 
-        def record(tx: Transaction, added: Mapping[str, Image]) -> Show:
+        def record(tx: Transaction, added: Mapping[str, Added]) -> ShowView:
             images = {
-                at: ShowImage(image, item.caption or "", item.image.file_name(item.name))
-                for at, (image, item) in enumerate(zip(added.values(), request.images, strict=True))
+                at: ShowImage(one.image, item.caption or "", item.image.file_name(item.name))
+                for at, (one, item) in enumerate(zip(added.values(), request.images, strict=True))
             }
             expires_at, session_id = clock.after(ttl) if ttl else None, request.session_id or None
-            return shows.create(
-                tx, Show(new_secret_id(), locale, expires_at, images, who.name, session_id)
-            )
+            show = Show(new_secret_id(), locale, expires_at, images, who.name, session_id)
+            pages = {at: one.pages for at, one in enumerate(added.values())}
+            return view(shows.create(tx, show), caller.links, pages)
 
-        async with self._intake.spooled(request.sources()) as sources:
-            await on_spooled()
+        async with self._intake.inputs(caller, request.sources(), body) as inputs:
             policy = policies.for_references(who, self._settings)
-            show = await self._intake.add(who, sources, record, policy, request.cwd)
-        return view(show, caller.links)
+            return await self._intake.add(inputs, record, policy, request.cwd)
 
     async def get(self, caller: Caller, show_id: str) -> ShowView:
         return view(await self._ledger.read(_find, show_id, caller), caller.links)
@@ -93,13 +90,15 @@ def _find(tx: Transaction, show_id: str, caller: Caller | None) -> Show:
     return show
 
 
-def view(show: Show, links: Links) -> ShowView:
+def view(show: Show, links: Links, pages: Mapping[int, int | None] | None = None) -> ShowView:
+    """`pages` gives, by position, the page counts of the PDFs that it was just made from."""
     images = [
         ShownImage(
             **facts_of(one.image),
             url=links.shown_image(show.id, at),
             caption=one.caption,
             name=one.name,
+            pages=pages[at] if pages else None,
         )
         for at, one in show.images.items()
     ]

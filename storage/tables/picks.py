@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -23,7 +23,6 @@ from storage.ledger import Ledger, Transaction, batches, lock
 from storage.schema import images, pick_images, picks
 from storage.tables import search
 from storage.tables.images import COLUMNS, Image
-from storage.tables.shows import LinkTarget
 
 Status = Literal["pending", "answered", "cancelled", "expired"]
 OptionKey = tuple[str, int]
@@ -43,6 +42,14 @@ class Pick:
     created_at: int = field(default_factory=clock.now)
     status: Status = "pending"
     outcome: str | None = None
+
+
+class LinkedOption(NamedTuple):
+    """An option's image, with its pick's deadline and questions."""
+
+    image: Image
+    expires_at: int
+    questions: str
 
 
 def is_pending(now: int | ColumnElement[int]) -> ColumnElement[bool]:
@@ -111,6 +118,16 @@ def still_pending(tx: Transaction, ids: Sequence[str]) -> set[str]:
     }
 
 
+def images_of(tx: Transaction, pick_id: str) -> dict[OptionKey, Image]:
+    """Those that it still holds."""
+    rows = tx.execute(
+        select(pick_images.c.album_id, pick_images.c.position, *COLUMNS)
+        .join_from(pick_images, images)
+        .where(pick_images.c.pick_id == pick_id)
+    )
+    return {(album_id, position): Image(*image) for album_id, position, *image in rows}
+
+
 def close(tx: Transaction, pick_id: str, status: Status) -> dict[OptionKey, Image] | None:
     """Close a pending pick and release its images, which it returns. None if it was not pending.
 
@@ -123,12 +140,7 @@ def close(tx: Transaction, pick_id: str, status: Status) -> dict[OptionKey, Imag
     closing = update(picks).where(picks.c.id == pick_id, is_pending(now))
     if not tx.execute(closing.values(status=status, kept_until=now + _RETENTION_MS)).rowcount:
         return None
-    rows = tx.execute(
-        select(pick_images.c.album_id, pick_images.c.position, *COLUMNS)
-        .join_from(pick_images, images)
-        .where(own)
-    )
-    images_by_option = {(album_id, position): Image(*image) for album_id, position, *image in rows}
+    images_by_option = images_of(tx, pick_id)
     tx.execute(delete(pick_images).where(own))
     return images_by_option
 
@@ -138,7 +150,7 @@ def record_outcome(tx: Transaction, pick_id: str, outcome: str) -> None:
 
 
 _LINKED = (
-    select(picks.c.expires_at, *COLUMNS)
+    select(picks.c.expires_at, picks.c.questions, *COLUMNS)
     .select_from(picks.join(pick_images).join(images))
     .where(
         pick_images.c.album_id == bindparam("id"),
@@ -148,6 +160,6 @@ _LINKED = (
 )
 
 
-async def resolve_link(ledger: Ledger, album_id: str, position: int) -> LinkTarget | None:
+async def resolve_link(ledger: Ledger, album_id: str, position: int) -> LinkedOption | None:
     row = await ledger.fetch_one(_LINKED, id=album_id, position=position, now=clock.now())
-    return LinkTarget(Image(*row[1:]), expires_at=row[0]) if row else None
+    return LinkedOption(Image(*row[2:]), *row[:2]) if row else None

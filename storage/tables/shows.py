@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import ColumnElement, bindparam, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, or_, select, update
 
 from storage import clock
 from storage.ledger import Ledger, Transaction, batches, lock
@@ -44,6 +44,8 @@ class LinkTarget:
 
     image: Image
     expires_at: int | None
+    name: str
+    """Its file's name, or else its caption or label."""
 
 
 def is_live(now: int | ColumnElement[int]) -> ColumnElement[bool]:
@@ -109,8 +111,9 @@ def find_all(tx: Transaction, ids: Sequence[str], *conditions: ColumnElement[boo
     return [found[show_id] for show_id in ids if show_id in found]
 
 
+_NAME = func.coalesce(show_images.c.name, show_images.c.caption)
 _LINKED = (
-    select(shows.c.pinned, shows.c.expires_at, *COLUMNS)
+    select(shows.c.pinned, shows.c.expires_at, _NAME, *COLUMNS)
     .select_from(shows.join(show_images).join(images))
     .where(
         shows.c.id == bindparam("id"),
@@ -124,8 +127,17 @@ async def resolve_link(ledger: Ledger, show_id: str, position: int) -> LinkTarge
     row = await ledger.fetch_one(_LINKED, id=show_id, position=position, now=clock.now())
     if row is None:
         return None
-    pinned, expires_at, *image = row
-    return LinkTarget(Image(*image), None if pinned else expires_at)
+    pinned, expires_at, name, *image = row
+    return LinkTarget(Image(*image), None if pinned else expires_at, name)
+
+
+def name_of(tx: Transaction, owner: str, image_id: str) -> str | None:
+    """An image's file name or caption, in any one of the owner's shows."""
+    # A subquery, or the database might start from all of the owner's shows.
+    shown_by = select(shows.c.owner).where(shows.c.id == show_images.c.show_id).scalar_subquery()
+    named = select(_NAME).where(show_images.c.image_id == image_id, shown_by == owner, _NAME != "")
+    name: str | None = tx.scalar(named.limit(1))
+    return name
 
 
 def remove(tx: Transaction, show: Show) -> bool:

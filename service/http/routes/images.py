@@ -9,23 +9,30 @@ from litestar import Response, get, post
 from litestar.params import FromPath, QueryParameter
 
 from service import limits
-from service.errors import InvalidRequest, NotFound, UnsupportedImage
-from service.http import asgi, openapi
+from service.errors import InvalidRequest, UnsupportedImage
+from service.http import asgi, forms, openapi
 from service.http.auth import CallerDep, Id, RuntimeDep
-from service.http.content import SECURITY_HEADERS, send_content
+from service.http.content import SECURITY_HEADERS, disposition, send_content
 from service.http.request import AppRequest
 from service.images.delivery import Damaged
-from service.links import SECRET_ID
+from service.images.lookup import no_such_link
+from service.links import SECRET_ID, find_link
 from service.runtime import Runtime
 from service.schemas.images import Region, Uploaded
 
 PUBLIC_LINK = re.compile(r"/(show|pick)/([^/]+)/([^/]+)")
 
 _POSITION = re.compile(r"0|[1-9][0-9]{0,3}")
+_LEAST_BYTES = 10_000
 
 Size = Annotated[Literal["thumb"] | None, QueryParameter()]
 Use = Annotated[Literal["model"] | None, QueryParameter(name="for")]
 RegionText = Annotated[str | None, QueryParameter(description="x,y,w,h; only with for=model.")]
+MaxBytes = Annotated[
+    int | None,
+    QueryParameter(name="maxBytes", ge=_LEAST_BYTES, le=2**31, description="Only with for=model."),
+]
+Page = Annotated[int | None, QueryParameter(ge=1, le=2**31, description="Of a PDF, from 1.")]
 
 
 class _SentBy(Response[bytes]):
@@ -40,45 +47,51 @@ class _SentBy(Response[bytes]):
 
 
 @post("/images", request_max_body_size=limits.IMAGE_BYTES, operation_class=openapi.TakesImage)
-async def upload_image(runtime: RuntimeDep, caller: CallerDep, request: AppRequest) -> Uploaded:
+async def upload_image(
+    runtime: RuntimeDep, caller: CallerDep, request: AppRequest, page: Page = None
+) -> Uploaded:
     """Store an image, to be given by id later. It is kept at least until expiresAt."""
-    if request.content_type[0] == "multipart/form-data":
+    if request.content_type[0] == forms.MEDIA_TYPE:
         raise UnsupportedImage("send the file's own bytes, not a form: curl --data-binary @FILE")
-    return await runtime.images.upload(caller, await request.spool())
+    return await runtime.images.upload(caller, await request.spool(), page)
 
 
-@get("/images/{id:str}", operation_class=openapi.ReturnsImage)
+@get("/images/{id:path}", operation_class=openapi.ReturnsImage)
 async def get_image(
     runtime: RuntimeDep,
     caller: CallerDep,
-    image_id: Id,
+    id_or_link: Id,
     size: Size = None,
     use: Use = None,
     region: RegionText = None,
+    max_bytes: MaxBytes = None,
 ) -> Response[bytes]:
     """The stored bytes, a thumbnail, or with for=model a still that every model's API accepts."""
+    id_or_link = id_or_link if find_link(id_or_link) else id_or_link.removeprefix("/")
     part = None if region is None else Region.parse(region)
     if use and size:
         raise InvalidRequest("does not go with for=model", field="size")
     if use:
-        image, rendition = await runtime.images.for_model(caller, image_id, part)
+        image, rendition = await runtime.images.for_model(caller, id_or_link, part, max_bytes)
         headers = {name.decode(): value.decode() for name, value in SECURITY_HEADERS} | {
             "cache-control": "no-store",
+            "content-disposition": disposition(None, rendition.media_type),
             "x-picledger-width": str(image.width),
             "x-picledger-height": str(image.height),
             "x-picledger-frames": str(image.frames),
             "x-picledger-note": rendition.note,
         }
         return Response(rendition.data, media_type=rendition.media_type, headers=headers)
-    if part:
-        raise InvalidRequest("goes only with for=model", field="region")
+    if part or max_bytes:
+        raise InvalidRequest("goes only with for=model", field="region" if part else "maxBytes")
 
     async def send_original(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
-        async with runtime.images.reading(caller, image_id) as image:
+        async with runtime.images.reading(caller, id_or_link) as image:
             content = await (runtime.delivery.thumbnail if size else runtime.delivery.original)(
                 image
             )
-            await send_content(scope, receive, send, runtime.delivery, content, expires_at=0)
+            name = await runtime.images.name_of(caller, image)
+            await send_content(scope, receive, send, runtime.delivery, content, 0, name)
 
     return _SentBy(send_original)
 
@@ -112,16 +125,16 @@ async def send_linked(
     resolve_link = runtime.shows.resolve_link if kind == "show" else runtime.picks.resolve_link
     is_well_formed = SECRET_ID.fullmatch(link_id) and _POSITION.fullmatch(index)
     if not is_well_formed or not (target := await resolve_link(link_id, int(index))):
-        raise _no_such_link()
+        raise no_such_link()
     delivery, query = runtime.delivery, scope["query_string"]
     read = delivery.thumbnail if query and _wants_thumbnail(query) else delivery.original
     try:
         content = await read(target.image)
-        await send_content(scope, receive, send, delivery, content, target.expires_at)
+        await send_content(scope, receive, send, delivery, content, target.expires_at, target.name)
     except Damaged:
         if await resolve_link(link_id, int(index)):
             raise
-        raise _no_such_link() from None  # pruned between the lookup and the read
+        raise no_such_link() from None  # pruned between the lookup and the read
 
 
 def _wants_thumbnail(query: bytes) -> bool:
@@ -129,10 +142,6 @@ def _wants_thumbnail(query: bytes) -> bool:
     if size not in (None, "thumb"):
         raise InvalidRequest('must be "thumb"', field="size")
     return size is not None
-
-
-def _no_such_link() -> NotFound:
-    return NotFound("this link leads to no image; it may have expired or been pruned")
 
 
 ROUTES = [upload_image, get_image]

@@ -18,7 +18,7 @@ from service.concurrency.spool import UNCHARGED_BYTES, Bytes
 from service.errors import MethodNotAllowed, OriginNotAllowed, TooLarge
 from service.finding import operations as finding
 from service.http import asgi, auth, bodies, cookies
-from service.images.intake import OnSpooled
+from service.images.intake import Body
 from service.mcp import server
 from service.runtime import Runtime
 from service.schemas import large_json, parsing
@@ -73,7 +73,7 @@ class McpTransport:
                     return unread.pop() if unread else await receive()
 
                 transport = self._streaming if _is_wait_call(body) else self._plain
-                service = _InProcess(self._runtime, caller, reservation.aclose)
+                service = _InProcess(self._runtime, caller, Body(reservation.aclose))
                 ours = {_SERVICE: service, _LONG_STRINGS: strings}
                 await transport.handle_request({**scope, **ours}, replay, send)
 
@@ -126,13 +126,13 @@ class _InProcess:
 
     runtime: Runtime
     caller: Caller
-    release_body: OnSpooled
+    body: Body
 
     async def show(self, request: ShowRequest) -> ShowView:
-        return await self.runtime.shows.create(self.caller, request, self.release_body)
+        return await self.runtime.shows.create(self.caller, request, self.body)
 
     async def ask(self, request: PickRequest) -> PickView:
-        return await self.runtime.picks.create(self.caller, request, self.release_body)
+        return await self.runtime.picks.create(self.caller, request, self.body)
 
     async def wait(self, pick_id: str, seconds: float) -> PickView:
         return await self.runtime.picks.get(self.caller, pick_id, seconds)

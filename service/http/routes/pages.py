@@ -1,72 +1,90 @@
 """The library, the gallery and the picker."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from litestar import Response, get
+from litestar import Request, Response, get
 from litestar.response import Template
 
 from service.caller import Caller
-from service.errors import NotFound
+from service.http import problems
 from service.http.auth import Id, RuntimeDep
 from service.http.request import AppRequest
 from service.http.templates import root_of
 from service.links import Links
 
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors {}"
+)
 _HEADERS = {
     "cache-control": "no-store",
     "referrer-policy": "no-referrer",
     "x-content-type-options": "nosniff",
     "x-robots-tag": "noindex",
-    "content-security-policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
+    "vary": "accept",
 }
+_LINK_PREFIXES = ("/show", "/pick", "/ask")
+
+AnyRequest = Request[Any, Any, Any]
 
 
 @get("/", include_in_schema=False)
-async def library(request: AppRequest) -> Template:
+async def library(runtime: RuntimeDep, request: AppRequest) -> Template:
     """The same for everybody: its script asks the API who is signed in."""
-    return _page(request, "library.html")
+    runtime.open_pages.note_library_visit(request.query_params.get("page"))
+    return _page(request, "library.html", {}, may_embed=False)
 
 
 @get("/show/{id:str}", include_in_schema=False)
-async def gallery(runtime: RuntimeDep, request: AppRequest, show_id: Id) -> Template:
-    try:
-        show = await runtime.shows.open_link(show_id, Links(root_of(request)))
-    except NotFound as error:
-        return _missing(request, error)
-    return _page(request, "gallery.html", images=msgspec.to_builtins(show.images))
+async def gallery(runtime: RuntimeDep, request: AppRequest, show_id: Id) -> Response[Any]:
+    """The page, or for a script the show itself."""
+    show = await runtime.shows.open_link(show_id, Links(root_of(request)))
+    if _wants_json(request):
+        return Response(show, headers=_HEADERS)
+    return _page(request, "gallery.html", {"images": msgspec.to_builtins(show.images)})
 
 
 @get("/ask/{id:str}", include_in_schema=False)
 async def picker(runtime: RuntimeDep, request: AppRequest, pick_id: Id) -> Response[Any]:
-    """The page, or for the page's own script the pick as it stands now."""
-    try:
-        pick = await runtime.picks.get(_visitor(request), pick_id)
-    except NotFound as error:
-        return _missing(request, error)
-    if request.headers.get("accept") == "application/json":
+    """The page, or for a script the pick as it stands now."""
+    pick = await runtime.picks.get(Caller(None, Links(root_of(request))), pick_id)
+    if _wants_json(request):
         return Response(pick, headers=_HEADERS)
-    return _page(request, "picker.html", pick=msgspec.to_builtins(pick))
+    runtime.open_pages.note_picker_visit(pick.id)
+    return _page(request, "picker.html", {"pick": msgspec.to_builtins(pick)})
 
 
-def _visitor(request: AppRequest) -> Caller:
-    return Caller(None, Links(root_of(request)))
+def handle_not_found(request: AnyRequest, error: Exception) -> Response[Any]:
+    """A browser that opens a dead link gets a page. Anything else gets the usual problem."""
+    is_link = request.scope["path"].startswith(_LINK_PREFIXES)
+    if is_link and "text/html" in request.headers.get("accept", ""):
+        return _page(request, "missing.html", {}, status=404)
+    return problems.handle(request, error)
 
 
-def _page(request: AppRequest, name: str, status: int = 200, **values: object) -> Template:
-    context = {"root": root_of(request), **values}
+def _wants_json(request: AnyRequest) -> bool:
+    return request.headers.get("accept") == "application/json"
+
+
+def _page(
+    request: AnyRequest,
+    name: str,
+    values: Mapping[str, object],
+    *,
+    status: int = 200,
+    may_embed: bool = True,
+) -> Template:
+    ancestors = request.app.state.runtime.settings.frame_ancestors if may_embed else ()
+    policy = _POLICY.format(" ".join(ancestors) or "'none'")
     return Template(
-        name, context=context, status_code=status, headers=_HEADERS, media_type="text/html"
+        name,
+        context={"root": root_of(request), **values},
+        status_code=status,
+        headers=_HEADERS | {"content-security-policy": policy},
+        media_type="text/html",
     )
-
-
-def _missing(request: AppRequest, error: NotFound) -> Template:
-    if "text/html" not in request.headers.get("accept", ""):
-        raise error
-    return _page(request, "missing.html", status=404)
 
 
 ROUTES = [library, gallery, picker]

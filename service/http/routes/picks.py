@@ -1,14 +1,17 @@
 """The JSON routes for picks."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from litestar import delete, get, post
 from litestar.params import JSONBody, QueryParameter
 
 from service import limits
 from service.caller import Caller
+from service.http import auth, forms
 from service.http.auth import CallerDep, Id, RuntimeDep
-from service.http.request import AppRequest
+from service.http.request import REFUSAL_IF_LARGE, AppRequest
+from service.picks.operations import Picks, already_closed
 from service.schemas.picks import AnswerRequest, PickRequest, PickView
 
 Wait = Annotated[
@@ -16,12 +19,32 @@ Wait = Annotated[
 ]
 
 
-@post("/picks")
+def _visitor(connection: auth.Connection) -> Caller:
+    return Caller(None, auth.caller_of(connection).links)
+
+
+def _answer_options(caller_of: Callable[[auth.Connection], Caller]) -> dict[str, Any]:
+    async def find_pick_first(connection: auth.Connection, _: object) -> None:
+        """Only a pending pick takes a large body. A small one may repeat the winning answer."""
+        picks: Picks = connection.app.state.runtime.picks
+        pick = await picks.get(caller_of(connection), connection.path_params["id"])
+        if pick.status != "pending":
+            connection.state[REFUSAL_IF_LARGE] = already_closed(pick.status)
+
+    return {
+        "status_code": 200,
+        "guards": [find_pick_first],
+        "request_max_body_size": limits.ANSWER_BYTES,
+        "opt": {"json_bytes": limits.ANSWER_JSON_BYTES},
+    }
+
+
+@post("/picks", opt={forms.TAKES_FILES: True})
 async def create_pick(
     runtime: RuntimeDep, caller: CallerDep, request: AppRequest, data: JSONBody[PickRequest]
 ) -> PickView:
     """Ask a person questions whose options may be images. They answer at url."""
-    return await runtime.picks.create(caller, data, request.release_body)
+    return await runtime.picks.create(caller, data, request.image_body)
 
 
 @get("/picks/{id:str}")
@@ -33,12 +56,16 @@ async def get_pick(
     return await request.while_connected(runtime.picks.get(caller, pick_id, seconds))
 
 
-@post("/picks/{id:str}/answer", status_code=200, request_max_body_size=limits.ANSWER_BYTES)
+@post("/picks/{id:str}/answer", **_answer_options(auth.caller_of))
 async def answer_pick(
-    runtime: RuntimeDep, caller: CallerDep, pick_id: Id, data: JSONBody[AnswerRequest]
+    runtime: RuntimeDep,
+    caller: CallerDep,
+    request: AppRequest,
+    pick_id: Id,
+    data: JSONBody[AnswerRequest],
 ) -> PickView:
     """Answer a pick. The first answer wins; the same again is fine, and another is a 409."""
-    return await runtime.picks.answer(caller, pick_id, data)
+    return await runtime.picks.answer(caller, pick_id, data, request.image_body)
 
 
 @delete("/picks/{id:str}", status_code=200)
@@ -47,18 +74,18 @@ async def cancel_pick(runtime: RuntimeDep, caller: CallerDep, pick_id: Id) -> Pi
     return await runtime.picks.cancel(caller, pick_id)
 
 
-@post("/ask/{id:str}/answer", status_code=200, request_max_body_size=limits.ANSWER_BYTES)
+@post("/ask/{id:str}/answer", **_answer_options(_visitor))
 async def answer_as_person(
-    runtime: RuntimeDep, caller: CallerDep, pick_id: Id, data: JSONBody[AnswerRequest]
+    runtime: RuntimeDep, request: AppRequest, pick_id: Id, data: JSONBody[AnswerRequest]
 ) -> PickView:
     """Answer a pick, with its link as the only credential."""
-    return await runtime.picks.answer(Caller(None, caller.links), pick_id, data)
+    return await runtime.picks.answer(_visitor(request), pick_id, data, request.image_body)
 
 
 @post("/ask/{id:str}/cancel", status_code=200)
-async def cancel_as_person(runtime: RuntimeDep, caller: CallerDep, pick_id: Id) -> PickView:
+async def cancel_as_person(runtime: RuntimeDep, request: AppRequest, pick_id: Id) -> PickView:
     """Decline to answer, with the pick's link as the only credential."""
-    return await runtime.picks.cancel(Caller(None, caller.links), pick_id)
+    return await runtime.picks.cancel(_visitor(request), pick_id)
 
 
 ROUTES = [create_pick, get_pick, answer_pick, cancel_pick]

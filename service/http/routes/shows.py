@@ -6,18 +6,23 @@ from litestar import delete, get, post
 from litestar.params import JSONBody
 
 from service.admin import pruning
+from service.http import forms, openapi
 from service.http.auth import CallerDep, Id, RuntimeDep
 from service.http.request import AppRequest
 from service.schemas.admin import Totals
 from service.schemas.shows import ShowRequest, ShowView
 
 
-@post("/shows")
+@post(
+    "/shows",
+    opt={forms.TAKES_FILES: True, forms.TAKES_SHOW_FORM: True},
+    operation_class=openapi.TakesShowForm,
+)
 async def create_show(
     runtime: RuntimeDep, caller: CallerDep, request: AppRequest, data: JSONBody[ShowRequest]
 ) -> ShowView:
-    """Store 1 to 9 images, all or none, and get markdown that shows them."""
-    return await runtime.shows.create(caller, data, request.release_body)
+    """Store 1 to 50 images, all or none, and get markdown that shows them."""
+    return await runtime.shows.create(caller, data, request.image_body)
 
 
 @get("/shows/{id:str}")

@@ -28,7 +28,8 @@ export function createCard(interaction, t) {
     questions: interaction.questions.map(withImages),
     t,
     heading: "h2",
-    onSubmit: (answers) => interaction.answer({ answers }),
+    draftKey: `dsh:${interaction.questions.map((question) => readMarker(question)?.pickId)}`,
+    onSubmit: ({ answers }) => interaction.answer({ answers }),
     onCancel: () => interaction.dismiss(),
   });
   return element("div", "pl-composer", {}, picker);

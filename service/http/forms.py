@@ -1,0 +1,117 @@
+"""Multipart bodies, which carry images as they are, without base64.
+
+One kind has the usual JSON in a part named `request`, whose sources name other parts. The other
+kind is a plain form, which only a show may be.
+"""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from itertools import zip_longest
+from typing import NamedTuple
+
+import msgspec
+from multipart import MultipartError, MultipartSegment, PushMultipartParser
+
+from service import limits
+from service.concurrency.spool import Spool
+from service.errors import InvalidRequest, TooLarge, error_field, quoted
+from service.images.sources import size
+from service.schemas.images import PART_SCHEME
+
+MEDIA_TYPE = "multipart/form-data"
+REQUEST_PART = "request"
+TAKES_FILES, TAKES_SHOW_FORM = "takes_files", "takes_show_form"
+"""The `opt` of a route that takes the first kind, and the second."""
+IMAGE_FIELDS = ("image", "caption", "name", "page")
+"""A show's form has these once for each image, in order."""
+SHOW_FIELDS = ("sessionId", "ttlSeconds", "locale")
+
+_NUMBERS = ("page", "ttlSeconds")
+_MOST_PARTS = len(IMAGE_FIELDS) * limits.SHOW_IMAGES + len(SHOW_FIELDS)
+# The longest text of a form, in UTF-8.
+_TEXT_BYTES = 4 * limits.TEXT_CHARACTERS
+
+
+class Part(NamedTuple):
+    spool: Spool
+    file_name: str | None
+    is_file: bool
+
+
+async def receive(
+    pieces: AsyncIterator[bytes], boundary: str, new_spool: Callable[[], Spool]
+) -> dict[str, list[Part]]:
+    """Raises `InvalidRequest`, or `TooLarge` as soon as one part is."""
+    parts: defaultdict[str, list[Part]] = defaultdict(list)
+    try:
+        with PushMultipartParser(boundary, max_segment_count=_MOST_PARTS) as parser:
+            async for piece in pieces:
+                for event in parser.parse(piece) if piece else ():
+                    if isinstance(event, MultipartSegment):
+                        name, is_file = event.name or "", bool(event.filename or event.content_type)
+                        parts[name].append(Part(spool := new_spool(), event.filename, is_file))
+                    elif event:
+                        _require_room(name, len(parts[name]) - 1, spool.size + len(event))
+                        await spool.append(event)
+    except MultipartError as error:
+        raise InvalidRequest(f"the body is not a valid form: {error}") from error
+    return dict(parts)
+
+
+def _require_room(name: str, index: int, total: int) -> None:
+    if name != REQUEST_PART:
+        with error_field(f"images[{index}].image" if name == "image" else name[:100]):
+            size.require_allowed(total)
+    elif total > limits.REQUEST_BYTES:
+        raise TooLarge(f"is over the limit of {limits.REQUEST_BYTES // limits.MIB} MiB", field=name)
+
+
+def named_files(parts: dict[str, list[Part]]) -> dict[str, Spool]:
+    """The parts of a body that has a `request`."""
+    for name, same_name in parts.items():
+        if len(same_name) > 1:
+            raise InvalidRequest(f"the body has {len(same_name)} parts named {quoted(name)}")
+    return {name: part.spool for name, (part,) in parts.items()}
+
+
+async def as_show(parts: dict[str, list[Part]]) -> tuple[bytes, dict[str, Spool]]:
+    """The JSON request that a plain form means, and the files that it names."""
+    for name, same_name in parts.items():
+        if name not in (*IMAGE_FIELDS, *SHOW_FIELDS):
+            known = ", ".join((*IMAGE_FIELDS, *SHOW_FIELDS))
+            raise InvalidRequest(f"there is no such field; a form has {known}", field=name[:100])
+        most = len(parts.get("image", [])) if name in IMAGE_FIELDS else 1
+        if len(same_name) > most:
+            raise InvalidRequest(f"is given {len(same_name)} times, for {most} at most", field=name)
+    files, items = {}, []
+    columns = (parts.get(name, []) for name in IMAGE_FIELDS)
+    for at, (image, caption, file_name, page) in enumerate(zip_longest(*columns)):
+        if not image.is_file:
+            reason = "is text; send a file, as in curl -F image=@FILE"
+            raise InvalidRequest(reason, field=f"images[{at}].image")
+        files[str(at)] = image.spool
+        own_name = None if image.file_name == "-" else image.file_name  # curl's standard input
+        items.append(
+            {
+                "image": {"data": f"{PART_SCHEME}{at}", "page": await _value("page", page)},
+                "caption": await _value("caption", caption),
+                "name": await _value("name", file_name) or own_name,
+            }
+        )
+    others = {name: await _value(name, parts[name][0]) for name in SHOW_FIELDS if name in parts}
+    return msgspec.json.encode({"images": items, **others}), files
+
+
+async def _value(name: str, part: Part | None) -> str | float | None:
+    if part is None or not part.spool.size:
+        return None
+    if part.spool.size > _TEXT_BYTES:
+        raise InvalidRequest(
+            f"is over the limit of {limits.TEXT_CHARACTERS:,} characters", field=name
+        )
+    try:
+        text = (await part.spool.read()).decode("utf-8-sig")
+        return msgspec.json.decode(text, type=int | float) if name in _NUMBERS else text
+    except ValueError as error:
+        kind = "a number" if name in _NUMBERS else "text in UTF-8"
+        raise InvalidRequest(f"is not {kind}", field=name) from error

@@ -1,0 +1,50 @@
+"""Finding a stored image by its id, or by one of our own links."""
+
+from service.caller import Caller
+from service.errors import InvalidRequest, NotFound, quoted
+from service.links import IMAGE_ID, Target, find_link
+from storage.ledger import Ledger, Transaction
+from storage.tables import holdings, images, picks, shows
+from storage.tables.images import Image
+
+
+async def find(ledger: Ledger, caller: Caller, id_or_link: str) -> Image:
+    """An id must be of an image that the caller holds, unless they are an admin."""
+    if target := find_link(id_or_link):
+        if image := await at_link(ledger, target):
+            return image
+        raise no_such_link()
+    wanted = id_or_link.strip().lower().removeprefix("sha256:")
+    if IMAGE_ID.fullmatch(wanted) and (image := await ledger.read(_by_id, caller, wanted)):
+        return image
+    raise NotFound(
+        f"no stored image has the id {quoted(id_or_link)}; give 64 hex digits or a picledger link"
+    )
+
+
+async def at_link(ledger: Ledger, target: Target) -> Image | None:
+    """A link opens its image for anybody. A gallery's link will do if it has only one."""
+    if target.position is not None:
+        linked = await shows.resolve_link(ledger, target.id, target.position) or (
+            await picks.resolve_link(ledger, target.id, target.position)
+        )
+        return linked.image if linked else None
+    if (show := await ledger.read(shows.find, target.id)) is None:
+        return None
+    (position, first), *others = show.images.items()
+    if others:
+        raise InvalidRequest(
+            f"this link is to a gallery of {len(show.images)} images; "
+            f"end it with /{position} for the first"
+        )
+    return first.image
+
+
+def no_such_link() -> NotFound:
+    return NotFound("this link leads to no image; it may have expired or been pruned")
+
+
+def _by_id(tx: Transaction, caller: Caller, image_id: str) -> Image | None:
+    if caller.is_admin:
+        return images.find(tx, image_id)
+    return holdings.find_held(tx, caller.name, [image_id]).get(image_id)

@@ -1,0 +1,27 @@
+"""File names for images that are downloaded or saved."""
+
+import re
+import unicodedata
+
+from service.images.formats import format_named
+
+_STEM_BYTES = 150
+_EXTENSIONS = {"image/jpeg": "jpg"}
+# What Windows forbids, controls, and the marks that can disguise an extension.
+_FORBIDDEN = re.compile(r'[<>:"/\\|?*\s\x00-\x1f\x7f-\x9f\u200e\u200f\u202a-\u202e\u2066-\u2069]+')
+_DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
+
+
+def file_name(wanted: str | None, media_type: str) -> str:
+    """A name like `wanted` that every platform allows, with the extension of `media_type`."""
+    stem = _FORBIDDEN.sub(" ", unicodedata.normalize("NFC", wanted or "")).strip()
+    extension = _EXTENSIONS.get(media_type) or media_type.removeprefix("image/")
+    before, dot, after = stem.rpartition(".")
+    if dot and after.isalnum() and (named := format_named(after)):
+        stem = before
+        extension = (
+            after if after.lower() == "jpeg" and named == format_named(media_type) else extension
+        )
+    stem = stem.encode(errors="ignore")[:_STEM_BYTES].decode(errors="ignore")
+    stem = stem.lstrip(" .-~").rstrip(" .") or "image"
+    return f"{'_' if _DEVICE.match(stem) else ''}{stem}.{extension}"

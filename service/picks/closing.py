@@ -1,0 +1,91 @@
+"""The transaction that closes a pick. The images of its answer live on as shows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import NamedTuple
+
+from service.links import new_secret_id
+from service.picks import records
+from service.picks.answers import Reply
+from service.picks.records import AttachedImage, ChosenImage, Outcome, StoredFeedback
+from storage import clock
+from storage.ledger import Transaction
+from storage.lifecycle import removal
+from storage.lifecycle.removal import File
+from storage.tables import holdings, picks, shows
+from storage.tables.images import Image
+from storage.tables.picks import OptionKey, Pick
+from storage.tables.shows import Show, ShowImage
+
+
+class NotPending(Exception):
+    """Another call has closed the pick, or it has expired."""
+
+
+class Closed(NamedTuple):
+    pick: Pick
+    files: list[File]
+    """To be unlinked."""
+
+
+@dataclass(frozen=True)
+class Answered:
+    """A reply and the images that it brings, each by its field of the request."""
+
+    reply: Reply
+    show_ttl: timedelta | None
+    images: Mapping[str, Image] = field(default_factory=dict)
+    digests: Mapping[str, str] = field(default_factory=dict)
+    """Of the attachments as they were sent."""
+
+
+def close(tx: Transaction, pick: Pick, answered: Answered | None) -> Closed:
+    """Without an answer it is cancelled. Raises `NotPending`."""
+    status: picks.Status = "answered" if answered else "cancelled"
+    offered = picks.close(tx, pick.id, status)
+    if offered is None:
+        raise NotPending
+    outcome = None
+    if answered:
+        expires_at = clock.after(answered.show_ttl) if answered.show_ttl else None
+
+        def keep(*images: ShowImage) -> str:
+            shown = dict(enumerate(images))
+            show = Show(new_secret_id(), "en", expires_at, shown, pick.owner, pick.session_id)
+            return shows.create(tx, show).id
+
+        outcome = records.write_outcome(_keep_images(answered, offered, keep))
+        picks.record_outcome(tx, pick.id, outcome)
+    holdings.release(tx, ids := [image.id for image in offered.values()])
+    files = removal.delete_unheld(tx, pick.owner, ids)
+    return Closed(replace(pick, status=status, outcome=outcome), files)
+
+
+def _keep_images(
+    answered: Answered, offered: Mapping[OptionKey, Image], keep: Callable[..., str]
+) -> Outcome:
+    """`keep` makes a show of some images, and returns its id."""
+    reply, outcome = answered.reply, Outcome(answered.reply.answers, [])
+    unkept = {
+        (question.album_id, at): ShowImage(image, option.label, option.name)
+        for question in reply.questions
+        for at, option in enumerate(question.options)
+        if (image := offered.get((question.album_id, at)))
+    }
+    for question, position in reply.chosen():
+        if one := unkept.pop((question.album_id, position), None):
+            outcome.chosen.append(ChosenImage(question.id, one.caption, one.image.id, keep(one)))
+    for name, (question_id, label, marks, key, image_id) in reply.marked.items():
+        copy = answered.images[name]
+        show_id = keep(ShowImage(copy, f"{label} (marked)"), *filter(None, [unkept.get(key)]))
+        outcome.feedback.append(
+            StoredFeedback(question_id, label, marks, image_id, copy.id, show_id)
+        )
+    for name, question in reply.attached.items():
+        image = answered.images[name]
+        show_id = keep(ShowImage(image, question.question))
+        outcome.attachments.append(
+            AttachedImage(question.id, image.id, show_id, answered.digests[name])
+        )
+    return outcome

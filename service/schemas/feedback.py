@@ -1,0 +1,72 @@
+"""What a person can add to an answer: marks on the options' images, and images of their own."""
+
+from typing import Annotated
+
+from msgspec import Meta, structs
+
+from service import limits
+from service.schemas.base import ApiModel, ApiRequest, text
+from service.schemas.images import Region, Source
+
+_Pixels = Annotated[int, Meta(ge=0, le=limits.SIDE_PIXELS)]
+_QuestionId = Annotated[str, Meta(description="The question's id.")]
+
+
+class GivenMark(ApiRequest, frozen=True):
+    """In whole pixels of the upright, full-size image. A point's width and height are 0."""
+
+    x: _Pixels
+    y: _Pixels
+    width: _Pixels = 0
+    height: _Pixels = 0
+    comment: Annotated[str, text()] | None = None
+
+
+class GivenFeedback(ApiRequest, frozen=True):
+    question: _QuestionId
+    label: str
+    marks: Annotated[list[GivenMark], Meta(max_length=limits.IMAGE_MARKS)]
+
+
+class GivenAttachment(ApiRequest, frozen=True):
+    question: _QuestionId
+    data: Annotated[str, Meta(description="A data URI.")]
+
+    def take_source(self) -> Source:
+        """Move the data URI into a source, which can free it."""
+        source = Source(data=self.data)
+        structs.force_setattr(self, "data", "")
+        return source
+
+
+class Mark(ApiModel, frozen=True):
+    x: int
+    y: int
+    width: int
+    height: int
+    comment: str
+
+    @property
+    def region(self) -> Region:
+        return Region(self.x, self.y, self.width, self.height)
+
+
+class MarkedImage(ApiModel, frozen=True):
+    """A copy of the image with its marks drawn on, numbered from 1."""
+
+    id: str
+    url: str
+
+
+class Feedback(ApiModel, frozen=True):
+    question: str
+    label: str
+    marks: list[Mark]
+    id: Annotated[str, Meta(description="The id of the image as it was offered.")]
+    marked: MarkedImage
+
+
+class Attachment(ApiModel, frozen=True):
+    question: str
+    id: str
+    url: str
