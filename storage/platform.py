@@ -14,6 +14,7 @@ if sys.platform == "win32":
     _THIS_PROCESS = ctypes.c_void_p(-1)
 
     STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
+    HANG_UP_SIGNALS = ()  # closing a console sends SIGBREAK
     # A hidden console, not none: a child of a process without one would open a window.
     DETACHED: dict[str, Any] = {
         "creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
@@ -21,6 +22,8 @@ if sys.platform == "win32":
 else:
     STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
     """The signals that ask a process to end."""
+    HANG_UP_SIGNALS = (signal.SIGHUP,)
+    """Those that say that its terminal has closed."""
     DETACHED: dict[str, Any] = {"start_new_session": True}
     """`Popen` options for a child that has no window, and ignores our terminal and its Ctrl-C."""
 

@@ -16,9 +16,10 @@ from storage.errors import StoreError
 COMMANDS = {
     "serve": "server",
     "stop": "server",
-    "show": "client",
-    "ask": "client",
-    "open": "client",
+    "show": "show",
+    "ask": "ask",
+    "get": "get",
+    "open": "library",
     "ls": "inspect",
     "stats": "inspect",
     "pin": "remove",

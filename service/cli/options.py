@@ -81,6 +81,10 @@ home = click.option(
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 owner = click.option("--owner", type=TEXT, metavar="NAME", help="Only this user's.")
+session = click.option(
+    "--session", type=TEXT, metavar="ID", help="The conversation that this belongs to."
+)
+ttl = click.option("--ttl", type=LIFETIME, help="How long it lives, such as 30m.")
 limit = click.option(
     "--limit",
     type=click.IntRange(1, 2**31),

@@ -4,6 +4,7 @@ import asyncio
 import io
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -14,11 +15,12 @@ from msgspec.structs import replace
 from service.client import desktop, launch
 from service.config import instance, tokens
 from service.config.settings import ENV_PREFIX, Settings
-from service.errors import Failure, error_field, problem_with_code
-from service.images.sources import Loader, data_uri
+from service.errors import Failure, NotFound, error_field, problem_with_code
+from service.images.sources import Loader
+from service.links import Links, find_link, parse_pasted
 from service.schemas.finding import ImagePage, Search
-from service.schemas.images import ModelRendition, Source
-from service.schemas.picks import PickRequest, PickView
+from service.schemas.images import PART_SCHEME, ModelRendition, Source
+from service.schemas.picks import AnswerRequest, PickRequest, PickView
 from service.schemas.problems import ProblemDetails
 from service.schemas.shows import ShowRequest, ShowView
 from service.schemas.users import SignInLink
@@ -26,6 +28,7 @@ from service.schemas.users import SignInLink
 T = TypeVar("T")
 
 _RETRY_SECONDS = 0.3
+_PATHS = Links("")
 
 
 class Unreachable(Failure):
@@ -35,6 +38,20 @@ class Unreachable(Failure):
 class Answer(NamedTuple):
     headers: Mapping[str, str]
     body: bytes
+    file_name: str | None
+
+
+class Download(NamedTuple):
+    data: bytes
+    media_type: str
+    name: str | None
+
+
+class WithFiles(NamedTuple):
+    """A request that is sent as a multipart body."""
+
+    request: object
+    files: Mapping[str, bytes]
 
 
 def query_of(search: Search) -> str:
@@ -47,7 +64,7 @@ class Client:
     def __init__(self, settings: Settings, read_seconds: float | None = 300) -> None:
         self._settings = settings
         self._timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=read_seconds)
-        self._loader = Loader(settings.fetch_allow)
+        self._loader = Loader(settings)
 
     async def address(self, may_start: bool = True) -> str:
         """The configured server, or else this home's.
@@ -70,18 +87,21 @@ class Client:
             raise Failure(f"set {ENV_PREFIX}TOKEN to the token of the server at {settings.url}")
         return tokens.load(settings)
 
-    async def show(self, request: ShowRequest) -> ShowView:
-        loaded = await self._load(request.sources(), request.cwd)
+    async def show(
+        self, request: ShowRequest, files: Mapping[str, bytes] | None = None
+    ) -> ShowView:
+        """`files` are those that the request's sources name with `PART_SCHEME`."""
+        loaded, more = await self._load(request.sources(), request.cwd)
         items = [
             replace(item, image=source, name=item.image.file_name(item.name))
             for item, source in zip(request.images, loaded, strict=True)
         ]
-        return await self.call(
-            "POST", "/api/shows", ShowView, replace(request, images=items, cwd=None)
-        )
+        body = WithFiles(replace(request, images=items, cwd=None), {**(files or {}), **more})
+        return await self.call("POST", "/api/shows", ShowView, body)
 
     async def ask(self, request: PickRequest) -> PickView:
-        loaded = iter(await self._load(request.sources(), request.cwd))
+        sources, files = await self._load(request.sources(), request.cwd)
+        loaded = iter(sources)
         questions = [
             replace(
                 q,
@@ -92,9 +112,12 @@ class Client:
             )
             for q in request.questions
         ]
-        return await self.call(
-            "POST", "/api/picks", PickView, replace(request, questions=questions, cwd=None)
-        )
+        body = WithFiles(replace(request, questions=questions, cwd=None), files)
+        return await self.call("POST", "/api/picks", PickView, body)
+
+    async def answer(self, pick_id: str, request: AnswerRequest) -> PickView:
+        path = f"/api/picks/{quote(pick_id, safe='')}/answer"
+        return await self.call("POST", path, PickView, request)
 
     async def wait(self, pick_id: str, seconds: float) -> PickView:
         """The pick once it is closed, or after `seconds`. It waits through a restart."""
@@ -114,10 +137,38 @@ class Client:
     async def cancel(self, pick_id: str) -> PickView:
         return await self.call("DELETE", f"/api/picks/{pick_id}", PickView, may_start=False)
 
-    async def read_image(self, image_id: str, region: str | None) -> ModelRendition:
-        query = urlencode({"for": "model"} | ({"region": region} if region else {}))
-        headers, body = await self.request("GET", f"/api/images/{quote(image_id, safe='')}?{query}")
-        return ModelRendition(body, headers["Content-Type"], headers["X-Picledger-Note"])
+    async def read_image(
+        self, id_or_link: str, region: str | None, max_bytes: int | None = None
+    ) -> ModelRendition:
+        given = {"for": "model", "region": region, "maxBytes": max_bytes}
+        query = urlencode({name: value for name, value in given.items() if value})
+        answer = await self.request("GET", f"{_api_path(id_or_link)}?{query}")
+        headers = answer.headers
+        return ModelRendition(answer.body, headers["Content-Type"], headers["X-Picledger-Note"])
+
+    async def images_at(self, id_or_link: str) -> list[str]:
+        """The links of a gallery's images, or else only the argument."""
+        try:
+            target = parse_pasted(id_or_link)
+        except ValueError:
+            return [id_or_link]
+        if target.position is not None:
+            return [id_or_link]
+        show = await self.call("GET", _PATHS.gallery(target.id), ShowView)
+        return [image.url for image in show.images]
+
+    async def download(self, id_or_link: str, thumbnail: bool = False) -> Download:
+        """A stored image, under the name that its link gives it."""
+        query, target = "?size=thumb" if thumbnail else "", find_link(id_or_link)
+        if target is None or target.position is None:
+            answer = await self.request("GET", _api_path(id_or_link) + query)
+        else:
+            link = target.id, target.position
+            try:
+                answer = await self.request("GET", _PATHS.shown_image(*link) + query)
+            except NotFound:
+                answer = await self.request("GET", _PATHS.option_image(*link) + query)
+        return Download(answer.body, answer.headers["Content-Type"], answer.file_name)
 
     async def list_images(self, search: Search) -> ImagePage:
         return await self.call("GET", f"/api/images?{query_of(search)}", ImagePage)
@@ -128,16 +179,29 @@ class Client:
     async def present(self, url: str) -> bool:
         return await asyncio.to_thread(desktop.open_page, url)
 
-    async def _load(self, sources: Mapping[str, Source], cwd: str | None) -> list[Source]:
-        """Read paths and URLs on this machine, and turn them into data URIs."""
-        loaded = []
+    async def _load(
+        self, sources: Mapping[str, Source], cwd: str | None
+    ) -> tuple[list[Source], dict[str, bytes]]:
+        """Read paths and URLs on this machine. Returns the sources to send, and their files."""
+        loaded: list[Source] = []
+        files: dict[str, bytes] = {}
         for field, source in sources.items():
             with error_field(field):
-                if source.chosen()[0] in ("path", "url"):
-                    data = data_uri.encode(await self._loader.load(source, cwd))
-                    source = Source(data=data, media_type=source.media_type)
+                if source.chosen()[0] in ("path", "url") and not await self._is_own_link(source):
+                    files[name := str(len(files))] = await self._loader.load(source, cwd)
+                    source = replace(source, path=None, url=None, data=PART_SCHEME + name)
             loaded.append(source)
-        return loaded
+        return loaded, files
+
+    async def _is_own_link(self, source: Source) -> bool:
+        """The server may know itself by another name than the link does, so it is asked."""
+        if source.link() is None:
+            return False
+        url = source.chosen()[1]
+        with suppress(NotFound):
+            await self.request("HEAD", _api_path(url))
+            return True
+        return Links(await self.address()).owns(url)
 
     async def call(
         self, method: str, path: str, schema: type[T], body: object = None, may_start: bool = True
@@ -154,21 +218,25 @@ class Client:
         self, method: str, path: str, body: object = None, may_start: bool = True
     ) -> Answer:
         base = await self.address(may_start)
-        headers = {"Authorization": f"Bearer {self.token()}", "Content-Type": "application/json"}
-        data = None if body is None else io.BytesIO(msgspec.json.encode(body))
+        headers = {"Authorization": f"Bearer {self.token()}", "Accept": "application/json"}
+        data = None if body is None else _payload(body)
         try:
             async with (
                 aiohttp.ClientSession(timeout=self._timeout, headers=headers) as session,
                 session.request(method, base + path, data=data, allow_redirects=False) as response,
             ):
-                answer = Answer(response.headers, await response.read())
+                disposition = response.content_disposition
+                file_name = disposition.filename if disposition else None
+                answer = Answer(response.headers, await response.read(), file_name)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unreachable(f"cannot reach picledger at {base}: {error}") from error
         if response.status < 300:
             return answer
         if response.status == 401:
             raise Failure(f"{base} refused the token; set {ENV_PREFIX}TOKEN to that server's own")
-        if response.content_type == "application/problem+json":
+        if response.status == 404 and method == "HEAD":
+            raise NotFound(f"there is nothing at {base}{path}")
+        if response.content_type == "application/problem+json" and answer.body:
             details = msgspec.json.decode(answer.body, type=ProblemDetails)
             if response.status == 503:
                 raise Unreachable(f"{details.detail} ({details.code})")
@@ -176,3 +244,22 @@ class Client:
             raise problem_with_code(details.code, reason, details.field)
         kind = Unreachable if response.status in (502, 503, 504) else Failure
         raise kind(f"{base} returned HTTP {response.status} {response.reason}")
+
+
+def _api_path(id_or_link: str) -> str:
+    """The route takes a link in place of an id. Only the link's secret and position count."""
+    if (target := find_link(id_or_link)) is None:
+        return f"/api/images/{quote(id_or_link.strip(), safe='') or '-'}"
+    position = "" if target.position is None else f"/{target.position}"
+    return f"/api/images{_PATHS.gallery(target.id)}{position}"
+
+
+def _payload(body: object) -> aiohttp.Payload:
+    if not isinstance(body, WithFiles):
+        encoded = io.BytesIO(msgspec.json.encode(body))
+        return aiohttp.BytesIOPayload(encoded, content_type="application/json")
+    form = aiohttp.MultipartWriter("form-data")
+    parts = {"request": msgspec.json.encode(body.request), **body.files}
+    for name, data in parts.items():
+        form.append(io.BytesIO(data)).set_content_disposition("form-data", name=name)
+    return form

@@ -21,25 +21,31 @@ def test_it_waits_through_a_restart_and_prints_the_answer(home):
     for name in ("a.png", "no extension"):
         (home.work / name).write_bytes(png())
     (home.work / "tests").mkdir()
-    process, pick = asking(home, "./a.png", "tests", "no extension", "v1.2")
-    assert [image["option"] for image in server.pick(pick)["questions"][0]["images"]] == [0, 2]
+    process, pick = asking(home, "./a.png", "tests", "no extension", "text:a.png", "text: b")
+    (asked,) = server.pick(pick)["questions"]
+    assert [image["option"] for image in asked["images"]] == [0, 2]
+    assert [option["label"] for option in asked["options"][3:]] == ["a.png", "text: b"]
     server.restart()
-    server.answer(pick, "./a.png", question="choice")
+    feedback = {"question": "choice", "label": "./a.png", "marks": [{"x": 1, "y": 1}]}
+    body = {"answers": [{"id": "choice", "selected": ["./a.png"]}], "feedback": [feedback]}
+    server.web.post(f"/ask/{pick['id']}/answer", json=body)
     printed = json.loads(process.communicate(timeout=60)[0])
     assert (process.returncode, printed["answers"]) == (
         0,
         [{"id": "choice", "selected": ["./a.png"]}],
     )
     assert server.web.get(printed["chosen"][0]["url"]).content == png()
+    assert server.web.get(printed["feedback"][0]["marked"]["url"]).is_success
 
 
 def test_an_image_name_without_a_file_is_an_error(server):
     assert "absent.JPG" in server.home.run("ask", "Which?", "absent.JPG", "B", status=1).stderr
 
 
-def test_interrupting_it_withdraws_the_question(server):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_ending_it_withdraws_the_question(server, number):
     process, pick = asking(server.home, "A", "B")
-    process.send_signal(signal.SIGINT)
+    process.send_signal(number)
     process.communicate(timeout=60)
     assert (process.returncode, server.pick(pick)["status"]) == (1, "cancelled")
 

@@ -1,0 +1,84 @@
+"""The command `show`."""
+
+import asyncio
+import sys
+from datetime import timedelta
+from itertools import zip_longest
+
+import click
+
+from service import limits
+from service.cli import options, sources
+from service.cli.output import print_json, printable
+from service.client.api import Client
+from service.images.sources import size
+from service.schemas.images import PART_SCHEME, Source
+from service.schemas.shows import ShowItem, ShowRequest
+
+_STANDARD_INPUT = "-"
+
+
+@click.command()
+@click.argument("images", metavar="FILE_OR_URL...", nargs=-1, required=True)
+@click.option(
+    "--caption", "captions", type=options.TEXT, multiple=True, help="One for each image, in order."
+)
+@click.option(
+    "--page",
+    "pages",
+    type=click.IntRange(1, 2**31),
+    metavar="N",
+    multiple=True,
+    help="The page of a PDF: one for each file, in order, or several for a single file.",
+)
+@options.session
+@options.ttl
+@options.as_json
+@options.home
+def show(
+    images: tuple[str, ...],
+    captions: tuple[str, ...],
+    pages: tuple[int, ...],
+    session: str | None,
+    ttl: timedelta | None,
+    as_json: bool,
+) -> None:
+    """Store images and print a markdown line for each. A - reads standard input."""
+    images = images * len(pages) if len(images) == 1 and pages else images
+    for name, values in (("captions", captions), ("pages", pages)):
+        if len(values) > len(images):
+            raise click.UsageError(f"There are more {name} than images.")
+    files = {_STANDARD_INPUT: _read_standard_input()} if _STANDARD_INPUT in images else {}
+    request = ShowRequest(
+        images=[
+            ShowItem(_source_for(image, page), caption)
+            for image, caption, page in zip_longest(images, captions, pages)
+        ],
+        session_id=session,
+        ttl_seconds=None if ttl is None else ttl.total_seconds(),
+    )
+    with sources.naming_arguments("images", images):
+        shown = asyncio.run(Client(options.settings()).show(request, files))
+    if as_json:
+        return print_json(shown)
+    click.echo("\n".join(shown.markdown))
+    for argument, image, page in zip_longest(images, shown.images, pages):
+        if image.pages and image.pages > 1 and page is None:
+            note = f"has {image.pages} pages, and this is the first; --page chooses another"
+            click.echo(f"{printable(argument)} {note}", err=True)
+    click.echo(f"Gallery: {printable(shown.url)}", err=True)
+    return None
+
+
+def _source_for(argument: str, page: int | None) -> Source:
+    if argument == _STANDARD_INPUT:
+        return Source(data=PART_SCHEME + _STANDARD_INPUT, page=page)
+    return sources.source_for(argument, page)
+
+
+def _read_standard_input() -> bytes:
+    if sys.stdin.isatty():
+        raise click.UsageError("Pipe an image into the command, or name a file in place of -.")
+    data = sys.stdin.buffer.read(limits.IMAGE_BYTES + 1)
+    size.require_allowed(len(data))
+    return data

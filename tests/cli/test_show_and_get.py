@@ -1,0 +1,62 @@
+import subprocess
+
+import pytest
+from PIL import Image
+
+from service.client import saving
+from service.errors import PathNotAllowed
+from tests.support.pictures import encoded, opened, png
+from tests.support.service import PICLEDGER
+
+
+def test_show_reads_standard_input_pages_and_links(server):
+    home, earlier = server.home, server.show(png(1))
+    red, blue = (Image.new("RGB", (40, 40), colour) for colour in ("red", "blue"))
+    (home.work / "a.pdf").write_bytes(encoded(red, "PDF", save_all=True, append_images=[blue]))
+    elsewhere = earlier["images"][0]["url"].replace("127.0.0.1", "localhost")
+    command = [PICLEDGER, "show", "a.pdf", "a.pdf", "-", elsewhere, "--page", "2"]
+    result = subprocess.run(
+        command, input=png(2), env=home.env(), cwd=home.work, capture_output=True
+    )
+    links = [line.partition("](")[2][:-1] for line in result.stdout.decode().splitlines()]
+    second, first, *others = (server.web.get(link).content for link in links)
+    assert [
+        opened(data).convert("RGB").getpixel((20, 20))[0] > 200 for data in (first, second)
+    ] == [True, False]
+    assert others == [png(2), png(1)]
+    assert result.stderr.decode().splitlines() == [
+        "a.pdf has 2 pages, and this is the first; --page chooses another",
+        f"Gallery: {links[0].removesuffix('/0')}",
+    ]
+
+
+def test_get_saves_a_gallery_or_one_image_and_never_overwrites(server):
+    home = server.home
+    (home.work / "图.png").write_bytes(png(3))
+    shown = home.json("show", "图.png", server.upload(png(4))["id"])
+    paths = home.json("get", shown["url"])["paths"]
+    assert paths == [str(home.work / "图-2.png"), str(home.work / "image.png")]
+    assert [(home.work / path).read_bytes() for path in paths] == [png(3), png(4)]
+
+    refusal = home.run("get", shown["images"][1]["id"], "-o", "图.png", status=1)
+    assert ("exists already" in refusal.stderr, (home.work / "图.png").read_bytes()) == (
+        True,
+        png(3),
+    )
+    command = [PICLEDGER, "get", shown["markdown"][1], "-o", "-"]
+    assert subprocess.check_output(command, env=home.env()) == png(4)
+
+
+@pytest.mark.parametrize("folder", ["..", "a/../../b", "link", "link/a", "/tmp", "~"])
+def test_a_folder_may_not_leave_the_working_one(tmp_path, folder):
+    (work := tmp_path / "work").mkdir()
+    (work / "link").symlink_to(tmp_path)
+    with pytest.raises(PathNotAllowed):
+        saving.folder_inside(work, folder)
+    assert [*tmp_path.iterdir()] == [work]
+
+
+def test_a_dead_link_is_not_written_through(tmp_path):
+    (tmp_path / "a.png").symlink_to(tmp_path / "target")
+    assert saving.write_new(tmp_path, "../a.png", "image/png", png()) == tmp_path / "a-2.png"
+    assert not (tmp_path / "target").exists()
