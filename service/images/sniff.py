@@ -2,7 +2,7 @@
 
 from service.errors import MediaTypeMismatch, UnsupportedImage, quoted
 from service.images import libmagic
-from service.images.formats import format_named, media_type_of
+from service.images.formats import VECTOR_FORMATS, format_named, media_type_of
 
 _HEAD_BYTES = 2048
 
@@ -27,6 +27,13 @@ def sniff(data: bytes | bytearray) -> str:
     # AVIF may lead with HEIF's generic brand, and list its own after it.
     if format_name == "HEIF" and b"avif" in head[8 : int.from_bytes(head[:4])]:
         return "AVIF"
+    return format_name
+
+
+def sniff_raster(data: bytes | bytearray) -> str:
+    """As `sniff`, for where a rendering cannot stand in for the SVG or PDF that it came from."""
+    if (format_name := sniff(data)) in VECTOR_FORMATS:
+        raise UnsupportedImage(f"this is {format_name}, not a raster image")
     return format_name
 
 

@@ -11,13 +11,13 @@ from service.errors import Problem
 from service.images import jobs
 from service.images.codecs import marks, normalise, renditions
 from service.images.formats import format_named
+from storage import platform
 
 
 def main() -> None:
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the answers
-    if sys.platform != "win32":
-        os.nice(5)  # serving comes first
+    platform.lower_priority()  # serving comes first
     answers.write(jobs.READY)
     answers.flush()
     while lengths := requests.read(jobs.LENGTHS.size):
