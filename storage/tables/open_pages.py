@@ -22,13 +22,15 @@ def put(tx: Transaction, kind: Kind, digest: str, owner: str, expires_at: int) -
     tx.execute(
         upsert(tx, sign_ins)
         .values(**row, expires_at=expires_at)
-        .on_conflict_do_update(["digest"], set_={"owner": owner, "expires_at": expires_at})
+        .on_conflict_do_update(index_elements=["digest"], set_={"expires_at": expires_at})
     )
 
 
 def owner_of(tx: Transaction, digest: str) -> str | None:
     is_live = sign_ins.c.expires_at > clock.now()
-    return tx.scalar(select(sign_ins.c.owner).where(sign_ins.c.digest == digest, is_live))
+    found = select(sign_ins.c.owner).where(sign_ins.c.digest == digest, is_live)
+    owner: str | None = tx.scalar(found)
+    return owner
 
 
 def last_expiry(tx: Transaction, kind: Kind, owner: str) -> int:

@@ -7,6 +7,7 @@ import { element, fill } from "./dom.js";
 import { size } from "./format.js";
 import { words } from "./library-strings.js";
 import { createLibrary } from "./library.js";
+import { followNews, showTitle } from "./news.js";
 import { display } from "./page.js";
 import { createSignIn } from "./sign-in.js";
 
@@ -18,11 +19,17 @@ const usage = element("span", "usage");
 /** Undefined until the server has said. @type {Me | null | undefined} */
 let me;
 let view = new AbortController();
+let signedIn = new AbortController();
 /** Counts the views shown, so that an answer which a sign-in has overtaken is dropped. */
 let shown = 0;
 
 /** @param {Me | null} user @param {string} message For the signed-out page. */
 function show(user, message = "") {
+  if (user?.name !== me?.name) {
+    signedIn.abort();
+    signedIn = new AbortController();
+    if (user) followNews(user, signedIn.signal);
+  }
   me = user;
   shown++;
   view.abort();
@@ -38,8 +45,9 @@ function show(user, message = "") {
   }
   const onAdmin = user.admin && location.hash === "#admin";
   showBar(user, onAdmin);
-  if (onAdmin) display(`${words.admin} · picledger`, createAdmin(check));
-  else display(`${words.library} · picledger`, createLibrary(user, view.signal, check));
+  const title = `${onAdmin ? words.admin : words.library} · picledger`;
+  display(title, onAdmin ? createAdmin(check) : createLibrary(user, view.signal, check));
+  showTitle(title);
 }
 
 /** @param {Me} user @param {boolean} onAdmin */

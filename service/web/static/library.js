@@ -1,4 +1,4 @@
-/** The library: waiting questions and the user's images, kept live while the tab is in view. */
+/** The library: waiting questions and the user's images, kept up to date. */
 
 import { get, refusal } from "./api.js";
 import { button, errorLine, guarded } from "./controls.js";
@@ -6,6 +6,7 @@ import { element, fill, icon } from "./dom.js";
 import { createFeed } from "./feed.js";
 import { createFilters } from "./filters.js";
 import { words } from "./library-strings.js";
+import { countQuestions, news } from "./news.js";
 import { createWaiting } from "./waiting.js";
 import { createWall } from "./wall.js";
 
@@ -62,7 +63,7 @@ export function createLibrary(me, signal, onChange) {
     const { items } = await get("api/picks", { pending: true, owner: me.name });
     if (signal.aborted) return;
     waiting.update(items);
-    document.title = `${items.length ? `(${items.length}) ` : ""}${words.library} · picledger`;
+    countQuestions(items.length);
   }
 
   async function update() {
@@ -86,6 +87,7 @@ export function createLibrary(me, signal, onChange) {
   nearEnd.observe(more);
   signal.addEventListener("abort", () => nearEnd.disconnect());
   document.addEventListener("visibilitychange", () => document.hidden || update(), { signal });
+  news.addEventListener("change", update, { signal });
   keepUpdating();
   const title = element("h1", "pl-title", {}, words.library);
   const head = element("div", "heading", {}, title, filters.node);
