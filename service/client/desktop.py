@@ -4,19 +4,18 @@ import os
 import subprocess
 import sys
 
+from storage import platform
+
 # In a process of its own, a browser can neither block us nor write to our standard output.
 _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 _TIMEOUT_SECONDS = 3
 
 
 def open_page(url: str) -> bool:
-    """Whether a browser took it. Never under SSH, where the screen is someone else's."""
-    env = dict(os.environ)
-    has_desktop = sys.platform in ("darwin", "win32") or any(
-        map(env.get, ("DISPLAY", "WAYLAND_DISPLAY"))
-    )
-    if not has_desktop or any(map(env.get, ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY"))):
+    """Whether a browser was started for it, which does not prove that a page came up."""
+    if not platform.has_desktop():
         return False
+    env = dict(os.environ)
     env.pop("TERM", None)  # rules out text browsers
     opener = subprocess.Popen(
         [sys.executable, "-I", "-c", _OPEN, url],
@@ -24,7 +23,7 @@ def open_page(url: str) -> bool:
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,
+        **platform.DETACHED,
     )
     try:
         return opener.wait(_TIMEOUT_SECONDS) == 0

@@ -5,24 +5,53 @@ import os
 import sys
 from collections.abc import AsyncIterator
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 import anyio
 from mcp.server.stdio import stdio_server
 
-from service.client.api import Client
+from service import limits
+from service.client.api import Client, Download
 from service.config.settings import Settings
 from service.errors import Failure
-from service.mcp import server
+from service.images.cache import LruCache
+from service.mcp import browser, saving, server
+from service.mcp.service import FilePart
 from service.schemas import parsing
+from service.schemas.shows import ShowView
 from storage.errors import StoreError
+
+_CACHE_BYTES = 48 * limits.MIB
+
+
+class _Remote(Client):
+    """The tools' `Service`."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._being_read = LruCache[Download](_CACHE_BYTES)
+
+    async def get_show(self, show_id: str) -> ShowView:
+        return await self.call("GET", f"/api/shows/{show_id}", ShowView)
+
+    async def read_part(self, image_id: str, thumbnail: bool, start: int, stop: int) -> FilePart:
+        """The first part downloads the image, and the later ones come from that copy."""
+        key = f"{image_id} {thumbnail}"
+        if not (start and (file := self._being_read.get(key))):
+            file = await self.download(image_id, thumbnail)
+            if len(file.data) > stop:
+                self._being_read.put(key, file, len(file.data))
+        return FilePart(file.data[start:stop], file.media_type, len(file.data))
 
 
 async def serve(settings: Settings, open_all: bool) -> None:
-    client = Client(settings)
+    client = _Remote(settings)
     starting = asyncio.create_task(_start_server(client))
-    tools = server.build(lambda _: client, session_id=_session_name())
+    tabs = browser.LibraryTab(client) if open_all else browser.PickerTabs(client)
+    local = server.Local(_session_name(), tabs, partial(saving.save_images, client))
+    tools = server.build(lambda _: client, local=local)
     async with stdio_server(cast(Any, _fixed_lines())) as (requests, answers):
         await tools.run(requests, answers, tools.create_initialization_options())
     await starting

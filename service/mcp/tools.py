@@ -1,131 +1,170 @@
 """What each tool does, and what a model reads in its result."""
 
-import time
-from collections.abc import Awaitable, Callable
-from typing import Protocol
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 import msgspec
-import pybase64
-from mcp.types import ContentBlock, ImageContent, TextContent
+from mcp.types import ContentBlock
 
+from service.client.api import Unreachable
 from service.errors import NotFound
-from service.links import IMAGE_ID, parse_pasted
-from service.schemas.finding import ImagePage, Search
-from service.schemas.images import ModelRendition
+from service.links import IMAGE_ID, find_link, parse_pasted
+from service.mcp import results
+from service.mcp.browser import Browser
+from service.mcp.progress import Say
+from service.mcp.results import json_blocks
+from service.mcp.service import Service
+from service.schemas.finding import Search
 from service.schemas.picks import PickArguments, PickRequest, PickView
-from service.schemas.shows import ShowArguments, ShowRequest, ShowView
-from service.schemas.tools import FindArguments, ReadArguments, WaitArguments
+from service.schemas.shows import ShowArguments, ShowRequest
+from service.schemas.tools import WAIT_SECONDS, FindArguments, ReadArguments, WaitArguments
 
-# Many clients end a call at 60 s.
-WAIT_SECONDS = 45
-_PROGRESS_SECONDS = 5
+# Some clients end a call at 30 s. What the wait leaves of this is for the answer's images.
+_CALL_SECONDS = 28
 _FOUND_BY_DEFAULT, _MOST_FOUND = 20, 100
 
 _NOTES = {
-    "new": "The person has not seen this yet. First write them a message with this url as a "
+    "unseen": "The person has not seen this yet. First write them a message with this url as a "
     "link. Then call wait_for_choice with this id.",
+    "in chat": "The person sees the question in this chat, and answers it there. Call "
+    "wait_for_choice with this id now. Give them the url only if they cannot see the question.",
     "pending": "No answer yet. Make sure that the person has this url, then call wait_for_choice "
     "again, or end your turn and call it later.",
+    "pending in chat": "No answer yet. Call wait_for_choice again, or end your turn and call it "
+    "when the person says that they have answered.",
     "cancelled": "The person declined to answer. Do not ask again unless they want you to.",
     "expired": "Nobody answered in time. Ask again if you still need to know.",
+    "shown in chat": "The person sees these images in this chat already, so do not paste the "
+    "markdown. Give them the url only if they ask for a link or cannot see the images.",
 }
 
 
-class Service(Protocol):
-    async def show(self, request: ShowRequest) -> ShowView: ...
+class Waits:
+    """The picks that a model is waiting for right now, in this process."""
 
-    async def ask(self, request: PickRequest) -> PickView: ...
+    def __init__(self) -> None:
+        self._counts = Counter[str]()
 
-    async def wait(self, pick_id: str, seconds: float) -> PickView:
-        """Returns a pending pick early only if the server is stopping."""
+    def __contains__(self, pick_id: str) -> bool:
+        return pick_id in self._counts
 
-    async def read_image(self, image_id: str, region: str | None) -> ModelRendition: ...
+    @contextmanager
+    def counting(self, pick_id: str) -> Iterator[None]:
+        self._counts[pick_id] += 1
+        try:
+            yield
+        finally:
+            self._counts -= Counter([pick_id])
 
-    async def list_images(self, search: Search) -> ImagePage: ...
 
-    async def present(self, url: str) -> bool:
-        """Open a page in the person's browser. False if that cannot be done from here."""
-
-
+@dataclass(frozen=True)
 class Tools:
     """One tool call's work. Failures leave as `Failure` or `StoreError`."""
 
-    def __init__(
-        self,
-        service: Service,
-        report_progress: Callable[[float], Awaitable[None]],
-        session_id: str | None,
-    ) -> None:
-        self._session_id = session_id
-        self._service, self._report_progress = service, report_progress
+    service: Service
+    say: Say
+    waits: Waits
+    session_id: str | None
+    browser: Browser | None
+    in_chat: bool
+    """Whether the client draws shows and questions itself, with MCP Apps."""
+    began: float
+    """When the call came, on the event loop's clock."""
 
     async def show_images(self, arguments: ShowArguments) -> list[ContentBlock]:
-        show = await self._service.show(ShowRequest(arguments.images, self._session_id))
-        return _json(
+        show = await self.service.show(ShowRequest(arguments.images, self.session_id))
+        await self.say(f"See the images at {show.url}")
+        if self.browser:
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(self.began + _CALL_SECONDS):
+                    await self.browser.present_show()
+        paste = f"{show.note} Add url as a link too: some clients do not draw images."
+        return json_blocks(
             id=show.id,
             markdown=show.markdown,
             url=show.url,
-            note=f"{show.note} Add url as a link too: some clients do not draw images.",
-            images=[
-                {"id": i.id, "url": i.url, "width": i.width, "height": i.height}
-                for i in show.images
-            ],
+            note=_NOTES["shown in chat"] if self.in_chat else paste,
+            images=_only(show.images, "id", "url", "width", "height", "pages"),
         )
 
     async def ask_user_choice(self, arguments: PickArguments) -> list[ContentBlock]:
-        deadline = time.monotonic() + WAIT_SECONDS
-        pick = await self._service.ask(PickRequest(arguments.questions, self._session_id))
-        if await self._service.present(pick.url):
-            return await self._wait(pick.id, deadline)
-        return _json(id=pick.id, status=pick.status, url=pick.url, note=_NOTES["new"])
+        pick = await self.service.ask(PickRequest(arguments.questions, self.session_id))
+        await self.say(f"Waiting for your answer at {pick.url}")
+        if self.browser:
+            with suppress(TimeoutError, Unreachable):
+                async with asyncio.timeout_at(self.began + _CALL_SECONDS):
+                    is_seen = await self.browser.present_pick(pick)
+                    pick = await self.service.wait(pick.id, 0)
+                if is_seen or pick.status != "pending":
+                    return await self._wait(pick)
+        return _unanswered(pick, "in chat" if self.in_chat else "unseen")
 
     async def wait_for_choice(self, arguments: WaitArguments) -> list[ContentBlock]:
         try:
             pick_id = parse_pasted(arguments.id).id
         except ValueError:
             raise NotFound("give the id that ask_user_choice returned", field="id") from None
-        return await self._wait(pick_id, time.monotonic() + WAIT_SECONDS)
+        pick = await self._find(pick_id)
+        if pick.status == "pending":
+            await self.say(f"Waiting for your answer at {pick.url}")
+        return await self._wait(pick)
 
     async def read_image(self, arguments: ReadArguments) -> list[ContentBlock]:
-        image_id, region = IMAGE_ID.search(arguments.id.lower()), arguments.region
-        if image_id is None:
-            raise NotFound(
-                "give an image's id, which is 64 hex digits, not a path or link", field="id"
-            )
+        region = arguments.region
         spelled = ",".join(map(str, region)) if isinstance(region, list) else region
-        rendition = await self._service.read_image(image_id[0], spelled or None)
-        data = pybase64.b64encode_as_string(rendition.data)
-        return [
-            TextContent(text=rendition.note),
-            ImageContent(data=data, mime_type=rendition.media_type),
-        ]
+        wanted = image_reference(arguments.id, "id")
+        return results.image_blocks("", await self.service.read_image(wanted, spelled or None))
 
     async def find_images(self, arguments: FindArguments) -> list[ContentBlock]:
         limit = min(arguments.limit or _FOUND_BY_DEFAULT, _MOST_FOUND)
         search = Search(q=arguments.query, since=arguments.since, limit=limit, proxied_since="1h")
-        page = await self._service.list_images(search)
+        page = await self.service.list_images(search)
         fields = ("id", "source", "caption", "name", "createdAt", "url", "width", "height")
-        listed = [
-            {key: image[key] for key in fields if key in image}
-            for image in msgspec.to_builtins(page.items)
-        ]
-        return _json(images=listed[:limit], more=bool(page.next_cursor or listed[limit:]))
+        listed = _only(page.items, *fields)
+        return json_blocks(images=listed[:limit], more=bool(page.next_cursor or listed[limit:]))
 
-    async def _wait(self, pick_id: str, deadline: float) -> list[ContentBlock]:
+    async def _find(self, pick_id: str) -> PickView:
+        """It waits through a restart of the server."""
+        reason = "picledger did not answer in time"
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(self.began + WAIT_SECONDS):
+                while True:
+                    try:
+                        return await self.service.wait(pick_id, 0)
+                    except Unreachable as error:
+                        reason = str(error)
+                        await asyncio.sleep(0.3)
+        raise Unreachable(f"{reason}. The question stays open; call wait_for_choice again.")
+
+    async def _wait(self, pick: PickView) -> list[ContentBlock]:
         """A call that is cancelled here leaves the pick open."""
-        began = time.monotonic()
-        while True:
-            until = min(deadline, time.monotonic() + _PROGRESS_SECONDS)
-            pick = await self._service.wait(pick_id, max(0, until - time.monotonic()))
-            if pick.status == "answered":
-                return _json(
-                    id=pick.id, status=pick.status, answers=pick.answers, chosen=pick.chosen
-                )
-            server_is_stopping = time.monotonic() < until - 0.5
-            if pick.status != "pending" or until == deadline or server_is_stopping:
-                return _json(id=pick.id, status=pick.status, url=pick.url, note=_NOTES[pick.status])
-            await self._report_progress(time.monotonic() - began)
+        seconds = self.began + WAIT_SECONDS - asyncio.get_running_loop().time()
+        if pick.status == "pending" and seconds > 0:
+            with self.waits.counting(pick.id), suppress(TimeoutError, Unreachable):
+                async with asyncio.timeout(seconds + 1):  # a stalled server must not hold the call
+                    pick = await self.service.wait(pick.id, seconds)
+        if pick.status == "answered":
+            return await results.answer_blocks(self.service, pick, self.began + _CALL_SECONDS)
+        is_in_chat = self.in_chat and pick.status == "pending"
+        return _unanswered(pick, "pending in chat" if is_in_chat else pick.status)
 
 
-def _json(**fields: object) -> list[ContentBlock]:
-    return [TextContent(text=msgspec.json.encode(fields).decode())]
+def image_reference(text: str, field: str) -> str:
+    """One of our links, or the id within a text such as a placeholder. Raises `NotFound`."""
+    if find_link(text):
+        return text
+    if image_id := IMAGE_ID.search(text.lower()):
+        return image_id[0]
+    reason = "give an image's id, which is 64 hex digits, or its picledger link; not a path"
+    raise NotFound(reason, field=field)
+
+
+def _unanswered(pick: PickView, note: str) -> list[ContentBlock]:
+    return json_blocks(id=pick.id, status=pick.status, url=pick.url, note=_NOTES[note])
+
+
+def _only(items: object, *fields: str) -> list[dict[str, object]]:
+    return [{key: one[key] for key in fields if key in one} for one in msgspec.to_builtins(items)]

@@ -1,14 +1,18 @@
 """The tools as they are described to a model, over MCP and inside dsh."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
+from service import limits
 from service.schemas.base import ApiRequest
 from service.schemas.picks import PickArguments
 from service.schemas.shows import ShowArguments
+
+# Some clients end a call at 30 s.
+WAIT_SECONDS = 25
 
 # Keywords that some model's API rejects, or that only cost tokens.
 _LEFT_OUT = ("title", "default", "additionalProperties", "maxLength")
@@ -21,7 +25,7 @@ class WaitArguments(ApiRequest, frozen=True):
 
 
 class ReadArguments(ApiRequest, frozen=True):
-    id: Annotated[str, Meta(description="The image's id: 64 hex digits.")]
+    id: Annotated[str, Meta(description="The image's id, which is 64 hex digits, or its link.")]
     region: (
         Annotated[
             str, Meta(description="x,y,w,h in the image's own pixels, to see a part in detail.")
@@ -41,6 +45,14 @@ class FindArguments(ApiRequest, frozen=True):
     limit: Annotated[int, Meta(ge=1, description="At most this many; 20 by default.")] | None = None
 
 
+class SaveArguments(ApiRequest, frozen=True):
+    ids: Annotated[list[str], Meta(description="Each an image's id or link, or a gallery's link.")]
+    dir: (
+        Annotated[str, Meta(description="A folder inside the working folder; that one by default.")]
+        | None
+    ) = None
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
@@ -56,33 +68,42 @@ class Tool:
         return _plain(root, definitions)
 
 
+_SHOWS = (
+    f"Show the person 1 to {limits.SHOW_IMAGES} images: files, URLs or data. SVG works too, and "
+    "so does a page of a PDF; the result says how many pages it has."
+)
 SHOW_IMAGES = Tool(
     "show_images",
     ShowArguments,
-    "Show the person 1 to 9 images in your reply: files, URLs or data. It returns a markdown "
-    "snippet for each. Paste the snippets into your reply unchanged; until you do, the person "
-    "sees nothing. The links keep working. It does not show the images to you.",
+    f"{_SHOWS} It returns a markdown snippet for each. Paste the snippets into your reply "
+    "unchanged; until you do, the person may see nothing. The links keep working. It does not show "
+    "the images to you.",
+)
+SHOW_IMAGES_IN_CHAT = replace(
+    SHOW_IMAGES,
+    description=f"{_SHOWS} They appear in the chat as a gallery. It does not show them to you.",
 )
 ASK_USER_CHOICE = Tool(
     "ask_user_choice",
     PickArguments,
     "Ask the person to choose, when the options are images: designs, drafts, screenshots. They "
-    "see the options side by side and can zoom in. Text options may stand among them. Each "
-    "answer gives the chosen labels in `selected`, empty if they skipped, and any typed text in "
-    "`custom`.",
+    "can zoom, compare, mark what to change, and attach images of their own. Text options may "
+    "stand among them, and a single image asks for a review. Each answer gives the chosen labels "
+    "in `selected`, empty if they chose none, and any typed text in `custom`. Marks come in "
+    "`feedback`, in the image's own pixels, and their images in `attachments`.",
 )
 WAIT_FOR_CHOICE = Tool(
     "wait_for_choice",
     WaitArguments,
-    "Wait up to 45 seconds for the answer to a pending ask_user_choice. Show the person its link "
-    "first. The answer is kept however late it comes, so this can be called again at any time.",
+    f"Wait up to {WAIT_SECONDS} seconds for the answer to a pending ask_user_choice. First do what "
+    "its note says. The answer is kept however late it comes, so call this again at any time.",
 )
 READ_IMAGE = Tool(
     "read_image",
     ReadArguments,
-    "Look at an image by its id: one that a placeholder in this conversation says was shown "
-    "earlier, or one that show_images or ask_user_choice returned. A large image is scaled down; "
-    "give a region to read small detail.",
+    "Look at an image by its id or picledger link: one that a placeholder in this conversation "
+    "says was shown earlier, or one that show_images or ask_user_choice returned. A large image is "
+    "scaled down; give a region to read small detail.",
 )
 FIND_IMAGES = Tool(
     "find_images",
@@ -90,6 +111,12 @@ FIND_IMAGES = Tool(
     "Find images that were shown to the person or chosen by them, newest first, also from earlier "
     "conversations. Without a query it also lists pictures that were sent to you in the last hour, "
     "such as one that the person has just pasted. Give an id to read_image or show_images.",
+)
+SAVE_IMAGES = Tool(
+    "save_images",
+    SaveArguments,
+    "Write stored images into the working folder as files, and get their paths: one that the "
+    "person chose, attached or pasted, say. It never overwrites a file.",
 )
 
 

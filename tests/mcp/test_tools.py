@@ -1,180 +1,203 @@
 """The official client, over both transports and both protocol revisions."""
 
-import asyncio
 import base64
 import json
 import subprocess
-from contextlib import asynccontextmanager
+from pathlib import Path
 
-import httpx
-import httpx2
 import pytest
-from mcp import Client, StdioServerParameters
-from mcp.client.streamable_http import streamable_http_client
+from mcp import MCPError
 
-from tests.support.api import problem, question
-from tests.support.desktop import fake_desktop
+from tests.support.api import expect, problem, question
+from tests.support.mcp import REVISIONS, connect, json_of, over_http, over_stdio
 from tests.support.nginx import documented_proxy
-from tests.support.pictures import data_uri, opened, png
+from tests.support.pictures import data_uri, encoded, noise, opened, png
 from tests.support.processes import wait_until
-from tests.support.service import PICLEDGER
 
-REVISIONS = {"2026-07-28": "auto", "2025-11-25": "legacy"}
 FIFTEEN_MB = png(1, (2240, 2240))
+TOOLS = ["show_images", "ask_user_choice", "wait_for_choice", "read_image", "find_images"]
 
 
-def over_stdio(home, mode="auto", **env):
-    launch = StdioServerParameters(
-        command=PICLEDGER, args=["mcp"], env=home.env() | env, cwd=home.work
-    )
-    return Client(launch, mode=mode)
+def sent_bytes(result):
+    return len(json.dumps(result.model_dump(mode="json", by_alias=True)))
 
 
-@asynccontextmanager
-async def over_http(url, headers, mode="auto"):
-    async with (
-        httpx2.AsyncClient(headers=headers, timeout=90, trust_env=False) as http,
-        Client(streamable_http_client(f"{url}/mcp", http_client=http), mode=mode) as client,
-    ):
-        yield client
-
-
-async def call(client, tool, **arguments):
-    result = await client.call_tool(tool, arguments)
-    assert not result.is_error, result.content
-    return json.loads(result.content[0].text)
-
-
-async def run_every_tool(client, server):
+def run_every_tool(agent, server):
     """Returns the links that the tools gave."""
-    tools = (await client.list_tools()).tools
-    assert [tool.name for tool in tools] == [
-        "show_images",
-        "ask_user_choice",
-        "wait_for_choice",
-        "read_image",
-        "find_images",
-    ]
-    assert not any(
-        word in json.dumps(tool.input_schema) for tool in tools for word in ("$ref", "anyOf")
-    )
+    schemas = json.dumps([tool.input_schema for tool in agent.tools().values()])
+    assert not any(word in schemas for word in ("$ref", "anyOf"))
 
     (server.home.work / "a.png").write_bytes(png(2))
     sources = [{"data": data_uri(FIFTEEN_MB)}, {"path": "a.png"}]
-    show = await call(client, "show_images", images=[{"image": source} for source in sources])
+    show = agent.call("show_images", images=[{"image": source} for source in sources])
     assert server.web.get(f"/show/{show['id']}/0").content == FIFTEEN_MB
     assert show["markdown"][1] == f"![image]({show['url']}/1)"
-    found = await call(client, "find_images", query="A.PNG", since="1h", limit=2)
+    found = agent.call("find_images", query="A.PNG", since="1h", limit=2)
     assert (found["images"][1]["name"], found["images"][1]["url"]) == ("a.png", f"{show['url']}/1")
 
-    for region, size in [
-        (None, (2000, 2000)),
-        ("10,10,300,200", (300, 200)),
-        ([0, 0, 9, 8], (9, 8)),
+    for given, region, size in [
+        (show["images"][0]["id"], "10,10,300,200", (300, 200)),
+        (show["markdown"][0], [0, 0, 90, 80], (90, 80)),
     ]:
-        seen = await client.call_tool(
-            "read_image", {"id": show["images"][0]["id"], "region": region}
-        )
-        note, image = seen.content
-        assert (opened(base64.b64decode(image.data)).size, seen.structured_content) == (size, None)
+        note, image = agent.result("read_image", id=given, region=region).content
+        assert opened(base64.b64decode(image.data)).size == size
         assert "2240x2240" in note.text
 
-    pick = await call(client, "ask_user_choice", questions=[question({"A": png(3), "B": None})])
+    pick = agent.call("ask_user_choice", questions=[question({"A": png(3), "B": None})])
     assert (pick["status"], "wait_for_choice" in pick["note"]) == ("pending", True)
-    waiting = asyncio.create_task(call(client, "wait_for_choice", id=pick["id"]))
-    await asyncio.sleep(0.2)
-    server.answer(pick, "A")
-    answered = await waiting
+    agent.progress.clear()
+    abandoned = agent.start("wait_for_choice", id=pick["id"])
+    assert pick["url"] in wait_until(lambda: agent.progress)[0]
+    abandoned.cancel()
+    waiting = agent.start("wait_for_choice", id=pick["id"])
+    assert server.answer(pick, "A").status_code == 200
+    answered = json_of(waiting.result())
     assert answered["answers"] == [{"id": "q", "selected": ["A"]}]
+    assert answered.keys() == {"id", "status", "answers", "chosen"}
 
+    absent = [{"image": {"path": "absent.png"}}]
     for tool, arguments, words in [
-        (
-            "show_images",
-            {"images": [{"image": {"path": "absent.png"}}]},
-            "images[0].image: cannot read",
-        ),
+        ("show_images", {"images": absent}, "images[0].image: cannot read"),
         ("ask_user_choice", {"questions": [{"question": "?"}]}, "questions[0].id: is required"),
         ("wait_for_choice", {"id": "../x"}, "not_found"),
         ("read_image", {"id": "nonsense"}, "64 hex digits"),
     ]:
-        refusal = await client.call_tool(tool, arguments)
-        assert refusal.is_error
-        assert words in refusal.content[0].text
+        assert words in agent.refusal(tool, **arguments)
     return show["url"], pick["url"], answered["chosen"][0]["url"]
+
+
+def check_that_the_view_is_hidden(agent, server):
+    assert not any(tool.meta for tool in agent.tools().values())
+    capabilities = agent.client.server_capabilities
+    assert (capabilities.resources, capabilities.extensions) == (None, None)
+    with pytest.raises(MCPError, match="Method not found"):
+        agent.run("list_resources")
+    pick = server.ask(question({"A": None}))
+    answer = {"answers": [{"id": "q", "selected": ["A"]}]}
+    assert "there is no tool" in agent.refusal("view_answer", id=pick["id"], answer=answer)
+    assert server.pick(pick)["status"] == "pending"
 
 
 @pytest.mark.parametrize("revision", REVISIONS)
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_every_tool(server, transport, revision):
-    async def session():
-        mode = REVISIONS[revision]
-        connection = (
-            over_stdio(server.home, mode)
-            if transport == "stdio"
-            else over_http(server.url, server.auth, mode)
-        )
-        async with connection as client:
-            assert client.protocol_version == revision
-            return await run_every_tool(client, server)
-
-    assert all(link.startswith(server.url) for link in asyncio.run(session()))
+    with connect(server, transport, revision) as agent:
+        assert agent.client.protocol_version == revision
+        assert [*agent.tools()] == TOOLS + ["save_images"] * (transport == "stdio")
+        assert all(link.startswith(server.url) for link in run_every_tool(agent, server))
+        check_that_the_view_is_hidden(agent, server)
     session_id = server.api.get("/api/shows").json()["items"][0]["sessionId"] or ""
     assert session_id.startswith(f"{server.home.work.name} 20") == (transport == "stdio")
 
 
 def test_through_nginx_at_a_subpath_under_another_name(server, tmp_path):
-    async def session(base):
-        async with over_http(base, server.auth | {"Host": "pictures.test"}) as client:
-            return await run_every_tool(client, server)
+    with (
+        documented_proxy(tmp_path, server) as base,
+        over_http(base, server.auth | {"Host": "pictures.test"}) as agent,
+    ):
+        links = run_every_tool(agent, server)
+    assert all(link.startswith("http://pictures.test/images/") for link in links)
 
-    with documented_proxy(tmp_path, server) as base:
-        assert all(
-            link.startswith("http://pictures.test/images/") for link in asyncio.run(session(base))
+
+@pytest.fixture(scope="module")
+def agent(server):
+    with over_http(server.url, server.auth) as agent:
+        yield agent
+
+
+def test_arguments_in_strings_mean_the_same(agent, server):
+    pdf = encoded(noise(1), "PDF", save_all=True, append_images=[noise(2, (16, 24))])
+    source = {"data": data_uri(pdf, "application/pdf"), "page": "2"}
+    item = {"image": json.dumps(source), "caption": '["a text"]'}
+    for images in [[item], json.dumps([json.dumps(item)]), json.dumps(json.dumps([item])), item]:
+        show = agent.call("show_images", images=images)
+        (image,) = show["images"]
+        assert (image["pages"], image["width"] < image["height"]) == (2, True)
+        assert (
+            expect(server.api.get("/api/shows"))["items"][0]["images"][0]["caption"] == '["a text"]'
         )
 
+    options = json.dumps([{"label": 1, "image": "null"}, {"label": "null"}])
+    asked = {"id": 7, "question": "?", "multi_select": "True", "options": options}
+    (stored,) = server.pick(agent.call("ask_user_choice", questions=[asked]))["questions"]
+    assert (stored["id"], stored["multiSelect"]) == ("7", True)
+    assert stored["options"] == [{"label": "1"}, {"label": "null"}]
 
-@pytest.mark.parametrize("mode", REVISIONS.values())
-def test_a_wait_reports_progress_and_its_end_leaves_the_question_open(server, mode):
-    pick = server.ask(question({"A": None}))
+    for limit, count in [("1", 1), (2.0, 2)]:
+        assert len(agent.call("find_images", limit=limit)["images"]) == count
+    assert agent.call("find_images", limit="")["images"]
+    _, seen = agent.result("read_image", id=image["url"], region='["0", 0.0, 40, 33]').content
+    assert opened(base64.b64decode(seen.data)).size == (40, 33)
+    assert "images: is a string with broken JSON" in agent.refusal("show_images", images="[{")
+    assert "limit: expected `int" in agent.refusal("find_images", limit="1.5")
 
-    async def session():
-        progressed = asyncio.Event()
-
-        async def on_progress(*report):
-            progressed.set()
-
-        async with over_http(server.url, server.auth, mode) as client:
-            waiting = asyncio.create_task(
-                client.call_tool(
-                    "wait_for_choice", {"id": pick["id"]}, progress_callback=on_progress
-                )
-            )
-            await asyncio.wait_for(progressed.wait(), 30)
-            waiting.cancel()
-
-    asyncio.run(session())
-    assert server.answer(pick, "A").status_code == 200
+    params = {"name": "find_images", "arguments": '{"limit": 1}'}
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    assert expect(server.api.post("/mcp", json=call))["result"]["isError"] is False
 
 
-def test_stdio_starts_the_service_and_on_a_desktop_opens_the_picker_and_waits(home, tmp_path):
-    desktop, opened_url = fake_desktop(tmp_path)
+def test_read_image_stays_under_a_megabyte(agent, server):
+    result = agent.result("read_image", id=server.upload(png(4, (1400, 1000)))["id"])
+    assert [block.type for block in result.content] == ["text", "image"]
+    assert sent_bytes(result) < 1_000_000
 
-    async def session():
-        async with over_stdio(home, **desktop) as client:
-            await asyncio.to_thread(wait_until, (home.path / "token").exists)
-            asking = asyncio.create_task(
-                call(client, "ask_user_choice", questions=[question({"A": png()})])
-            )
-            url = await asyncio.to_thread(wait_until, opened_url)
-            await asyncio.to_thread(
-                httpx.post, f"{url}/answer", json={"answers": [{"id": "q", "selected": ["A"]}]}
-            )
-            return await asking
 
-    answered = asyncio.run(session())
-    assert (
-        httpx.get(answered["chosen"][0]["url"]).content == png()
-    )  # the service outlives its client
+def test_marks_and_attachments_come_as_images_within_a_megabyte(agent, server):
+    def answered(options, marks, attachments):
+        pick = server.ask(question(options))
+        body = {
+            "answers": [{"id": "q", "selected": []}],
+            "feedback": [{"question": "q", "label": label, "marks": marks} for label in options],
+            "attachments": [{"question": "q", "data": data_uri(data)} for data in attachments],
+        }
+        expect(server.web.post(f"/ask/{pick['id']}/answer", json=body))
+        result = agent.result("wait_for_choice", id=pick["id"])
+        assert sent_bytes(result) < 1_000_000
+        return server.pick(pick), json_of(result), result.content[1:]
+
+    mark = {"x": 1, "y": 2, "width": 3, "height": 4, "comment": "darker"}
+    pick, first, blocks = answered({"Dawn": png(5, (700, 700))}, [mark], [png(6, (700, 700))])
+    assert (first["feedback"], first["attachments"]) == (pick["feedback"], pick["attachments"])
+    assert [block.type for block in blocks] == ["text", "image", "text", "image"]
+    assert 'marks on "Dawn"' in blocks[0].text
+    assert pick["attachments"][0]["id"] in blocks[2].text
+
+    wordy = [mark | {"comment": "暗" * 4000}] * 10
+    pick, first, blocks = answered({f"{n}": png(n) for n in range(12)}, wordy, [png(20)])
+    assert "cut short" in first["truncated"]
+    assert [len(one["marks"]) for one in first["feedback"]] == [10] * 12
+    assert "attachment 1" in blocks[-3].text
+    named = " ".join(block.text for block in blocks if block.type == "text")
+    assert all(one["marked"]["id"] in named for one in pick["feedback"])
+    assert "read_image" in blocks[-1].text
+
+
+def test_save_images_stays_in_the_working_folder_and_overwrites_nothing(server):
+    work, show = server.home.work, server.show(png(7), png(8))
+    first = show["images"][0]
+    (work / "way-out").symlink_to(work.parent)
+    with over_stdio(server.home) as agent:
+        ids = [first["id"], first["url"], show["url"], "0" * 64]
+        result = agent.call("save_images", ids=json.dumps(ids), dir="kept/here")
+        paths = [Path(one["path"]) for one in result["saved"]]
+        assert [path.read_bytes() for path in paths] == [png(7)] * 3 + [png(8)]
+        assert sorted(paths) == sorted((work / "kept/here").iterdir())
+        assert [one["id"] for one in result["failed"]] == ["0" * 64]
+
+        (alone,) = agent.call("save_images", ids=first["id"])["saved"]
+        assert Path(alone["path"]).parent == work
+        for folder in ["..", "way-out", str(work.parent)]:
+            assert "path_not_allowed" in agent.refusal("save_images", ids=ids, dir=folder)
+        assert "64 hex digits" in agent.refusal("save_images", ids=["a.png"])
+
+
+def test_a_wait_ends_as_pending(app, monkeypatch):
+    monkeypatch.setattr("service.mcp.tools.WAIT_SECONDS", 0.5)
+    pick = app.ask(question({"A": None}))
+    params = {"name": "wait_for_choice", "arguments": {"id": pick["id"]}}
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    events = app.api.post("/mcp", json=call).text
+    assert "No answer yet" in events
 
 
 def test_the_route_needs_the_token_and_its_own_origin(server):

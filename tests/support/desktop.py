@@ -1,12 +1,16 @@
 """A desktop whose browser only notes what it was asked to open."""
 
 
-def fake_desktop(folder):
-    """Returns the environment for it, and a function that gives the opened URL, if any."""
+def recording_desktop(folder):
+    """Returns the environment for it, and a function that lists the URLs opened so far."""
     browser, note = folder / "browser", folder / "opened"
-    browser.write_text(
-        f'#!/bin/sh\necho noise\necho "$1" > "{note}.new"\nmv "{note}.new" "{note}"\n'
-    )
+    note.touch()
+    browser.write_text(f'#!/bin/sh\necho noise\necho "$1" >> "{note}"\n')
     browser.chmod(0o755)
-    env = {"DISPLAY": ":99", "BROWSER": str(browser)}
-    return env, lambda: note.read_text().strip() if note.exists() else None
+    return {"DISPLAY": ":99", "BROWSER": str(browser)}, lambda: note.read_text().split()
+
+
+def fake_desktop(folder):
+    """As `recording_desktop`, but the function gives only the latest URL, if there is one."""
+    env, opened = recording_desktop(folder)
+    return env, lambda: next(reversed(opened()), None)

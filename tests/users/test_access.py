@@ -6,6 +6,7 @@ import pytest
 
 from service.config import stores
 from service.http.app import App
+from service.mcp.apps.negotiation import SESSION_HEADER, new_session_id
 from service.runtime import Runtime
 from tests.support.api import User, expect, problem, question
 from tests.support.pictures import png
@@ -21,6 +22,8 @@ PUBLIC = {
     *(f"GET {page}" for page in ("/", "/show/{id}", "/ask/{id}", "/static/{file_path}")),
     *("POST /signin", "POST /signout"),
 }
+# It does not end. `tests/mcp/test_browser.py` has two users' pages open.
+STREAM = "GET /api/pages/events/{id}"
 # What another user gets. The owner always succeeds, unless it is for admins.
 HIDDEN, OWN, FOR_ADMINS = "a 404", "an answer without the owner's things", "a 403"
 
@@ -32,6 +35,7 @@ class Things:
         self.image = owner.upload(png(1))["id"]
         self.show = owner.show(png(2), sessionId="s")
         self.pick = owner.ask(question({"A": png(3)}), sessionId="s")["id"]
+        self.unanswered = owner.ask(question({"A": None}))["id"]
         image = {"type": "image", "attachment": {"attachmentId": self.image}}
         messages = [
             {"id": 1, "role": "user", "content": [image]},
@@ -51,6 +55,10 @@ def routes(things):
     return {
         "GET /api/me": (OWN, None, None),
         "POST /api/signin-links": (OWN, None, None),
+        "GET /api/pages/library": (OWN, None, None),
+        "GET /api/pages/pickers/{id}": (OWN, things.pick, None),
+        "POST /api/pages/launches": (OWN, None, None),
+        "DELETE /api/pages/launches/{id}": (OWN, "launch", None),
         "GET /api/shows": (OWN, None, None),
         "GET /api/picks": (OWN, None, None),
         "GET /api/images": (OWN, None, None),
@@ -94,6 +102,9 @@ def tools(things):
         "wait_for_choice": (HIDDEN, {"id": things.pick}),
         "read_image": (HIDDEN, {"id": things.image}),
         "find_images": (OWN, {}),
+        "view_read": (HIDDEN, {"kind": "full", "id": things.image}),
+        "view_answer": (HIDDEN, {"id": things.unanswered, "answer": {"answers": []}}),
+        "view_cancel": (HIDDEN, {"id": things.pick}),
     }
 
 
@@ -105,9 +116,8 @@ def send(user, route, in_path, body):
 
 def mcp(user, method, **params):
     body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-    return user.api.post(
-        "/mcp", json=body, headers={"Accept": "application/json, text/event-stream"}
-    )
+    headers = {"Accept": "application/json, text/event-stream", SESSION_HEADER: new_session_id()}
+    return user.api.post("/mcp", json=body, headers=headers)
 
 
 def all_routes(home):
@@ -135,7 +145,8 @@ def test_every_route_and_tool(home, model):
     assert server.web.get(link).status_code == 200
 
     known = routes(Things(User(server)))
-    assert all_routes(home) - PUBLIC == known.keys()
+    assert all_routes(home) - PUBLIC == {*known, STREAM}
+    problem(send(revoked, STREAM, "page", None), 401, "unauthorized")
     for route in known:
         things = Things(owner := User(server))
         outcome, in_path, body = routes(things)[route]
@@ -163,8 +174,15 @@ def test_every_route_and_tool(home, model):
         )
         problem(as_revoked, 401, "unauthorized")
         assert '"isError":false' in as_owner.text, name
-        assert ("(not_found)" in as_other.text) == (outcome is HIDDEN), name
+        assert ("not_found" in as_other.text) == (outcome is HIDDEN), name
         assert things.show["id"] not in as_other.text
+    for kind, wanted in [
+        ("show", things.show["id"]),
+        ("pick", things.pick),
+        ("thumb", things.image),
+    ]:
+        read = mcp(other, "tools/call", name="view_read", arguments={"kind": kind, "id": wanted})
+        assert "not_found" in read.text, kind
 
 
 def test_only_admins_name_paths_and_other_owners(app):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import msgspec
@@ -20,11 +21,13 @@ from service.finding import operations as finding
 from service.http import asgi, auth, bodies, cookies
 from service.images.intake import Body
 from service.mcp import server
+from service.mcp.apps import negotiation
+from service.mcp.service import FilePart
 from service.runtime import Runtime
 from service.schemas import large_json, parsing
 from service.schemas.finding import ImagePage, Search
 from service.schemas.images import ModelRendition, Region
-from service.schemas.picks import PickRequest, PickView
+from service.schemas.picks import AnswerRequest, PickRequest, PickView
 from service.schemas.shows import ShowRequest, ShowView
 from service.schemas.tools import WAIT_FOR_CHOICE
 
@@ -72,7 +75,11 @@ class McpTransport:
                 async def replay() -> asgi.Message:
                     return unread.pop() if unread else await receive()
 
-                transport = self._streaming if _is_wait_call(body) else self._plain
+                method, params = _method_and_params(body)
+                is_wait = params.name == WAIT_FOR_CHOICE.name
+                transport = self._streaming if is_wait else self._plain
+                if method == "initialize" and negotiation.is_declared_by(params.capabilities):
+                    send = partial(_with_session_id, send)
                 service = _InProcess(self._runtime, caller, Body(reservation.aclose))
                 ours = {_SERVICE: service, _LONG_STRINGS: strings}
                 await transport.handle_request({**scope, **ours}, replay, send)
@@ -102,16 +109,26 @@ def _whole_arguments(context: server.Context, arguments: object) -> object:
 
 class _Parameters(msgspec.Struct):
     name: str = ""
+    capabilities: object = None
 
 
 class _Message(msgspec.Struct):
+    method: str
     params: _Parameters
 
 
-def _is_wait_call(body: bytes) -> bool:
+def _method_and_params(body: bytes) -> tuple[str, _Parameters]:
     with suppress(msgspec.DecodeError, ValueError, RecursionError):
-        return msgspec.json.decode(body, type=_Message).params.name == WAIT_FOR_CHOICE.name
-    return False
+        message = msgspec.json.decode(body, type=_Message)
+        return message.method, message.params
+    return "", _Parameters()
+
+
+async def _with_session_id(send: asgi.Send, message: asgi.Message) -> None:
+    if message["type"] == "http.response.start":
+        header = negotiation.SESSION_HEADER.encode(), negotiation.new_session_id().encode()
+        message["headers"] = [*message["headers"], header]
+    await send(message)
 
 
 async def _origin_guard(connection: auth.Connection, _: object) -> None:
@@ -131,19 +148,36 @@ class _InProcess:
     async def show(self, request: ShowRequest) -> ShowView:
         return await self.runtime.shows.create(self.caller, request, self.body)
 
+    async def get_show(self, show_id: str) -> ShowView:
+        return await self.runtime.shows.get(self.caller, show_id)
+
     async def ask(self, request: PickRequest) -> PickView:
         return await self.runtime.picks.create(self.caller, request, self.body)
 
     async def wait(self, pick_id: str, seconds: float) -> PickView:
         return await self.runtime.picks.get(self.caller, pick_id, seconds)
 
-    async def read_image(self, image_id: str, region: str | None) -> ModelRendition:
+    async def answer(self, pick_id: str, request: AnswerRequest) -> PickView:
+        return await self.runtime.picks.answer(self.caller, pick_id, request, self.body)
+
+    async def cancel(self, pick_id: str) -> PickView:
+        return await self.runtime.picks.cancel(self.caller, pick_id)
+
+    async def read_image(
+        self, id_or_link: str, region: str | None, max_bytes: int | None = None
+    ) -> ModelRendition:
         part = Region.parse(region) if region else None
-        _, rendition = await self.runtime.images.for_model(self.caller, image_id, part)
+        _, rendition = await self.runtime.images.for_model(self.caller, id_or_link, part, max_bytes)
         return rendition
+
+    async def read_part(self, image_id: str, thumbnail: bool, start: int, stop: int) -> FilePart:
+        delivery = self.runtime.delivery
+        async with self.runtime.images.reading(self.caller, image_id) as image:
+            file = await (delivery.thumbnail if thumbnail else delivery.original)(image)
+            if file.data is not None:
+                return FilePart(file.data[start:stop], file.media_type, file.size)
+            pieces = [piece async for piece in delivery.stream(file, start, min(stop, file.size))]
+            return FilePart(b"".join(pieces), file.media_type, file.size)
 
     async def list_images(self, search: Search) -> ImagePage:
         return await finding.list_images(self.caller, self.runtime.store.ledger, search)
-
-    async def present(self, url: str) -> bool:
-        return False

@@ -1,0 +1,1 @@
+"""MCP Apps: the gallery and the picker inside the chat, for clients that declare the extension."""

@@ -1,0 +1,88 @@
+"""The tools that only the view calls. Its frame can load nothing, so these are its whole API."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import msgspec
+import pybase64
+from mcp.types import ContentBlock
+from msgspec import Meta
+
+from service.errors import Failure, NotFound, Problem, as_problem
+from service.links import SECRET_ID
+from service.mcp.results import json_blocks
+from service.mcp.service import FilePart, Service
+from service.mcp.tools import Waits
+from service.schemas.base import ApiRequest
+from service.schemas.picks import AnswerRequest
+from service.schemas.tools import Tool
+from storage.errors import StoreError
+
+# One host caps a result near 150,000 characters, and this is 128,000 as base64.
+_PIECE_BYTES = 96_000
+
+
+class ReadArguments(ApiRequest, frozen=True):
+    kind: Literal["show", "pick", "thumb", "full"]
+    id: str
+    offset: Annotated[int, Meta(ge=0)] = 0
+
+
+class AnswerArguments(ApiRequest, frozen=True):
+    id: str
+    answer: AnswerRequest
+
+
+class CancelArguments(ApiRequest, frozen=True):
+    id: str
+
+
+READ = Tool("view_read", ReadArguments, "For the view: a piece of a show, a pick or an image.")
+ANSWER = Tool("view_answer", AnswerArguments, "For the view: the person's answer to a pick.")
+CANCEL = Tool("view_cancel", CancelArguments, "For the view: the person declines to answer.")
+ALL = (READ, ANSWER, CANCEL)
+
+
+@dataclass(frozen=True)
+class ViewTools:
+    """An answer's result says whether a model was waiting. If none was, the view tells it."""
+
+    service: Service
+    waits: Waits
+
+    async def view_read(self, arguments: ReadArguments) -> list[ContentBlock]:
+        kind, start, stop = arguments.kind, arguments.offset, arguments.offset + _PIECE_BYTES
+        if kind in ("thumb", "full"):
+            part = await self.service.read_part(arguments.id, kind == "thumb", start, stop)
+        else:
+            wanted, service = _checked(arguments.id), self.service
+            found = await (service.get_show(wanted) if kind == "show" else service.wait(wanted, 0))
+            whole = msgspec.json.encode(found)
+            part = FilePart(whole[start:stop], "application/json", len(whole))
+        data = pybase64.b64encode_as_string(part.data)
+        return json_blocks(data=data, mediaType=part.media_type, size=part.size, piece=_PIECE_BYTES)
+
+    async def view_answer(self, arguments: AnswerArguments) -> list[ContentBlock]:
+        is_awaited = arguments.id in self.waits
+        await self.service.answer(_checked(arguments.id), arguments.answer)
+        return json_blocks(awaited=is_awaited)
+
+    async def view_cancel(self, arguments: CancelArguments) -> list[ContentBlock]:
+        is_awaited = arguments.id in self.waits
+        await self.service.cancel(_checked(arguments.id))
+        return json_blocks(awaited=is_awaited)
+
+
+def explain(error: Failure | StoreError) -> str:
+    """An expected error as JSON, for the view's script."""
+    if isinstance(error, Problem | StoreError):
+        problem = as_problem(error)
+        details = {"code": problem.code, "field": problem.field, "reason": problem.reason}
+        return msgspec.json.encode(details).decode()
+    return msgspec.json.encode({"reason": str(error)}).decode()
+
+
+def _checked(secret_id: str) -> str:
+    if not SECRET_ID.fullmatch(secret_id):
+        raise NotFound("there is no such show or pick", field="id")
+    return secret_id

@@ -1,0 +1,80 @@
+"""The view as a resource: one page that holds all its scripts and styles, and no data."""
+
+import hashlib
+import re
+from functools import cached_property
+from importlib import resources
+from typing import Any
+
+import jinja2
+from mcp import MCPError, types
+from mcp.server.apps import APP_MIME_TYPE
+
+from service import __version__
+
+_URI_PREFIX = "ui://picledger/"
+_META: dict[str, Any] = {"ui": {"prefersBorder": True}}
+
+_COMMENT = re.compile(r"^ */\*.*?\*/\n?", re.MULTILINE | re.DOTALL)
+_SHEET_IMPORT = re.compile(r'^@import "\./(.+)";$', re.MULTILINE)
+_IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(.+)";$', re.MULTILINE)
+_EXPORT = re.compile(r"^export (?=(?:async function|function|const|class) (\w+))", re.MULTILINE)
+
+
+class View:
+    """The page is put together when a client first needs it."""
+
+    @cached_property
+    def html(self) -> str:
+        loader = jinja2.PackageLoader("service.web")
+        template = jinja2.Environment(loader=loader, autoescape=True).get_template("app.html")
+        modules: dict[str, str] = {}
+        _add_module("app-page.js", modules)
+        script = "\n".join(["const modules = {};", *modules.values()])
+        return template.render(
+            version=__version__, script=script.replace("</", r"<\/"), style=_sheet("app.css")
+        )
+
+    @cached_property
+    def uri(self) -> str:
+        """Hosts cache the page, so its name changes with its content."""
+        return f"{_URI_PREFIX}view-{hashlib.sha256(self.html.encode()).hexdigest()[:16]}.html"
+
+    async def list_resources(self, *_: object) -> types.ListResourcesResult:
+        view = types.Resource(uri=self.uri, name="picledger", mime_type=APP_MIME_TYPE, _meta=_META)
+        return types.ListResourcesResult(resources=[view])
+
+    async def read_resource(
+        self, _: object, request: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        """An old chat names the page of an earlier release, and gets today's."""
+        if not request.uri.startswith(_URI_PREFIX):
+            raise MCPError(code=types.INVALID_PARAMS, message="There is no such resource")
+        page = types.TextResourceContents(
+            uri=request.uri, mime_type=APP_MIME_TYPE, text=self.html, _meta=_META
+        )
+        return types.ReadResourceResult(contents=[page])
+
+
+def _source(name: str) -> str:
+    file = resources.files("service.web") / "static" / name
+    return _COMMENT.sub("", file.read_text(encoding="utf-8"))
+
+
+def _sheet(name: str) -> str:
+    return _SHEET_IMPORT.sub(lambda found: _sheet(found[1]), _source(name))
+
+
+def _add_module(name: str, modules: dict[str, str]) -> None:
+    """Add a module after those that it imports, as a function that returns its exports."""
+    if name in modules:
+        return
+    source = _source(name)
+    for _, imported in _IMPORT.findall(source):
+        _add_module(imported, modules)
+    body = _IMPORT.sub(
+        lambda found: f'const {found[1].replace(" as ", ": ")} = modules["{found[2]}"];',
+        _EXPORT.sub("", source),
+    )
+    exports = ", ".join(_EXPORT.findall(source))
+    modules[name] = f'modules["{name}"] = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();'

@@ -1,0 +1,84 @@
+"""A tool's arguments as clients really send them.
+
+Some put an array or an object into a string, at any depth, or every number and boolean. The
+request's own types say what was meant, so a text that only looks like JSON stays a text.
+"""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from service import limits
+from service.errors import InvalidRequest
+from service.schemas import large_json, parsing
+
+T = TypeVar("T")
+
+PACKED = "$packed"
+"""The one key of arguments that all came as a single string."""
+
+_STARTS_JSON = re.compile(r'\s*[\[{"]')
+_STARTS_ARRAY = re.compile(r"\s*\[")
+_NO_VALUE = re.compile(r"\s*(null|none|undefined)?\s*", re.IGNORECASE)
+_NUMBER = re.compile(r"\s*-?[0-9]{1,15}(\.[0-9]{1,15})?\s*")
+_BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
+
+
+def read(arguments: object, schema: type[T]) -> T:
+    """Raises `InvalidRequest` or `TooLarge`. A string may hold images, so call it in a thread."""
+    if isinstance(arguments, dict) and PACKED in arguments:
+        arguments = arguments[PACKED] or {}
+    return parsing.convert(_coerce(arguments, inspect.type_info(schema), ""), schema)
+
+
+def _coerce(value: Any, kind: inspect.Type, path: str) -> Any:
+    """What cannot be made to fit is left as it is, for the conversion to report."""
+    match kind, value:
+        case inspect.Metadata(), _:
+            return _coerce(value, kind.type, path)
+        case inspect.UnionType(), _:
+            return _coerce(value, _member_for(value, kind), path)
+        case inspect.ListType() | inspect.StructType(), str() if _STARTS_JSON.match(value):
+            return _coerce(_parse(value, path), kind, path)
+        case inspect.ListType(), list():
+            return [_coerce(one, kind.item_type, f"{path}[{at}]") for at, one in enumerate(value)]
+        case inspect.ListType(), dict() | str():
+            return _coerce([value], kind, path)
+        case inspect.StructType(), dict():
+            return value | {
+                name: _coerce(value[name], field.type, f"{path}.{name}".lstrip("."))
+                for field in kind.fields
+                if (name := field.encode_name) in value
+            }
+        case inspect.NoneType(), _:
+            return None
+        case inspect.BoolType(), str() | int():
+            return _BOOLEANS.get(str(value).strip().lower(), value)
+        case inspect.IntType(), str() if _NUMBER.fullmatch(value):
+            return _coerce(float(value), kind, path)
+        case inspect.IntType(), float() if value.is_integer():
+            return int(value)
+        case inspect.StrType(), int() | float():
+            return json.dumps(value)
+    return value
+
+
+def _member_for(value: Any, union: inspect.UnionType) -> inspect.Type:
+    """The first member, unless the value is an array or stands for no value."""
+    first, is_text = union.types[0], isinstance(value, str)
+    takes_text = isinstance(getattr(first, "type", first), inspect.StrType)
+    if union.includes_none and is_text and not takes_text and _NO_VALUE.fullmatch(value):
+        return inspect.NoneType()
+    if isinstance(value, list) or (is_text and _STARTS_ARRAY.match(value)):
+        return next((one for one in union.types if isinstance(one, inspect.ListType)), first)
+    return first
+
+
+def _parse(text: str, path: str) -> Any:
+    with suppress(msgspec.DecodeError, ValueError, RecursionError):
+        return large_json.load(text.encode(errors="replace"), parsing.parse, limits.MCP_JSON_BYTES)
+    raise InvalidRequest("is a string with broken JSON in it; give the value itself", field=path)

@@ -1,0 +1,124 @@
+"""Building a tool's result, within the size that every client takes."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+import pybase64
+from mcp.types import ContentBlock, ImageContent, TextContent
+
+from service.errors import Failure, quoted
+from service.mcp.service import Service
+from service.schemas.images import ModelRendition
+from service.schemas.picks import PickView
+from storage.errors import StoreError
+
+# Claude Desktop refuses a result over 1 MB. The rest is for the message around the blocks.
+_RESULT_BYTES = 990_000
+_JSON_BYTES = 800_000
+# Less would not leave a screenshot legible.
+_LEAST_IMAGE_BYTES = 80_000
+_LABEL_BYTES = 6_000
+_NEVER_SHORTENED = ("id", "showId", "url", "status", "note", "path")
+
+
+class _Picture(NamedTuple):
+    id: str
+    label: str
+
+
+def json_blocks(**fields: object) -> list[ContentBlock]:
+    """Fields that are None are left out. If it is too large, its longest texts are shortened."""
+    whole = msgspec.to_builtins({key: value for key, value in fields.items() if value is not None})
+    text, longest = msgspec.json.encode(whole).decode(), 16_384
+    while _sent_size(text) > _JSON_BYTES and longest:
+        longest //= 4
+        note = f"Texts over {longest} characters are cut short, and end in …, to fit the result."
+        text = msgspec.json.encode(_shortened(whole, longest) | {"truncated": note}).decode()
+    return [TextContent(text=text)]
+
+
+def image_blocks(label: str, rendition: ModelRendition) -> list[ContentBlock]:
+    data = pybase64.b64encode_as_string(rendition.data)
+    return [
+        TextContent(text=f"{label} {rendition.note}".strip()),
+        ImageContent(data=data, mime_type=rendition.media_type),
+    ]
+
+
+async def answer_blocks(service: Service, pick: PickView, deadline: float) -> list[ContentBlock]:
+    """The answer, and then those of its marked and attached images that fit and come in time."""
+    blocks = json_blocks(
+        id=pick.id,
+        status=pick.status,
+        answers=pick.answers,
+        chosen=pick.chosen,
+        feedback=pick.feedback,
+        attachments=pick.attachments,
+    )
+    marked = [
+        _picture(one.marked.id, f"The person's marks on {quoted(one.label)}", one.question)
+        for one in pick.feedback or []
+    ]
+    attached = [
+        _picture(one.id, f"The person's attachment {number}", one.question)
+        for number, one in enumerate(pick.attachments or [], 1)
+    ]
+    pictures = marked + attached
+    if not pictures:
+        return blocks
+
+    free = _RESULT_BYTES - _sent_size(blocks[0].model_dump()["text"]) - 80 * len(pictures)
+    count = min(len(pictures), free // (_LEAST_IMAGE_BYTES * 4 // 3 + _LABEL_BYTES))
+    # Attachments go first when room is short, since marks are in the JSON too.
+    wanted = (attached + marked)[:count]
+    max_bytes = (free // max(count, 1) - _LABEL_BYTES) * 3 // 4
+    renditions = await _read_all(service, wanted, max_bytes, deadline)
+    for picture in pictures:
+        if picture in renditions:
+            blocks += image_blocks(picture.label, renditions[picture])
+    if left_out := [picture.id for picture in pictures if picture not in renditions]:
+        note = f"Marked or attached images that this result leaves out: {', '.join(left_out)}."
+        blocks.append(TextContent(text=f"{note} Give each id to read_image to see it."))
+    return blocks
+
+
+def _picture(image_id: str, what: str, question: str) -> _Picture:
+    return _Picture(image_id, f"{what}, for question {quoted(question, 100)} (id {image_id}).")
+
+
+async def _read_all(
+    service: Service, pictures: Sequence[_Picture], max_bytes: int, deadline: float
+) -> dict[_Picture, ModelRendition]:
+    """An image that is late or lost must not cost the model the answer."""
+    renditions = {}
+
+    async def read(picture: _Picture) -> None:
+        with suppress(Failure, StoreError, TimeoutError):
+            async with asyncio.timeout_at(deadline):
+                renditions[picture] = await service.read_image(picture.id, None, max_bytes)
+
+    await asyncio.gather(*map(read, pictures))
+    return renditions
+
+
+def _sent_size(text: str) -> int:
+    """As a string in a message, from a sender that escapes all but ASCII."""
+    return len(json.dumps(text))
+
+
+def _shortened(value: Any, longest: int) -> Any:
+    match value:
+        case str() if len(value) > longest:
+            return f"{value[:longest]}…"
+        case list():
+            return [_shortened(item, longest) for item in value]
+        case dict():
+            return {
+                key: item if key in _NEVER_SHORTENED else _shortened(item, longest)
+                for key, item in value.items()
+            }
+    return value

@@ -1,0 +1,39 @@
+"""What the tools need of the service. `/mcp` has it in process, and `picledger mcp` over HTTP."""
+
+from typing import NamedTuple, Protocol
+
+from service.schemas.finding import ImagePage, Search
+from service.schemas.images import ModelRendition
+from service.schemas.picks import AnswerRequest, PickRequest, PickView
+from service.schemas.shows import ShowRequest, ShowView
+
+
+class FilePart(NamedTuple):
+    data: bytes
+    media_type: str
+    size: int
+    """Of the whole file."""
+
+
+class Service(Protocol):
+    async def show(self, request: ShowRequest) -> ShowView: ...
+
+    async def get_show(self, show_id: str) -> ShowView: ...
+
+    async def ask(self, request: PickRequest) -> PickView: ...
+
+    async def wait(self, pick_id: str, seconds: float) -> PickView:
+        """Returns a pending pick early only if the server is stopping."""
+
+    async def answer(self, pick_id: str, request: AnswerRequest) -> PickView: ...
+
+    async def cancel(self, pick_id: str) -> PickView: ...
+
+    async def read_image(
+        self, id_or_link: str, region: str | None, max_bytes: int | None = None
+    ) -> ModelRendition: ...
+
+    async def read_part(self, image_id: str, thumbnail: bool, start: int, stop: int) -> FilePart:
+        """Some bytes of a stored image, or of its thumbnail."""
+
+    async def list_images(self, search: Search) -> ImagePage: ...

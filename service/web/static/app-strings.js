@@ -1,0 +1,32 @@
+/** The words that only the view in an MCP host has. */
+
+const en = {
+  loading: "Loading…",
+  stopped: "The call was stopped.",
+  unreachable: "picledger does not answer. Trying again…",
+  openInBrowser: "Open in browser",
+  answeredDetail: "The conversation goes on from here.",
+  /** @type {Record<string, (id: string) => string>} */
+  tellModel: {
+    answered: (id) => `I have answered. Get my answer with wait_for_choice, id ${id}.`,
+    cancelled: (id) => `I declined to answer the question with id ${id}.`,
+  },
+};
+
+/** @type {typeof en} */
+const zh = {
+  loading: "正在加载…",
+  stopped: "调用已停止。",
+  unreachable: "picledger 没有响应，正在重试…",
+  openInBrowser: "在浏览器中打开",
+  answeredDetail: "对话将从这里继续。",
+  tellModel: {
+    answered: (id) => `我已回答。请用 wait_for_choice 获取我的回答，id 为 ${id}。`,
+    cancelled: (id) => `我不回答 id 为 ${id} 的提问。`,
+  },
+};
+
+/** @param {string} language */
+export function viewWords(language) {
+  return language === "zh" ? zh : en;
+}
