@@ -2,46 +2,56 @@
 
 import os
 import secrets
-import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-if sys.platform == "darwin":
-    import fcntl
+from storage import platform
+
+
+def create_folder(path: Path) -> None:
+    """Make a private folder, with its parents. One that exists stays as it is."""
+    if not path.is_dir():
+        path.mkdir(mode=platform.SUBFOLDER_MODE, parents=True, exist_ok=True)
+        _try_to_make_private(path)
 
 
 def write_new(path: Path, data: bytes) -> None:
-    """Create and sync a file that only its owner can read. A failure leaves no file."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    """Create and sync a file. A failure leaves none. On Windows it is as private as its folder."""
+    file = open(path, "xb", opener=partial(os.open, mode=0o600))  # noqa: SIM115
     try:
-        with os.fdopen(descriptor, "wb") as file:
+        with file:
             file.write(data)
             file.flush()
-            _sync(descriptor)
+            platform.sync(file.fileno())
     except BaseException:
         path.unlink()
         raise
 
 
 def replace(path: Path, data: bytes) -> None:
-    """Give a file new content; a reader or a crash sees the old or the new, never a mix."""
+    """Give a file new, private content; a reader or a crash sees the old or the new, not a mix."""
     temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     write_new(temporary, data)
-    temporary.replace(path)
-    sync_path(path.parent)
-
-
-def sync_path(path: Path) -> None:
-    """Make a file's content, or the renames in a folder, durable."""
-    descriptor = os.open(path, os.O_RDONLY)
     try:
-        _sync(descriptor)
-    finally:
-        os.close(descriptor)
+        _try_to_make_private(temporary)
+        rename(temporary, path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+    platform.sync_path(path.parent)
 
 
-def _sync(descriptor: int) -> None:
-    os.fsync(descriptor)
-    if sys.platform == "darwin":  # there, fsync stops at the drive's cache
-        with suppress(OSError):  # network file systems lack it
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+def rename(source: Path, target: Path) -> None:
+    """Move a file over another, once nobody has either open. Sync the folder afterwards."""
+    platform.retry_while_in_use(partial(source.replace, target))
+
+
+def read(path: Path) -> bytes:
+    """The content of a file that another process may be replacing."""
+    return platform.retry_while_in_use(path.read_bytes)
+
+
+def _try_to_make_private(path: Path) -> None:
+    with suppress(PermissionError):  # a memory card or a network share may decide that itself
+        platform.make_private(path)

@@ -1,7 +1,5 @@
 """Tables, progress bars and questions, for the admin commands."""
 
-import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +13,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from service.cli.output import printable
+from storage import platform
 
 T = TypeVar("T")
 
@@ -88,18 +87,18 @@ def _cell(value: object) -> str:
 
 
 def _console() -> Console:
-    width = None if sys.stdout.isatty() else 500
+    width = None if platform.is_terminal(1) else 500
     return Console(markup=False, emoji=False, highlight=False, width=width)
 
 
 def progress(items: Sequence[T], description: str, /) -> Iterable[T]:
-    if not items or not sys.stderr.isatty():
+    if not items or not platform.is_terminal(2):
         return items
     return track(items, description, console=Console(stderr=True), transient=True)
 
 
 def can_ask() -> bool:
-    return os.isatty(0)
+    return platform.is_terminal(0)
 
 
 def confirm(question: str) -> None:

@@ -1,7 +1,6 @@
 """Starting and stopping a home's server from another process."""
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from service.config import home, instance
 from service.config.instance import Record
 from service.config.settings import ENV_PREFIX, Settings
 from service.errors import Failure
+from storage import platform
 
 # `-P` keeps a folder named `service` in the working directory from shadowing ours.
 COMMAND = (sys.executable, "-P", "-m", "service")
@@ -37,28 +37,27 @@ def detach(settings: Settings, flags: Sequence[str]) -> str:
     if (record := instance.running(settings.home)) and record.url:
         return record.url
     home.create(settings.home)
-    with tempfile.TemporaryFile("w+", errors="replace") as stderr_file:
-        child = subprocess.Popen(
+    with tempfile.TemporaryFile() as announcement, tempfile.TemporaryFile() as complaints:
+        child = platform.start_daemon(
             [*COMMAND, "serve", "--detached", *flags],
             env=os.environ | {f"{ENV_PREFIX}HOME": str(settings.home)},
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=stderr_file,
-            start_new_session=True,
+            stdout=announcement,
+            stderr=complaints,
         )
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
+            # If another client was quicker, our child ends by itself. The pid cannot tell us:
+            # on Windows the child is a launcher, and the server is its child.
             ended = child.poll() is not None
             record = instance.running(settings.home)
-            if record and record.url:
-                if record.pid != child.pid:  # another client was quicker
-                    child.kill()
-                    child.wait()
+            if record and record.url and (ended or os.fstat(announcement.fileno()).st_size):
                 return record.url
             if ended and record is None:
-                stderr_file.seek(0)
-                lines = stderr_file.read().strip().splitlines() or ["the server ended at once"]
-                raise Failure(lines[-1].removeprefix("picledger: "))
+                complaints.seek(0)
+                lines = complaints.read().decode(errors="replace").strip().splitlines()
+                reason = lines[-1] if lines else "the server ended at once"
+                raise Failure(reason.removeprefix("picledger: "))
             time.sleep(_POLL_SECONDS)
     raise Failure(f"the server did not start in time; see {log_path(settings.home)}")
 
@@ -70,9 +69,9 @@ def stop(folder: Path) -> Record | None:
     if record is None:
         return None
     try:
-        os.kill(record.pid, signal.SIGTERM)
+        instance.request_stop(folder, record)
     except OSError as error:
-        raise Failure(f"cannot signal the server (pid {record.pid}): {error.strerror}") from error
+        raise Failure(f"cannot stop the server (pid {record.pid}): {error.strerror}") from error
     deadline = time.monotonic() + _STOP_SECONDS
     while (still := instance.running(folder)) and still.pid == record.pid:
         if time.monotonic() > deadline:

@@ -23,7 +23,7 @@ def read(home: Path) -> dict[str, object]:
 
 def parse(home: Path) -> tomlkit.TOMLDocument:
     try:
-        return tomlkit.parse(path(home).read_text(encoding="utf-8-sig"))
+        return tomlkit.parse(durable.read(path(home)).decode("utf-8-sig").replace("\r\n", "\n"))
     except (FileNotFoundError, NotADirectoryError):
         return tomlkit.document()
     except OSError as error:
@@ -31,7 +31,10 @@ def parse(home: Path) -> tomlkit.TOMLDocument:
     except UnicodeDecodeError as error:
         raise Failure(f"{path(home)} is not UTF-8 text; save it as UTF-8") from error
     except TOMLKitError as error:
-        raise Failure(f"{path(home)} is not valid TOML (text needs quotes): {error}") from error
+        raise Failure(
+            f"{path(home)} is not valid TOML (text needs quotes, and a path with backslashes "
+            f"single ones): {error}"
+        ) from error
 
 
 def update(home: Path, changes: Mapping[str, object]) -> None:

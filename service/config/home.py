@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from service.errors import Failure
+from storage import durable, platform
 from storage.errors import disk_errors
 
 _OUR_NAMES = (
@@ -24,21 +25,21 @@ _OUR_NAMES = (
 def create(home: Path) -> None:
     """Make sure that the home exists, belongs to this user, is private and can be written."""
     with disk_errors(f"create the home {home}"):
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        durable.create_folder(home)
     require_own(home)
     if not os.access(home, os.W_OK | os.X_OK):
         raise Failure(f"the home {home} is not writable")
     with disk_errors(f"make the home {home} private"):
-        # A folder that serves other purposes too keeps its mode; our files are private anyway.
+        # A folder that serves other purposes too keeps its mode, or its access list.
         is_shared = any(not path.name.startswith(_OUR_NAMES) for path in home.iterdir())
-        if home.stat().st_mode & 0o077 and not is_shared:
-            home.chmod(0o700)
+        if not is_shared:
+            platform.make_private(home)
 
 
 def require_own(home: Path) -> None:
     """Refuse another user's home, root included: its server could not read what we write."""
     with disk_errors(f"read the home {home}"), suppress(FileNotFoundError):
-        if hasattr(os, "geteuid") and (owner := home.stat().st_uid) != os.geteuid():
+        if (owner := platform.other_owner(home)) is not None:
             raise Failure(
                 f"the home {home} belongs to another user (uid {owner}); run this as them"
             )

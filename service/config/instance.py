@@ -6,6 +6,7 @@ touched under `home.locked`, so that a client that tests the lock is not taken f
 """
 
 import os
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from service.config.home import locked
 from service.errors import Failure
-from storage import durable
+from storage import durable, platform
 from storage.errors import disk_errors
 
 
@@ -70,6 +71,7 @@ def claim(home: Path, pid: int) -> Iterator[Callable[[], bool]]:
         except Timeout:
             raise AlreadyRunning(home, _read(home)) from None
         held = Path(lock.lock_file).stat()
+        _stop_path(home).unlink(missing_ok=True)
         publish(home, Record(pid, last_port(home)))
 
     def is_lost() -> bool:
@@ -89,19 +91,36 @@ def publish(home: Path, record: Record) -> None:
         durable.replace(_record_path(home), msgspec.json.encode(record))
 
 
+def request_stop(home: Path, record: Record) -> None:
+    """Ask a running server to finish its requests and end. Raises `OSError`."""
+    if platform.SIGTERM_IS_GRACEFUL:
+        os.kill(record.pid, signal.SIGTERM)
+    else:
+        _stop_path(home).touch()
+
+
+def is_stop_requested(home: Path) -> bool:
+    """Whether `request_stop` has left a file in place of a signal."""
+    return os.path.exists(_stop_path(home))  # noqa: PTH110  (this one never raises)
+
+
 def lock_path(home: Path) -> Path:
     return home / "server.lock"
 
 
 def _read(home: Path) -> Record | None:
     try:
-        return msgspec.json.decode(_record_path(home).read_bytes(), type=Record)
+        return msgspec.json.decode(durable.read(_record_path(home)), type=Record)
     except (OSError, msgspec.DecodeError):
         return None
 
 
 def _record_path(home: Path) -> Path:
     return home / "server.json"
+
+
+def _stop_path(home: Path) -> Path:
+    return home / "server.stop"
 
 
 def _server_lock(home: Path) -> FileLock:

@@ -1,11 +1,14 @@
 """The server's log: one readable line for each event, and no secret in any."""
 
 import logging
+import os
 import re
+import shutil
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from service import limits
+from storage import platform
 
 _LONG_WORD = re.compile(r"([A-Za-z0-9_%-]{4})[A-Za-z0-9_%-]{14,}")
 
@@ -18,6 +21,7 @@ def configure(file: Path | None) -> None:
         handler = RotatingFileHandler(
             file, maxBytes=5 * limits.MIB, backupCount=2, encoding="utf-8"
         )
+        handler.rotator = _rotate
     logging.basicConfig(
         handlers=[handler],
         level=logging.WARNING,
@@ -27,6 +31,14 @@ def configure(file: Path | None) -> None:
     )
     logging.getLogger("picledger").setLevel(logging.INFO)
     logging.captureWarnings(True)
+
+
+def _rotate(log: str, archive: str) -> None:
+    try:
+        Path(log).replace(archive)
+    except platform.IN_USE:  # someone is following it
+        shutil.copyfile(log, archive)
+        os.truncate(log, 0)
 
 
 def redact(path: bytes) -> str:

@@ -67,6 +67,6 @@ class CurrentToken:
 
 def _read(file: Path) -> str:
     try:
-        return file.read_text(encoding="utf-8-sig", errors="replace").strip()
+        return durable.read(file).decode("utf-8-sig", errors="replace").strip()
     except FileNotFoundError:
         return ""

@@ -1,15 +1,15 @@
 """Running the application as the one server of a home."""
 
 import asyncio
+import errno
 import logging
 import os
 import signal
 import socket
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import uvicorn
 
@@ -23,6 +23,7 @@ from service.http.app import App
 from service.http.protocol import HttpProtocol
 from service.links import format_base
 from service.runtime import Runtime
+from storage import platform
 from storage.tables import usage
 
 log = logging.getLogger("picledger")
@@ -31,8 +32,6 @@ log = logging.getLogger("picledger")
 _GRACE_SECONDS = 5
 # These threads mostly wait for a disk or a bucket.
 _THREADS = 32
-# The second is for macOS, which refuses more.
-_OPEN_FILES = (65_536, 10_240)
 # uvicorn ticks ten times a second.
 _TICKS_PER_HOME_CHECK = 10
 
@@ -43,7 +42,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
     Raises `Failure` or `StoreError` if it cannot start.
     """
     os.umask(0o077)
-    _raise_open_file_limit()
+    platform.raise_open_file_limit()  # each stream and long-poll holds a socket or two
     home.create(settings.home)
     with (
         instance.claim(settings.home, os.getpid()) as is_home_lost,
@@ -65,25 +64,17 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
             log.info("picledger %s started; home: %s; roots: %s", __version__, settings.home, roots)
             announce(url)
 
-        _Server(Runtime(settings, store), ready, is_home_lost).run([listener])
+        def must_end() -> bool:
+            # Without its lock file, `stop` could no longer find this server, nor its port.
+            return is_home_lost() or instance.is_stop_requested(settings.home)
+
+        server = _Server(Runtime(settings, store), ready, must_end)
+        with asyncio.Runner(loop_factory=platform.new_server_loop) as runner:
+            runner.run(server.serve([listener]))
         if is_home_lost():
             lock = instance.lock_path(settings.home)
             raise Failure(f"the lock file {lock} was deleted, so the server has stopped")
         log.info("stopped")
-
-
-def _raise_open_file_limit() -> None:
-    """Each stream and long-poll holds a socket or two, and macOS allows 256 by default."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        for wanted in _OPEN_FILES:
-            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-            with suppress(ValueError, OSError):
-                if 0 <= soft < allowed:
-                    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-                return
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -94,8 +85,10 @@ def _listen(host: str, port: int) -> socket.socket:
             address, family=family, backlog=2048, dualstack_ipv6=host == "::"
         )
     except (OSError, ValueError) as error:
-        code = getattr(error, "errno", None) or 0
-        reason = os.strerror(code).lower() if code > 0 else "no such host"
+        reason = "no such host"
+        if isinstance(error, OSError) and not isinstance(error, socket.gaierror):
+            said = str(error.strerror).partition(" (while attempting")[0].lower()
+            reason = "address already in use" if error.errno == errno.EADDRINUSE else said
         raise Failure(
             f"cannot listen on {join_host(host, port)}: {reason}; choose another --host or --port"
         ) from error
@@ -103,7 +96,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 class _Server(uvicorn.Server):
     def __init__(
-        self, runtime: Runtime, ready: Callable[[], None], is_home_lost: Callable[[], bool]
+        self, runtime: Runtime, ready: Callable[[], None], must_end: Callable[[], bool]
     ) -> None:
         config = uvicorn.Config(
             App(runtime),
@@ -119,7 +112,7 @@ class _Server(uvicorn.Server):
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         super().__init__(config)
-        self._runtime, self._ready, self._is_home_lost = runtime, ready, is_home_lost
+        self._runtime, self._ready, self._must_end = runtime, ready, must_end
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
@@ -128,8 +121,7 @@ class _Server(uvicorn.Server):
             self._ready()
 
     async def on_tick(self, counter: int) -> bool:
-        """Exit if the lock is deleted. `stop` could no longer find this server, nor its port."""
-        if counter % _TICKS_PER_HOME_CHECK == 0 and self._is_home_lost():
+        if counter % _TICKS_PER_HOME_CHECK == 0 and self._must_end():
             return True
         return await super().on_tick(counter)
 
@@ -144,6 +136,6 @@ class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """As uvicorn's own, but a stop that was asked for ends with status 0."""
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in platform.STOP_SIGNALS:
             signal.signal(number, self.handle_exit)
         yield

@@ -1,16 +1,11 @@
-"""The libmagic that `pylibmagic` bundles."""
+"""The libmagic that is installed with picledger, whatever the system has."""
 
-import os
+from storage import platform
 
-# pylibmagic edits the library search path, which child processes must not inherit.
-_environment = os.environ.copy()
-import pylibmagic  # noqa: E402, I001  (makes the next import find its library)
-import magic  # noqa: E402
+with platform.bundled_libmagic() as database:
+    import magic
 
-os.environ.clear()
-os.environ.update(_environment)
-
-_MAGIC = magic.Magic(mime=True, magic_file=str(pylibmagic.data / "magic.mgc"))
+    _MAGIC = magic.Magic(mime=True, magic_file=database)
 
 
 def media_type(head: bytes) -> str:

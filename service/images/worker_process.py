@@ -11,6 +11,7 @@ import msgspec
 from service import limits
 from service.errors import CorruptImage, Unavailable
 from service.images import jobs
+from storage import platform
 
 # The only variables that a worker gets: what Python may need to start, and no secret.
 _INHERITED = ("PYTHONHOME", "PYTHONPYCACHEPREFIX", "LD_LIBRARY_PATH", "SYSTEMROOT")
@@ -35,7 +36,7 @@ class WorkerProcess:
                 stdout=asyncio.subprocess.PIPE,
                 env=env,
                 limit=_LARGEST_ANSWER,
-                start_new_session=True,  # Ctrl-C is for the server, which then ends its workers
+                **platform.DETACHED,  # Ctrl-C is for the server, which then ends its workers
             )
         except OSError as error:
             raise Unavailable(f"cannot start an image decoder: {error.strerror}") from error

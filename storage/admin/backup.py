@@ -7,12 +7,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from storage import durable
+from storage import durable, platform
 from storage.admin import snapshots
 from storage.admin.progress import Progress, unreported
 from storage.errors import StoreError, disk_errors
 from storage.files import digest, image_name
-from storage.files.folder import Folder
+from storage.files.folder import SYSTEM_NAMES, Folder
 from storage.ledger import LEDGER_FILE
 from storage.ledger.sqlite import SqliteLedger
 from storage.lifecycle import leases
@@ -56,8 +56,8 @@ def back_up(
             store.ledger.write_sync(confirm_lease)
         for name, content in extras.items():
             durable.replace(folder / name, content)
-        draft.replace(folder / LEDGER_FILE)
-        durable.sync_path(folder)
+        durable.rename(draft, folder / LEDGER_FILE)
+        platform.sync_path(folder)
         needed = {image_name(image.id, image.media_type) for image in wanted}
         copies.unlink([*set(copies.keys()) - needed, *copies.stale_temporaries()])
     if not result.damaged:
@@ -69,13 +69,13 @@ def back_up(
 def _locked_folder(folder: Path, label: str) -> Iterator[None]:
     """Lock a folder, which must be empty or an earlier backup of the same data."""
     with disk_errors(f"back up to {folder}"):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        names = {path.name for path in folder.iterdir()} - {_LOCK, "lost+found", ".DS_Store"}
+        durable.create_folder(folder)
+        names = {path.name for path in folder.iterdir()} - {_LOCK, *SYSTEM_NAMES}
         if names and _LABEL not in names:
             raise StoreError(f"{folder} is neither empty nor a backup")
-        if names and (folder / _LABEL).read_text().strip() != label:
+        if names and (folder / _LABEL).read_text("utf-8", "replace").strip() != label:
             raise StoreError(f"{folder} is the backup of another store")
-        folder.chmod(0o700)
+        platform.make_private(folder)
         try:
             with FileLock(folder / _LOCK, blocking=False, mode=0o600):
                 if not names:

@@ -68,8 +68,8 @@ class Files(ABC):
         return self.size(key) or 0
 
     @abstractmethod
-    def unlink(self, keys: Sequence[str]) -> None:
-        """Remove files. Absent ones are fine."""
+    def unlink(self, keys: Sequence[str]) -> set[str]:
+        """Remove files. Absent ones are fine. Returns those that stay, since they are open."""
 
     @abstractmethod
     def keys(self) -> Iterator[str]:

@@ -68,10 +68,11 @@ class Bucket(Files):
     def size_of(self, key: str, recorded: int) -> int:
         return recorded
 
-    def unlink(self, keys: Sequence[str]) -> None:
+    def unlink(self, keys: Sequence[str]) -> set[str]:
         if keys:
             with self._errors():
                 self._objects.delete(list(keys))
+        return set()
 
     def keys(self) -> Iterator[str]:
         settled = datetime.now(UTC) - _UPLOAD_TIME

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from storage.durable import sync_path, write_new
+from storage import durable, platform
 from storage.errors import FileMissing, StorageFull, StoreUnavailable, disk_errors
 from storage.files.base import MARKER, Files, Part, Staged
 from storage.files.keys import image_id_in
@@ -21,9 +21,17 @@ _STALE_SECONDS = 3600
 # Images never fill a disk: the ledger needs room to record even their removal.
 _HEADROOM_BYTES = 64 * 1024 * 1024
 _NEARLY_FULL_BYTES = 1024 * 1024 * 1024
-# What a fresh volume, a file manager or a first start that was interrupted leaves in a folder.
-_NOT_CONTENT = {"lost+found", ".DS_Store", _TEMPORARY}
 _BAD_FILE = (errno.EIO, errno.EACCES, errno.ELOOP)
+
+SYSTEM_NAMES = (
+    "lost+found",
+    ".DS_Store",
+    "desktop.ini",
+    "Thumbs.db",
+    "$RECYCLE.BIN",
+    "System Volume Information",
+)
+"""What a fresh volume or a file manager leaves in a folder that is otherwise empty."""
 
 
 class Folder(Files):
@@ -39,8 +47,8 @@ class Folder(Files):
             disk = shutil.disk_usage(self._root)
             if disk.free - len(data) < min(_HEADROOM_BYTES, disk.total // 8):
                 raise StorageFull(f"the disk that holds {self.name} is full")
-            (self._root / _TEMPORARY).mkdir(mode=0o700, exist_ok=True)
-            write_new(self._root / temporary, data)
+            (self._root / _TEMPORARY).mkdir(mode=platform.SUBFOLDER_MODE, exist_ok=True)
+            durable.write_new(self._root / temporary, data)
         return Staged(name, temporary)
 
     def place(self, staged: Sequence[Staged]) -> None:
@@ -50,35 +58,42 @@ class Folder(Files):
                 target = self._root / file.key
                 for part in reversed(Path(file.key).parents[:-1]):
                     with suppress(FileExistsError):
-                        (self._root / part).mkdir(mode=0o700)
+                        (self._root / part).mkdir(mode=platform.SUBFOLDER_MODE)
                         changed.add((self._root / part).parent)
-                (self._root / file.temporary).replace(target)
+                _move(self._root / file.temporary, target)
                 changed.add(target.parent)
             for folder in changed:
-                sync_path(folder)
+                platform.sync_path(folder)
 
     def read(self, key: str) -> bytes:
         with self._reading(key):
-            return (self._root / key).read_bytes()
+            return durable.read(self._root / key)
 
     async def read_part(self, key: str, start: int, stop: int) -> Part:
         def read() -> Part:
-            with self._reading(key), (self._root / key).open("rb") as file:
+            with (self._root / key).open("rb") as file:
                 file.seek(start)
                 data, facts = file.read(stop - start), os.fstat(file.fileno())
             return Part(data, (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns))
 
-        return await asyncio.get_running_loop().run_in_executor(self._serving, read)
+        with self._reading(key):
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._serving, platform.retry_while_in_use, read)
 
     def size(self, key: str) -> int | None:
         with suppress(FileMissing), self._reading(key):
             return (self._root / key).stat().st_size
         return None
 
-    def unlink(self, keys: Sequence[str]) -> None:
+    def unlink(self, keys: Sequence[str]) -> set[str]:
+        in_use = set()
         with disk_errors(f"remove files from {self.name}"):
             for key in keys:
-                (self._root / key).unlink(missing_ok=True)
+                try:
+                    (self._root / key).unlink(missing_ok=True)
+                except platform.IN_USE:
+                    in_use.add(key)
+        return in_use
 
     def keys(self) -> Iterator[str]:
         for folder, _, names in os.walk(self._root):
@@ -96,7 +111,7 @@ class Folder(Files):
     def is_empty(self) -> bool:
         with disk_errors(f"read {self.name}"):
             return not self._root.exists() or all(
-                path.name in _NOT_CONTENT for path in self._root.iterdir()
+                path.name in (*SYSTEM_NAMES, _TEMPORARY) for path in self._root.iterdir()
             )
 
     def free_bytes(self) -> int:
@@ -118,8 +133,8 @@ class Folder(Files):
 
     def mark(self, store_id: str) -> None:
         with disk_errors(f"create {self.name}"):
-            self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            sync_path(self._root.parent)
+            durable.create_folder(self._root)
+            platform.sync_path(self._root.parent)
         self.place([self.stage(MARKER, f"{store_id}\n".encode())])
 
     @contextmanager
@@ -132,3 +147,15 @@ class Folder(Files):
                 if error.errno == errno.ENOENT or (error.errno in _BAD_FILE and key != MARKER):
                     raise FileMissing(f"{self._root / key}: {error.strerror}") from error
                 raise
+
+
+def _move(source: Path, target: Path) -> None:
+    try:
+        source.replace(target)
+    except platform.IN_USE:
+        # Mostly a reader has the target open, and then it is the same image and can stay.
+        with suppress(OSError):
+            if target.read_bytes() == source.read_bytes():
+                source.unlink()
+                return
+        durable.rename(source, target)

@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, Select
 
-from storage import durable
+from storage import platform
 from storage.errors import Deadlock, NotStarted, disk_errors
 
 P = ParamSpec("P")
@@ -135,7 +135,7 @@ class Ledger(ABC):
                 path.with_name(path.name + suffix).unlink(missing_ok=True)
             path.touch(mode=0o600)
             self._copy_into(path)
-            durable.sync_path(path)
+            platform.sync_path(path)
 
     def keep_copy(self, revision: str) -> None:
         """Save the ledger as it is before a migration from `revision`."""

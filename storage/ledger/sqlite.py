@@ -1,5 +1,6 @@
 """The ledger in an SQLite file."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from sqlalchemy import Engine, QueuePool, create_engine
 from sqlalchemy.dialects import sqlite
@@ -140,8 +142,10 @@ class SqliteLedger(Ledger):
         )
 
     def _connect(self, busy_ms: int) -> sqlite3.Connection:
+        # Not `as_uri`: SQLite refuses the host that it gives a network folder's URI.
+        name = quote(os.fsencode(self._path.absolute()), safe="")
         connection = sqlite3.connect(
-            f"{self._path.absolute().as_uri()}?mode=rw",  # only `create` may create a ledger
+            f"file:{name}?mode=rw",  # only `create` may create a ledger
             uri=True,
             timeout=TIMEOUT_SECONDS,
             isolation_level=None,

@@ -90,7 +90,7 @@ def queued_files(tx: Transaction) -> list[File]:
 def unlink_queued(store: Store, files: Sequence[File]) -> int:
     """Second step: unlink queued files that still have no row. Returns the bytes freed.
 
-    While a lease is active they stay queued, for a later prune.
+    They stay queued, for a later prune, while a lease is active, and on Windows while open.
     """
     return sum(store.ledger.write_batch(_unlink, store, batch) for batch in batches(files))
 
@@ -102,6 +102,7 @@ def _unlink(tx: Transaction, store: Store, files: Sequence[File]) -> int:
         return 0
     taken = delete(unlink_queue).where(unlink_queue.c.key.in_([file.key for file in files]))
     keys = set(tx.scalars(taken.returning(unlink_queue.c.key))) - live_keys(tx, image_ids)
-    freed = sum(store.files.size_of(file.key, file.bytes) for file in files if file.key in keys)
-    store.files.unlink(sorted(keys))
-    return freed
+    sizes = {file: store.files.size_of(file.key, file.bytes) for file in files if file.key in keys}
+    in_use = store.files.unlink(sorted(keys))
+    queue_unlink(tx, [file for file in sizes if file.key in in_use])
+    return sum(size for file, size in sizes.items() if file.key not in in_use)

@@ -6,69 +6,125 @@ import stat
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from urllib.request import url2pathname
+from typing import NamedTuple
 
 from service import limits
 from service.errors import InvalidRequest, PathNotAllowed, SourceUnavailable, quoted
-from service.images.sources import size
+from service.images.sources import pasted, size
+from service.images.sources.roots import ReadableRoots, real_path, require_plain
+from storage import platform
 
-_FILE_URL = re.compile(r"file:(?://(?:localhost)?)?(/.*)", re.IGNORECASE | re.DOTALL)
+__all__ = ["File", "ReadableRoots", "read", "read_file"]
+
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
-# A pipe must not block the opening, and a link swapped in after the check must not be followed.
-_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 
 
-@dataclass(frozen=True, slots=True)
-class ReadableRoots:
-    """Where a server may read: inside `roots`, and never inside its own `home`."""
+class File(NamedTuple):
+    path: Path
+    """As it was meant: absolute, and with any links still in it."""
+    data: bytes
 
-    roots: Sequence[Path]
-    home: Path
 
-    def require_inside(self, real: Path, given: str) -> None:
-        if real.is_relative_to(_real(self.home)):
-            raise PathNotAllowed(f"the path {quoted(given)} is inside picledger's own home")
-        if not any(real.is_relative_to(_real(root)) for root in self.roots):
-            roots = ", ".join(map(str, self.roots)) or "none"
-            raise PathNotAllowed(
-                f"the path {quoted(given)} is outside the server's roots ({roots}); "
-                "send the image as data, or start the server with --root"
-            )
+class _Match(NamedTuple):
+    reading: str
+    path: Path
+    real: Path
 
 
 def read(given: str, cwd: str | None, readable: ReadableRoots | None) -> bytes:
-    """The bytes of a regular file. No error reveals whether a file outside the roots exists."""
-    first_root = readable.roots[0] if readable and readable.roots else None
-    matches = locate(given, cwd or first_root)
-    if readable:
-        for match in matches:
-            readable.require_inside(match, given)
-    if len(matches) > 1:
-        names = ", ".join(ascii(match.name) for match in matches)
-        raise SourceUnavailable(f"the path {quoted(given)} could mean several files: {names}")
+    return read_file(given, cwd, readable).data
+
+
+def read_file(
+    given: str, cwd: str | None, readable: ReadableRoots | None, shares: Sequence[Path] = ()
+) -> File:
+    """The regular file that `given` means. No outcome reveals what exists outside the roots.
+
+    Without `readable` it may be any local file, or one on the network if it is inside `shares`.
+    """
+    if "\0" in given.rstrip("\0") + (cwd or "") or len(given) > limits.PATH_CHARACTERS:
+        raise InvalidRequest(f"{quoted(given)} cannot be a path")
     try:
-        if not stat.S_ISREG(matches[0].stat().st_mode):
+        match = _Search(given, cwd, readable, shares).best_match()
+        if not stat.S_ISREG(match.real.stat().st_mode):
             raise SourceUnavailable(f"the path {quoted(given)} is not a regular file")
-        with os.fdopen(os.open(matches[0], _OPEN_FLAGS), "rb") as file:
+        with open(match.real, "rb", opener=_open_as_checked) as file:
             data = file.read(limits.IMAGE_BYTES + 1) or b""
     except OSError as error:
-        foreign = os.name != "nt" and _WINDOWS_PATH.match(given)
-        reason = "it is a Windows path, and this is not Windows" if foreign else error.strerror
+        reason = error.strerror
         raise SourceUnavailable(f"cannot read the path {quoted(given)}: {reason}") from error
     size.require_allowed(len(data))
-    return data
+    return File(match.path, data)
 
 
-def locate(given: str, cwd: str | Path | None) -> list[Path]:
-    """The real paths that `given` may mean: at least one, which need not exist."""
-    file_url = _FILE_URL.fullmatch(given)
-    name = url2pathname(file_url[1]) if file_url else given
-    path = Path(os.path.expanduser(cwd or ""), os.path.expanduser(name)).absolute()  # noqa: PTH111
-    if "\0" in str(path) or len(str(path)) > limits.PATH_CHARACTERS:
-        raise InvalidRequest(f"{quoted(given)} cannot be a path")
-    return sorted({_real(match) for match in _spellings(path) or [path]})
+class _Search:
+    """Tries the readings of one pasted path. One that is not allowed counts as absent."""
+
+    def __init__(
+        self, given: str, cwd: str | None, readable: ReadableRoots | None, shares: Sequence[Path]
+    ) -> None:
+        self._given, self._readable = given, readable
+        self._trusted = [*readable.roots] if readable else [*shares]
+        if not readable:
+            with suppress(OSError):  # it may have been deleted
+                self._trusted.append(Path.cwd())
+        self._base = cwd or (readable.roots[0] if readable and readable.roots else "")
+        self._refusal: PathNotAllowed | None = None
+
+    def best_match(self) -> _Match:
+        """The file nearest to the text as it was given, or else the likeliest absent one."""
+        given = quoted(self._given)
+        likeliest: _Match | Exception | None = None
+        for readings in pasted.readings(self._given):
+            self._refusal = None
+            matches = [match for reading in readings for match in self._matches(reading)]
+            found = {match.real: match for match in matches if os.path.lexists(match.real)}
+            if len(found) > 1:
+                names = ", ".join(sorted(ascii(str(match.path)) for match in found.values()))
+                raise SourceUnavailable(f"the path {given} could mean several files: {names}")
+            if found:
+                return found.popitem()[1]
+            # Text that is still wrapped in something reads as a relative path, so those come last.
+            ranked = [match for match in matches if Path(match.reading).is_absolute()]
+            likeliest = next(filter(None, [*ranked, self._refusal, likeliest, *matches]), None)
+        if isinstance(likeliest, _Match) and _is_foreign(self._given, likeliest):
+            reason = "it is a Windows path, and its drive or share is not mounted here"
+            raise SourceUnavailable(f"cannot read the path {given}: {reason}")
+        if isinstance(likeliest, _Match):
+            return likeliest
+        raise likeliest or InvalidRequest(f"{given} cannot be a path")
+
+    def _matches(self, reading: str) -> list[_Match]:
+        """The allowed paths that one reading may mean. They need not exist."""
+        try:
+            path = platform.absolute(Path(*map(os.path.expanduser, (self._base, reading))))
+            require_plain(path, self._given, self._trusted)
+            real = real_path(path)
+            retyped = [] if os.path.lexists(real) else _spellings(real)
+        except PathNotAllowed as refusal:
+            self._refusal = refusal
+            return []
+        except ValueError:  # no file can have such a name
+            return []
+        matches = [_Match(reading, one, real_path(one)) for one in retyped]
+        return [*filter(self._is_allowed, matches or [_Match(reading, path, real)])]
+
+    def _is_allowed(self, match: _Match) -> bool:
+        try:
+            if self._readable:
+                self._readable.require_inside(match.real, self._given)
+        except PathNotAllowed as refusal:
+            self._refusal = refusal
+            return False
+        return True
+
+
+def _is_foreign(given: str, likeliest: _Match) -> bool:
+    """Whether it is a Windows path that no reading could turn into a path of this system."""
+    return not Path(likeliest.reading).is_absolute() and any(
+        _WINDOWS_PATH.match(reading) for group in pasted.readings(given) for reading in group
+    )
 
 
 def _spellings(path: Path) -> list[Path]:
@@ -88,5 +144,5 @@ def _entries_like(folder: Path, name: str) -> list[Path]:
     return []
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+def _open_as_checked(path: str, flags: int) -> int:
+    return os.open(path, flags | platform.READ_FLAGS)

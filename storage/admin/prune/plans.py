@@ -38,7 +38,7 @@ class Plan:
     steps: list[Step] = field(default_factory=list)
     images: set[str] = field(default_factory=set)
     queued: list[File] = field(default_factory=list)
-    """Queued for unlinking by an earlier run, which was interrupted or met a lease."""
+    """Queued by an earlier run, which was interrupted, met a lease or found them open."""
     untracked: list[File] = field(default_factory=list)
     tickets: list[str] = field(default_factory=list)
     overdue_uploads: list[str] = field(default_factory=list)

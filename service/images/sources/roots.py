@@ -1,0 +1,62 @@
+"""Which files a `path` source may name."""
+
+import os
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from service.errors import PathNotAllowed, quoted
+from storage import platform
+
+
+@dataclass(frozen=True, slots=True)
+class ReadableRoots:
+    """Where a server may read: inside `roots`, and never inside its own `home`."""
+
+    roots: Sequence[Path]
+    home: Path
+
+    def require_inside(self, real: Path, given: str) -> None:
+        if _is_inside(real, real_path(self.home)):
+            raise PathNotAllowed(f"the path {quoted(given)} is inside picledger's own home")
+        if not any(_is_inside(real, real_path(root)) for root in self.roots):
+            roots = ", ".join(map(str, self.roots)) or "none"
+            raise PathNotAllowed(
+                f"the path {quoted(given)} is outside the server's roots ({roots}); "
+                "send the image as data, or start the server with --root"
+            )
+
+
+def require_plain(path: Path, given: str, trusted: Sequence[Path]) -> None:
+    """Refuse Windows's network paths, devices and data streams, without looking anything up.
+
+    `path` comes from `platform.absolute`. A `trusted` folder may be on the network.
+    """
+    for folder in trusted:
+        if path.is_relative_to(folder):
+            path = Path("C:/", path.relative_to(folder))  # the rest is judged as a local path
+            break
+    if kind := platform.special_kind(path):
+        remedy = "; copy the file, or add its folder to `roots`" if "network" in kind else ""
+        raise PathNotAllowed(f"{quoted(given)} is {kind}, which is not opened{remedy}")
+
+
+def real_path(path: Path) -> Path:
+    """With links, junctions and short names resolved, as far as it exists."""
+    return Path(os.path.realpath(path))
+
+
+def _is_inside(real: Path, folder: Path) -> bool:
+    """Only the file system knows whether two spellings of a folder's name are the same folder."""
+    start = Path(*real.parts[: len(folder.parts)])
+    if str(start) == str(folder):
+        return True
+    with suppress(OSError):
+        return _folded(start) == _folded(folder) and start.samefile(folder)
+    return False
+
+
+def _folded(path: Path) -> str:
+    return unicodedata.normalize("NFC", str(path)).casefold()
