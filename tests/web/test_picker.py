@@ -76,7 +76,7 @@ def test_the_keyboard_alone_is_enough(server, visit):
     pick = server.ask(question(MIXED))
     page = visit(pick["url"])
     expect(button(page, "Submit")).to_be_visible()
-    for key in ("Tab", "Space", "ArrowDown", "ArrowDown", "Enter"):
+    for key in ("Tab", "Space", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     assert answers_of(server, page, pick)[0]["selected"] == ["Neither"]
 

@@ -1,6 +1,6 @@
 /** What a person has entered, and the answer that it makes. */
 
-/** @import { Size } from "./pictures.js" */
+/** @import { Size } from "./sizes.js" */
 /** @import { Answer, Question } from "./questions.js" */
 
 /**
@@ -8,6 +8,8 @@
  * @typedef {{x: number, y: number, width: number, height: number}} Region
  * @typedef {Region & {comment: string}} Mark
  */
+
+/** @typedef {{label: string, marks: Mark[], size?: Size}} Feedback The marks on one image. */
 
 /**
  * @typedef {object} Attachment
@@ -21,7 +23,7 @@
  * @property {string} question The question's id.
  * @property {string[]} selected
  * @property {string} custom
- * @property {{label: string, marks: Mark[], size?: Size}[]} feedback One for each image.
+ * @property {Feedback[]} feedback One for each image.
  * @property {Attachment[]} attachments
  * @property {boolean} isSkipped It stays out of the answer, but is there if the person goes back.
  */

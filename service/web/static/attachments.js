@@ -63,7 +63,7 @@ export function createAttachments({ draft, draftKey, t, onChange, report }) {
     onChange();
     draw();
     if (problems.length > 0) report(problems.slice(0, 3).join(" "));
-    else list.scrollIntoView({ block: "nearest" });
+    list.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {string} id @param {File} file */
@@ -113,7 +113,7 @@ export function createAttachments({ draft, draftKey, t, onChange, report }) {
   }
 
   return {
-    element: element("div", "pl-attachments", {}, list, attach, hint, chooser),
+    element: element("div", "pl-attachments", {}, attach, hint, list, chooser),
     add,
     draw,
     /** Whether every attachment could be read. */

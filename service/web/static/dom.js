@@ -112,3 +112,13 @@ export function isPlainEnter(event) {
   const isTyping = event.target instanceof HTMLTextAreaElement;
   return event.ctrlKey || event.metaKey || !(isTyping && matchMedia("(pointer: coarse)").matches);
 }
+
+/** The direction of an arrow key. @param {KeyboardEvent} event */
+export function arrowOf({ key }) {
+  return {
+    ArrowLeft: { x: -1, y: 0 },
+    ArrowRight: { x: 1, y: 0 },
+    ArrowUp: { x: 0, y: -1 },
+    ArrowDown: { x: 0, y: 1 },
+  }[key];
+}

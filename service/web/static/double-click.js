@@ -18,6 +18,12 @@ export function absorbSecondClick() {
   const cover = element("div", "pl-click-cover", {
     onmousedown: (event) => event.preventDefault(), // the focus stays where it is
     onclick: (event) => event.stopPropagation(),
+    onwheel: () => cover.remove(),
+    // A drag may still start here. `gestures.js` never takes such a copy for a tap.
+    onpointerdown(event) {
+      const below = document.elementsFromPoint(event.clientX, event.clientY)[1];
+      below?.dispatchEvent(new PointerEvent(event.type, event));
+    },
   });
   cover.style.left = `${lastClick.clientX}px`;
   cover.style.top = `${lastClick.clientY}px`;

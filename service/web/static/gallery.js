@@ -1,16 +1,20 @@
 /** Thumbnails that open in the viewer. */
 
 import { element } from "./dom.js";
+import { shortened } from "./labels.js";
+import { createGrid, largePicture, thumbnail } from "./pictures.js";
 import { openViewer } from "./viewer.js";
-import { thumbnail } from "./pictures.js";
 
 /**
  * @param {import("./pictures.js").Picture[]} pictures
  * @param {import("./strings.js").Strings} t
+ * @param {{isLarge?: boolean}} [options] Large suits a picture that has the page to itself.
  */
-export function createGallery(pictures, t) {
+export function createGallery(pictures, t, { isLarge = false } = {}) {
+  const titles = pictures.map(({ title }) => title);
   const figures = pictures.map((picture, index) => {
-    const name = picture.title || t.image(index + 1);
+    const { title } = picture;
+    const name = title || t.image(index + 1);
     const onclick = () => openViewer(pictures, index, t);
     return element(
       "figure",
@@ -20,10 +24,10 @@ export function createGallery(pictures, t) {
         "button",
         "",
         { type: "button", ariaLabel: t.enlarge(name), onclick },
-        thumbnail(picture, t, name),
+        (isLarge ? largePicture : thumbnail)(picture, t, name),
       ),
-      picture.title && element("figcaption", "", {}, picture.title),
+      title && element("figcaption", "", { title }, ...shortened(title, titles, isLarge ? 8 : 2)),
     );
   });
-  return element("div", "pl-grid", {}, ...figures);
+  return createGrid(pictures, figures);
 }

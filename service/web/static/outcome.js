@@ -3,6 +3,7 @@
 import { hasContent, isRecorded } from "./answer.js";
 import { element, fill, icon, textButton } from "./dom.js";
 import { createGallery } from "./gallery.js";
+import { createComments } from "./marks.js";
 import { displayed } from "./questions.js";
 
 /** @import { Entry, Mark } from "./answer.js" */
@@ -108,20 +109,6 @@ function createRecord({ id, question }, pick, t) {
     ...parts,
     isSkipped && element("p", "pl-detail", {}, t.skipped),
   );
-}
-
-/** @param {Mark[]} marks @param {Strings} t */
-export function createComments(marks, t) {
-  const items = marks.map(({ comment }, index) =>
-    element(
-      "li",
-      "",
-      {},
-      element("span", "pl-number", {}, `${index + 1}`),
-      element("span", comment ? "" : "pl-hint", {}, comment || t.noComment),
-    ),
-  );
-  return element("ol", "pl-comments", {}, ...items);
 }
 
 /** @param {Entry[]} entries @param {Question[]} questions @param {Strings} t */

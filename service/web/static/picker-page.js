@@ -16,6 +16,8 @@ const UPLOAD_BYTES_PER_MS = 50;
 const pick = pageData();
 let isOpen = true;
 let isSending = false;
+/** After a lost reply, a 409 may be about this page's own answer. */
+let hasLostReply = false;
 
 /** @param {string} url @param {string} [body] */
 async function request(url, body) {
@@ -45,6 +47,7 @@ async function send(action, body) {
   isSending = true;
   try {
     const reply = await request(`${pick.url}/${action}`, JSON.stringify(body)).catch(() => null);
+    hasLostReply ||= !reply;
     // Without a reply it may still have arrived, so what counts is how the pick stands.
     const current = reply?.ok && reply.json.questions ? reply.json : await fetchPick();
     if (current.status === "pending") {
@@ -53,7 +56,7 @@ async function send(action, body) {
       throw Object.assign(new Error("the pick is still open"), { userMessage, field });
     }
     const draft = takeDraft(pick.id);
-    if (draft && reply?.status === 409) draft.sent = "refused";
+    if (draft && reply?.status === 409 && !hasLostReply) draft.sent = "refused";
     finish(current, reply?.ok && action === "answer" ? undefined : draft);
   } finally {
     isSending = false;

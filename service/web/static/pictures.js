@@ -1,8 +1,10 @@
-/** An image in a page: loading it, its thumbnail, and what stands in for one that fails. */
+/** Pictures on cards: each in a frame, and the frames in a grid. */
 
-import { element, fill, icon } from "./dom.js";
-import { host } from "./host.js";
+import { element } from "./dom.js";
+import { loadWithRetries } from "./loading.js";
+import { clamp, isIcon, isLongPage, knownSize, naturalSize } from "./sizes.js";
 
+/** @import { Size } from "./sizes.js" */
 /** @import { Strings } from "./strings.js" */
 
 /**
@@ -14,84 +16,40 @@ import { host } from "./host.js";
  * @property {number} [height]
  */
 
-/** @typedef {{width: number, height: number}} Size */
+/** A frame's shape, as width over height, follows its pictures between these. */
+const [TALLEST_FRAME, WIDEST_FRAME] = [0.75, 1.8];
+const [CARD_ICON_PIXELS, LARGE_ICON_PIXELS] = [128, 384];
 
-/** An image this many times taller than wide is read from the top, by scrolling. */
-const LONG_PAGE = 2.5;
-/** An image with no longer side is an icon, and is enlarged with sharp pixels. */
-const ICON_PIXELS = 128;
-const [FIRST_RETRY_MS, SLOWEST_RETRY_MS] = [1000, 8000];
-
-/** @param {Size} size */
-export function isLongPage({ width, height }) {
-  return height > LONG_PAGE * width && height > ICON_PIXELS;
-}
-
-/** @param {Size} size */
-export function isIcon({ width, height }) {
-  return Math.max(width, height) <= ICON_PIXELS;
-}
-
-/** @param {Picture} picture @returns {Size | undefined} */
-export function knownSize({ width, height }) {
-  return width && height ? { width, height } : undefined;
-}
-
-/** @param {HTMLImageElement} image @returns {Size} */
-export function naturalSize(image) {
-  return { width: image.naturalWidth, height: image.naturalHeight };
+/** Tell the style sheet how to fit an image into its frame. @param {HTMLElement} frame @param {Size} size */
+export function fitFrame(frame, size) {
+  const room = frame.matches(".pl-large") ? LARGE_ICON_PIXELS : CARD_ICON_PIXELS;
+  const scale = isIcon(size) ? Math.floor(room / Math.max(size.width, size.height)) : 1;
+  frame.style.setProperty("--pl-ratio", `${size.width / size.height}`);
+  frame.style.setProperty("--pl-width", `${size.width * scale}px`);
+  frame.classList.toggle("pl-long", isLongPage(size));
+  frame.classList.toggle("pl-crisp", scale > 1);
 }
 
 /**
- * Resolves once `image` holds the picture, and rejects if it cannot be loaded.
- * @param {HTMLImageElement} image
  * @param {Picture} picture
- * @param {"thumb" | "full"} size
- */
-export async function load(image, { url }, size) {
-  const link = size === "thumb" ? `${url}?size=thumb` : url;
-  const source = host.imageSource ? await host.imageSource(url, size) : link;
-  await new Promise((onload, onerror) => Object.assign(image, { onload, onerror, src: source }));
-}
-
-/**
- * As `load`, but after a failure it puts a notice into `place`, and tries again for as long as that
- * notice is in view: the server may only be restarting.
- * @param {HTMLImageElement} image
- * @param {Picture} picture
- * @param {"thumb" | "full"} size
- * @param {(notice: HTMLElement) => void} place
  * @param {Strings} t
+ * @param {string} alt
+ * @param {string} className
+ * @param {"thumb" | "full"} size
  */
-export async function loadWithRetries(image, picture, size, place, t) {
-  const words = element("span", "", {}, t.imageFailed);
-  const notice = element("span", "pl-failed", {}, icon("broken"), words);
-  for (let delay = FIRST_RETRY_MS; ; delay = Math.min(2 * delay, SLOWEST_RETRY_MS)) {
-    try {
-      await load(image, picture, size);
-      return notice.remove();
-    } catch {
-      place(notice);
-      image.loading = "eager"; // it is out of the page now, where a lazy image never loads
-      host.explainFailure(picture.url).then(
-        (cause) => fill(words, cause ?? t.imageFailed),
-        () => {},
-      );
-      await new Promise((resolve) => setTimeout(resolve, delay));
-      await inView(notice);
-    }
-  }
-}
-
-/** @param {Element} node @returns {Promise<void>} */
-function inView(node) {
-  return new Promise((resolve) => {
-    new IntersectionObserver((changes, observer) => {
-      if (!changes.some((change) => change.isIntersecting)) return;
-      observer.disconnect();
-      resolve();
-    }).observe(node);
+function createFrame(picture, t, alt, className, size) {
+  const image = element("img", "", { alt, loading: "lazy", draggable: false });
+  const frame = element("span", className, {}, image);
+  const known = knownSize(picture);
+  if (known) fitFrame(frame, known);
+  loadWithRetries(image, picture, size, (notice) => image.replaceWith(notice), t).then(() => {
+    frame.prepend(image);
+    image.classList.add("pl-loaded");
+    if (known) return;
+    fitFrame(frame, naturalSize(image));
+    if (size === "full") Object.assign(picture, naturalSize(image));
   });
+  return frame;
 }
 
 /**
@@ -100,11 +58,27 @@ function inView(node) {
  * @param {string} alt Empty where the words beside the image already name it.
  */
 export function thumbnail(picture, t, alt = "") {
-  const image = element("img", "", { alt, loading: "lazy", draggable: false });
-  const frame = element("span", "pl-frame", {}, image);
-  loadWithRetries(image, picture, "thumb", (notice) => image.replaceWith(notice), t).then(() => {
-    frame.prepend(image);
-    image.classList.add("pl-loaded");
-  });
-  return frame;
+  return createFrame(picture, t, alt, "pl-frame", "thumb");
+}
+
+/**
+ * The full image, in a frame of its own shape.
+ * @param {Picture} picture It gets its width and height, if it lacks them.
+ * @param {Strings} t
+ */
+export function largePicture(picture, t, alt = "") {
+  return createFrame(picture, t, alt, "pl-frame pl-large", "full");
+}
+
+/**
+ * All its frames take the shape of the middle picture, which wastes least.
+ * @param {Picture[]} pictures
+ * @param {HTMLElement[]} cards
+ */
+export function createGrid(pictures, cards) {
+  const grid = element("div", "pl-grid", {}, ...cards);
+  const ratios = pictures.map(({ width = 1, height = 1 }) => width / height).sort((a, b) => a - b);
+  const middle = ratios[Math.floor(ratios.length / 2)] ?? 1;
+  grid.style.setProperty("--pl-shape", `${clamp(middle, TALLEST_FRAME, WIDEST_FRAME)}`);
+  return grid;
 }

@@ -1,6 +1,6 @@
 /** One question in the picker: its words, its options and a place to type. */
 
-import { element } from "./dom.js";
+import { element, fill } from "./dom.js";
 import { createOptions } from "./options.js";
 import { visibleDetail } from "./questions.js";
 
@@ -19,20 +19,24 @@ export function createQuestion({ question, entry, step, heading, t, onChange }) 
   const prompt = hasOptions ? t.ownAnswer : t.onlyAnswer;
   const typed = element("textarea", "pl-typed", {
     value: entry.custom,
+    autocomplete: "off", // the draft restores it, not the browser
     placeholder: prompt,
     ariaLabel: prompt,
     maxLength: 50_000, // the server's limit
   });
-  typed.oninput = () => {
-    entry.custom = typed.value;
-    onChange();
-  };
-  // A radio button cannot be unticked, so a typed answer needs a way to stand alone.
-  const untick = element("button", "pl-untick", { type: "button" }, t.onlyTyped);
+  // A radio button cannot be unticked, so a typed or marked answer needs a way to stand alone.
+  const untick = element("button", "pl-untick", { type: "button" });
+  const nameUntick = () => fill(untick, typed.value ? t.onlyTyped : t.clearChoice);
   untick.onclick = () => {
     options.clear();
-    typed.focus();
+    (typed.value ? typed : title).focus({ preventScroll: true });
   };
+  typed.oninput = () => {
+    entry.custom = typed.value;
+    nameUntick();
+    onChange();
+  };
+  nameUntick();
   const title = element(heading, "pl-title", { tabIndex: -1 }, question.question);
   const choosing = question.multiSelect ? t.chooseAny : t.chooseOne;
   const hint = question.images?.length === 1 ? t.review : hasOptions && choosing;
@@ -40,14 +44,15 @@ export function createQuestion({ question, entry, step, heading, t, onChange }) 
     text ? [element("span", "", {}, text)] : [],
   );
   const detail = visibleDetail(question);
-  const words = element(
+  const asked = element(
     "div",
-    "pl-heading",
+    "pl-asked",
     {},
     above.length > 0 && element("p", "pl-eyebrow", {}, ...above),
     title,
     detail && element("p", "pl-detail", {}, detail),
+    hasOptions && options.element,
+    options.compareButton,
   );
-  const parts = [words, hasOptions && options.element, typed, untick];
-  return { title, element: element("div", "pl-question", {}, ...parts) };
+  return { title, element: element("div", "pl-question", {}, asked, typed, untick) };
 }

@@ -13,7 +13,7 @@ import { thumbnail } from "./pictures.js";
 
 /** A tile's shape, as width over height. An image beyond these is cropped. */
 const [TALLEST, WIDEST] = [0.75, 2.2];
-/** An image this small is not blown up. */
+/** An image this small is not made to fill its tile. */
 const SMALL_PIXELS = 160;
 
 /** @param {Listed} image @returns {import("./pictures.js").Picture} */
@@ -26,7 +26,8 @@ export function pictureOf(image) {
     size(image.bytes),
     moment(image.createdAt),
   ];
-  return { url: imageUrl(image.id), title, description: facts.filter(Boolean).join(" · ") };
+  const description = facts.filter(Boolean).join(" · ");
+  return { url: imageUrl(image.id), title, description, width: image.width, height: image.height };
 }
 
 /** The stored type may differ from the source's, as for HEIC. @param {Listed} image */

@@ -1,16 +1,22 @@
 /** The one viewer: for the gallery, the picker, and images in a host's messages. */
 
-import { element, fill, icon, iconButton } from "./dom.js";
-import { load, loadWithRetries } from "./pictures.js";
-import { zoomable } from "./zoom.js";
+import { createComparison } from "./compare.js";
+import { arrange, arrowOf, element, fill, iconButton, textButton } from "./dom.js";
+import { absorbSecondClick } from "./double-click.js";
+import { createMarkEditor } from "./mark-editor.js";
+import { drawMarks } from "./marks.js";
+import { createStage } from "./stage.js";
+import { closeDialog, createDialog, showDialog } from "./viewer-dialog.js";
+import { createTools, viewKey } from "./viewer-tools.js";
 
-const ZOOM_STEP = 1.5;
-const PAN_PIXELS = 80;
+/** @typedef {"look" | "mark" | "compare"} Mode */
 
 /**
- * @typedef {object} Action A button that acts on the picture in view, and closes the viewer.
- * @property {(index: number) => string} label
- * @property {(index: number) => void} run
+ * @typedef {object} Answering What a picker adds to the viewer. Indexes are those of the pictures.
+ * @property {(index: number) => string} label Of the button that chooses, and closes the viewer.
+ * @property {(index: number) => void} choose
+ * @property {import("./answer.js").Feedback[]} feedback Changed in place.
+ * @property {() => void} onMarksChange
  */
 
 /**
@@ -18,109 +24,151 @@ const PAN_PIXELS = 80;
  * @param {import("./pictures.js").Picture[]} pictures
  * @param {number} index
  * @param {import("./strings.js").Strings} t
- * @param {Action} [action]
+ * @param {object} [options]
+ * @param {Answering} [options.answering]
+ * @param {Mode} [options.mode]
+ * @param {number} [options.other] The picture to compare with.
+ * @param {number} [options.comment] The mark whose comment gets the focus.
  */
-export function openViewer(pictures, index, t, action) {
-  const image = element("img", "", { draggable: false });
-  const stage = element("div", "pl-stage");
-  const counter = element("span", "pl-counter");
-  const caption = element("div", "pl-caption", { ariaLive: "polite" });
-  const linkTo = { target: "_blank", rel: "noreferrer", ariaLabel: t.original, title: t.original };
-  const original = element("a", "pl-round", linkTo, icon("original"));
-  const act = element("button", "pl-button pl-primary", { type: "button" });
-  const dialog = element("dialog", "pl-viewer", { ariaLabel: t.viewer, lang: t.language });
-  const view = zoomable(stage, image, () => dialog.close());
-  const several = pictures.length > 1;
-  const close = iconButton("close", t.close, () => dialog.close());
+export function openViewer(pictures, index, t, { answering, mode = "look", other, comment } = {}) {
+  const names = pictures.map(({ title }, at) => title || t.image(at + 1));
+  const isSeveral = pictures.length > 1;
+  const wrapped = (/** @type {number} */ at) => (at + pictures.length) % pictures.length;
+  /** The picture on each stage. The second is seen only in a comparison. */
+  const shown = [index, other ?? wrapped(index + 1)];
 
-  /** @param {number} wanted Wraps around at both ends. */
-  function show(wanted) {
-    index = (wanted + pictures.length) % pictures.length;
-    const picture = pictures[index];
-    const isCurrent = () => pictures[index] === picture;
-    view.reset();
-    // The thumbnail is at hand already, and stands in until the full image has arrived.
-    const [small, full] = [element("img", ""), element("img", "")];
-    load(small, picture, "thumb").then(
-      () => isCurrent() && !full.naturalWidth && (image.src = small.src),
-      () => {},
-    );
-    loadWithRetries(full, picture, "full", (notice) => isCurrent() && fill(stage, notice), t).then(
-      () => {
-        if (isCurrent()) fill(stage, Object.assign(image, { src: full.src }));
-      },
-    );
-    image.alt = picture.title || t.image(index + 1);
-    original.href = picture.url;
-    fill(stage, image);
-    fill(counter, several && `${index + 1} / ${pictures.length}`);
+  const dialog = createDialog(t);
+  const view = { zoom: 1, left: 0, top: 0 };
+  const onTapBeside = () => mode === "look" && closeViewer();
+  const stages = shown.map(() =>
+    createStage({ t, view, onChange: draw, onSwipe: turn, onTapBeside }),
+  );
+  const [stage] = stages;
+  const current = () => pictures[shown[0]];
+  const tools = createTools({ dialog, stage, t, current, onClose: closeViewer });
+  const caption = element("div", "pl-caption", { ariaLive: "polite" });
+  const counter = element("span", "pl-counter");
+  const pager = element(
+    "div",
+    "pl-pager",
+    { hidden: !isSeveral },
+    iconButton("previous", t.previous, () => turn(-1)),
+    counter,
+    iconButton("next", t.next, () => turn(1)),
+  );
+  const compare = textButton(t.compare, () => toggle("compare"), "", "compare");
+  const mark = textButton(t.mark, () => toggle("mark"), "", "mark");
+  const modes = element("div", "pl-modes", {}, isSeveral && compare, answering && mark);
+  const choices = (answering ? [0, 1] : []).map(createChoice);
+  const choice = createChoice(0);
+  const editor =
+    answering &&
+    createMarkEditor({ stage, t, onChange: answering.onMarksChange, onDone: closeViewer });
+  const comparison = createComparison({
+    stages,
+    names,
+    t,
+    actions: choices,
+    onLayout: draw,
+    onSelect(side, at) {
+      shown[side] = at;
+      show();
+    },
+  });
+
+  /** @param {number} side */
+  function createChoice(side) {
+    const choose = () => {
+      closeViewer();
+      answering?.choose(shown[side]);
+    };
+    return textButton("", choose, "pl-primary pl-choose");
+  }
+
+  /** @param {Mode} wanted */
+  function toggle(wanted) {
+    mode = mode === wanted ? "look" : wanted;
+    if (shown[1] === shown[0]) shown[1] = wrapped(shown[0] + 1);
+    show();
+    absorbSecondClick();
+  }
+
+  /** In a comparison the first picture stays, and the others pass by it. @param {number} step */
+  function turn(step) {
+    const side = mode === "compare" ? 1 : 0;
+    shown[side] = wrapped(shown[side] + step);
+    if (side && shown[1] === shown[0]) shown[1] = wrapped(shown[1] + step);
+    if (!side) shown[1] = wrapped(shown[0] + 1);
+    show();
+  }
+
+  function show() {
+    const isComparing = mode === "compare";
+    const { title, description } = current();
+    dialog.dataset.mode = mode;
+    compare.ariaPressed = `${isComparing}`;
+    mark.ariaPressed = `${mode === "mark"}`;
+    fill(counter, isSeveral && `${shown[0] + 1} / ${pictures.length}`);
     fill(
       caption,
-      picture.title && element("strong", "", {}, picture.title),
-      picture.description && element("span", "", {}, picture.description),
+      title && element("strong", "", {}, title),
+      description && element("span", "", {}, description),
     );
-    fill(act, action?.label(index));
+    shown.slice(0, isComparing ? 2 : 1).forEach((at, side) => {
+      stages[side].show(pictures[at], names[at]);
+      if (!answering) return;
+      fill(choices[side], answering.label(at));
+      drawMarks(stages[side].layer, answering.feedback[at]);
+    });
+    const marking = mode === "mark" ? editor : undefined;
+    if (answering) marking?.show(answering.feedback[shown[0]]);
+    stage.useTool(marking?.tool);
+    fill(choice, answering?.label(shown[0]));
+    choice.hidden = !answering;
+    const middle = isComparing
+      ? [comparison.hint, comparison.area, comparison.sides, modes, comparison.layouts]
+      : [stage.element, ...(marking ? [marking.panel] : []), modes, pager, caption, choice];
+    arrange(dialog, [tools.element, ...middle]);
+    if (isComparing) comparison.show(shown);
+    draw();
+    if (!dialog.contains(document.activeElement)) dialog.focus();
   }
 
-  /** @param {number} across @param {number} down */
-  function arrow(across, down) {
-    if (view.isZoomed()) view.pan(-across * PAN_PIXELS, -down * PAN_PIXELS);
-    else if (across) show(index + across);
+  function draw() {
+    if (!dialog.open) return;
+    if (mode === "compare") comparison.draw();
+    else stage.draw();
+    tools.draw();
   }
 
-  /** @type {Record<string, (() => void) | undefined>} */
-  const keys = {
-    ArrowLeft: () => arrow(-1, 0),
-    ArrowRight: () => arrow(1, 0),
-    ArrowUp: () => arrow(0, -1),
-    ArrowDown: () => arrow(0, 1),
-    "+": () => view.zoom(ZOOM_STEP),
-    "=": () => view.zoom(ZOOM_STEP),
-    "-": () => view.zoom(1 / ZOOM_STEP),
-    0: view.reset,
-  };
+  /** @param {KeyboardEvent} event */
+  function actionOf(event) {
+    const { target, key } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || target instanceof HTMLTextAreaElement)
+      return;
+    if (key.toLowerCase() === "f" && mode === "compare") return comparison.flip;
+    if (target instanceof HTMLSelectElement || target instanceof HTMLInputElement) return;
+    const step = isSeveral && !event.shiftKey && arrowOf(event)?.x;
+    if (step) return () => turn(step);
+    if (key.toLowerCase() === "c" && isSeveral) return () => toggle("compare");
+    if (key.toLowerCase() === "m" && answering) return () => toggle("mark");
+    return viewKey(event, stage);
+  }
+
   dialog.onkeydown = (event) => {
     event.stopPropagation(); // a host may have its own use for Escape
-    const handle = keys[event.key];
-    if (!handle || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    handle();
-  };
-  dialog.onclick = (event) => {
-    const isBar = event.target instanceof Element && event.target.matches(".pl-bar");
-    if (isBar || event.target === dialog) dialog.close();
-  };
-  dialog.onclose = () => dialog.remove();
-  act.onclick = () => {
-    dialog.close();
-    action?.run(index);
+    const act = actionOf(event);
+    if (act) event.preventDefault();
+    act?.();
   };
 
-  fill(
-    dialog,
-    element(
-      "div",
-      "pl-bar",
-      {},
-      counter,
-      iconButton("zoomOut", t.zoomOut, () => view.zoom(1 / ZOOM_STEP)),
-      iconButton("zoomIn", t.zoomIn, () => view.zoom(ZOOM_STEP)),
-      original,
-      close,
-    ),
-    stage,
-    several && iconButton("previous", t.previous, () => show(index - 1)),
-    several && iconButton("next", t.next, () => show(index + 1)),
-    element("div", "pl-bar pl-bottom", {}, caption, action && act),
-  );
-  document.body.append(dialog);
-  show(index);
-  close.autofocus = true;
-  dialog.showModal();
+  showDialog(dialog);
+  show();
+  if (comment !== undefined) editor?.editComment(comment);
+  absorbSecondClick();
 }
 
 /** Close the viewer, if it is open. */
 export function closeViewer() {
-  for (const dialog of document.querySelectorAll("dialog"))
-    if (dialog.matches(".pl-viewer")) dialog.close();
+  closeDialog();
 }

@@ -1,88 +1,144 @@
-/** Zooming and panning an image inside a stage: by wheel, drag, pinch or call. */
+/** The size and the position of a picture inside a box that scrolls. */
 
-const TAP_PIXELS = 6;
-// Once zoomed, an image this many times taller than wide is read by scrolling.
-const LONG_PAGE = 2.5;
+import { clamp, isIcon, isLongPage } from "./sizes.js";
+
+/** @import { Drag, Point } from "./gestures.js" */
+/** @import { Size } from "./sizes.js" */
 
 /**
- * @param {HTMLElement} stage
- * @param {HTMLImageElement} image Laid out to fit, in the middle of the stage.
- * @param {() => void} onTapBeside A press beside the image that did not turn into a drag.
+ * Relative to the picture, so that one view suits the next picture, or two at once.
+ * @typedef {object} View
+ * @property {number} zoom 1 is the size at which the picture opens.
+ * @property {number} left What is scrolled out of sight, in widths of the picture.
+ * @property {number} top
  */
-export function zoomable(stage, image, onTapBeside) {
-  let [scale, x, y] = [1, 0, 0];
-  /** @type {Map<number, {x: number, y: number}>} */
-  const pointers = new Map();
-  let travelled = 0;
-  let pressedImage = false;
 
-  /** The scale at which one pixel of the image covers one of the page. */
-  const actualSize = () => image.naturalWidth / (image.offsetWidth || 1);
+const LARGEST_SCALE = 16;
+const ENLARGED_ICON_PIXELS = 512;
+/** After a flick, the speed falls to a third in this time. */
+const COAST_MS = 325;
 
-  /** @param {number} dx @param {number} dy */
-  function pan(dx, dy) {
-    const slackX = Math.max(0, (image.offsetWidth * scale - stage.clientWidth) / 2);
-    const slackY = Math.max(0, (image.offsetHeight * scale - stage.clientHeight) / 2);
-    x = Math.max(-slackX, Math.min(slackX, x + dx));
-    y = Math.max(-slackY, Math.min(slackY, y + dy));
-    image.style.transform = scale === 1 ? "" : `translate(${x}px, ${y}px) scale(${scale})`;
-    stage.classList.toggle("pl-zoomed", scale > 1);
+/**
+ * @param {HTMLElement} box
+ * @param {HTMLElement} canvas Its only child, which is given a size.
+ * @param {View} view Changed only by what the person does, so a small picture does not reset it.
+ * @param {() => void} onViewChange
+ */
+export function zoomable(box, canvas, view, onViewChange) {
+  /** @type {Size} */
+  let size = { width: 1, height: 1 };
+  let scrolled = { x: 0, y: 0 };
+  let coasting = 0;
+
+  /** The scale at which the picture opens, and the bounds of the zoom. */
+  function scales() {
+    const across = box.clientWidth / size.width;
+    const whole = Math.min(across, box.clientHeight / size.height);
+    const enlarged = Math.min(whole, ENLARGED_ICON_PIXELS / Math.max(size.width, size.height));
+    const natural = isIcon(size) ? Math.max(1, Math.floor(enlarged)) : 1;
+    const fit = Math.min(natural, isLongPage(size) ? across : whole) || 1;
+    return { fit, least: Math.min(1, whole / fit), most: Math.max(4, LARGEST_SCALE / fit) };
   }
 
-  /**
-   * @param {number} factor
-   * @param {{x: number, y: number}} [around] A point of the viewport that stays where it is.
-   */
-  function zoom(factor, around) {
-    const box = stage.getBoundingClientRect();
-    const fromX = around ? around.x - box.left - box.width / 2 : 0;
-    const fromY = around ? around.y - box.top - box.height / 2 : 0;
-    const next = Math.max(1, Math.min(Math.max(8, 4 * actualSize()), scale * factor));
-    const change = next / scale - 1;
-    scale = next;
-    pan((x - fromX) * change, (y - fromY) * change);
+  function layOut(next = size) {
+    size = next;
+    box.classList.toggle("pl-scrolls", isLongPage(size));
+    const { fit, least, most } = scales();
+    const zoom = clamp(view.zoom, least, most);
+    const width = size.width * fit * zoom;
+    canvas.style.width = `${width}px`;
+    canvas.style.height = `${size.height * fit * zoom}px`;
+    box.classList.toggle("pl-zoomed", zoom > 1);
+    box.scrollTo(view.left * width, view.top * width);
+    scrolled = { x: box.scrollLeft, y: box.scrollTop };
   }
 
-  stage.onpointerdown = (event) => {
-    if (event.button !== 0) return;
-    travelled = pointers.size ? Infinity : 0;
-    pressedImage = event.target === image;
-    pointers.set(event.pointerId, { x: event.clientX, y: event.clientY });
-    stage.setPointerCapture(event.pointerId);
+  function recordPosition() {
+    const { width } = canvas.getBoundingClientRect();
+    Object.assign(view, { left: box.scrollLeft / width, top: box.scrollTop / width });
+    onViewChange();
+  }
+
+  /** @param {number} across @param {number} down */
+  function scrollBy(across, down) {
+    cancelAnimationFrame(coasting);
+    box.scrollBy(Math.round(across), Math.round(down));
+    recordPosition();
+  }
+
+  /** @returns {Point} */
+  function centre() {
+    const { left, top } = box.getBoundingClientRect();
+    return { x: left + box.clientWidth / 2, y: top + box.clientHeight / 2 };
+  }
+
+  /** What was at `from` in the viewport ends up at `to`. @param {number} zoom */
+  function zoomTo(zoom, from = centre(), to = from) {
+    const { least, most } = scales();
+    const before = canvas.getBoundingClientRect();
+    view.zoom = clamp(zoom, least, most);
+    layOut();
+    const after = canvas.getBoundingClientRect();
+    const growth = after.width / before.width;
+    scrollBy(
+      after.left + (from.x - before.left) * growth - to.x,
+      after.top + (from.y - before.top) * growth - to.y,
+    );
+  }
+
+  /** @param {Point} speed In pixels a millisecond. */
+  function coast(speed, since = performance.now()) {
+    if (Math.hypot(speed.x, speed.y) < 0.05) return;
+    coasting = requestAnimationFrame(() => {
+      const elapsed = performance.now() - since;
+      const decay = Math.exp(-elapsed / COAST_MS);
+      const travel = COAST_MS * (1 - decay);
+      scrollBy(speed.x * travel, speed.y * travel);
+      coast({ x: speed.x * decay, y: speed.y * decay }, since + elapsed);
+    });
+  }
+
+  /** @param {Point} from @param {boolean} mayCoast @returns {Drag} */
+  function startPan(from, mayCoast) {
+    const origin = { x: box.scrollLeft + from.x, y: box.scrollTop + from.y };
+    /** @type {(Point & {time: number})[]} */
+    const path = [];
+    return {
+      move({ x, y }) {
+        scrollBy(origin.x - x - box.scrollLeft, origin.y - y - box.scrollTop);
+        path.push({ x, y, time: performance.now() });
+      },
+      end() {
+        const recent = path.filter(({ time }) => time > performance.now() - 100);
+        if (!mayCoast || recent.length < 3) return;
+        const [first, last] = [recent[0], recent[recent.length - 1]];
+        const elapsed = Math.max(16, last.time - first.time);
+        coast({ x: (first.x - last.x) / elapsed, y: (first.y - last.y) / elapsed });
+      },
+    };
+  }
+
+  box.onscroll = () => {
+    if (box.scrollLeft !== scrolled.x || box.scrollTop !== scrolled.y) recordPosition();
   };
-  stage.onpointermove = (event) => {
-    const was = pointers.get(event.pointerId);
-    if (!was) return;
-    const now = { x: event.clientX, y: event.clientY };
-    const other = [...pointers.values()].find((point) => point !== was);
-    pointers.set(event.pointerId, now);
-    travelled += distance(now, was);
-    if (other) zoom(distance(now, other) / (distance(was, other) || 1), other);
-    else pan(now.x - was.x, now.y - was.y);
-  };
-  stage.onpointerup = stage.onpointercancel = (event) => void pointers.delete(event.pointerId);
-  stage.onclick = (event) => {
-    if (travelled > TAP_PIXELS) return;
-    const closer = scale > 1 ? 0 : Math.max(2, actualSize());
-    if (pressedImage) zoom(closer, { x: event.clientX, y: event.clientY });
-    else onTapBeside();
-  };
-  stage.addEventListener(
-    "wheel",
-    (event) => {
-      event.preventDefault();
-      const isLongPage = image.naturalHeight > LONG_PAGE * image.naturalWidth;
-      if (scale > 1 && isLongPage && !event.ctrlKey) return pan(-event.deltaX, -event.deltaY);
-      const speed = event.ctrlKey ? 0.01 : 0.002; // a pinch on a trackpad sends small steps
-      zoom(Math.exp(-event.deltaY * speed), { x: event.clientX, y: event.clientY });
+  box.addEventListener("pointerdown", () => cancelAnimationFrame(coasting));
+
+  return {
+    layOut,
+    scrollBy,
+    centre,
+    startPan,
+    zoomTo,
+    /** @param {number} factor @param {Point} [from] @param {Point} [to] */
+    zoomBy(factor, from, to) {
+      const { least, most } = scales();
+      zoomTo(clamp(view.zoom, least, most) * factor, from, to);
     },
-    { passive: false },
-  );
-
-  return { zoom, pan, reset: () => zoom(0), isZoomed: () => scale > 1 };
-}
-
-/** @param {{x: number, y: number}} a @param {{x: number, y: number}} b */
-function distance(a, b) {
-  return Math.hypot(a.x - b.x, a.y - b.y);
+    /** Between the opening size and a closer look. @param {Point} [around] */
+    toggleZoom(around) {
+      zoomTo(view.zoom === 1 ? Math.max(2, 1 / scales().fit) : 1, around);
+    },
+    isLong: () => isLongPage(size),
+    canScrollAcross: () => box.scrollWidth > box.clientWidth + 1,
+  };
 }

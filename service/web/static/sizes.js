@@ -1,0 +1,33 @@
+/** The sizes of images, and the two kinds that are shown in a way of their own. */
+
+/** @typedef {{width: number, height: number}} Size */
+
+/** An image this many times taller than wide is read from the top, by scrolling. */
+const LONG_PAGE = 2.5;
+/** An image with no longer side is an icon, and is enlarged with sharp pixels. */
+const ICON_PIXELS = 128;
+
+/** @param {Size} size */
+export function isLongPage({ width, height }) {
+  return height > LONG_PAGE * width && height > ICON_PIXELS;
+}
+
+/** @param {Size} size */
+export function isIcon({ width, height }) {
+  return Math.max(width, height) <= ICON_PIXELS;
+}
+
+/** @param {Partial<Size>} picture @returns {Size | undefined} */
+export function knownSize({ width, height }) {
+  return width && height ? { width, height } : undefined;
+}
+
+/** @param {HTMLImageElement} image @returns {Size} */
+export function naturalSize(image) {
+  return { width: image.naturalWidth, height: image.naturalHeight };
+}
+
+/** @param {number} value @param {number} least @param {number} most */
+export function clamp(value, least, most) {
+  return Math.max(least, Math.min(most, value));
+}
