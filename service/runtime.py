@@ -16,7 +16,7 @@ from service.images.delivery import Delivery
 from service.images.intake import Intake
 from service.images.operations import Images
 from service.images.sources import Loader
-from service.images.sources.paths import ReadableRoots
+from service.images.sources.roots import ReadableRoots
 from service.images.workers import PixelWorkers
 from service.once.projection import Projector
 from service.once.usage import Usage

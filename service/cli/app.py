@@ -8,7 +8,7 @@ import click
 from service import __version__
 from service.cli import options
 from service.cli.loading import importing
-from service.cli.output import printable
+from service.cli.output import printable, use_utf8
 from service.errors import Failure
 from storage.errors import StoreError
 
@@ -61,8 +61,10 @@ def picledger() -> None:
 
 
 def main() -> None:
+    use_utf8()
     try:
-        picledger(prog_name="picledger")
+        # On Windows, click would expand wildcards and variables in captions and questions too.
+        picledger(prog_name="picledger", windows_expand_args=False)
     except (Failure, StoreError) as error:
         click.echo(f"picledger: {printable(str(error))}", err=True)
         sys.exit(1)

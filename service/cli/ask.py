@@ -45,6 +45,11 @@ def ask(
     Write text:logo.png for a text that looks like an image's name. Exits with 1 if they decline
     or the time runs out.
     """
+    choices = tuple(
+        one
+        for choice in choices
+        for one in (platform.expand_wildcards(choice) if _IMAGE_NAME.search(choice) else [choice])
+    )
     asked = Question("choice", question, multi_select=multi, options=[*map(_option_for, choices)])
     request = PickRequest(
         [asked], session, ttl_seconds=None if ttl is None else ttl.total_seconds()
@@ -88,7 +93,7 @@ def _image_for(argument: str) -> Source | None:
     from service.images.sniff import sniff  # slow to import, and only this needs it
 
     with suppress(Failure):
-        sniff(paths.read(argument, None, None))
+        sniff(paths.read_file(argument, None, None).data)
         return source
     return None
 

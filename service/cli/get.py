@@ -13,6 +13,7 @@ from service.client import saving
 from service.client.api import Client, Download
 from service.errors import Failure
 from service.images.formats import format_named
+from storage import platform
 
 
 @click.command()
@@ -46,7 +47,7 @@ def _save(downloads: list[Download], output: str | None) -> list[Path]:
         raise Failure(f"this is a gallery of {len(downloads)} images; give --output a folder")
     data, media_type, _ = downloads[0]
     if output == "-":
-        if sys.stdout.isatty():
+        if platform.is_terminal(1):
             raise click.UsageError("Standard output is a terminal; pipe it, or name a file.")
         sys.stdout.buffer.write(data)
         return []

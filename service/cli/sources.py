@@ -9,7 +9,7 @@ from service.errors import Problem, quoted
 from service.links import IMAGE_ID, find_link
 from service.schemas.images import Source
 
-URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+URL = re.compile(r"(?!file:|vscode://file/)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
 
 def source_for(argument: str, page: int | None = None) -> Source:

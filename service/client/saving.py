@@ -5,6 +5,8 @@ from pathlib import Path
 
 from service.errors import Failure, PathNotAllowed, quoted
 from service.images.names import file_name
+from service.images.sources.roots import require_plain
+from storage import platform
 
 
 def folder_inside(base: Path, given: str | None) -> Path:
@@ -12,10 +14,8 @@ def folder_inside(base: Path, given: str | None) -> Path:
     base = base.resolve()
     outside = PathNotAllowed(f"{quoted(given)} is outside the working folder {base}", field="dir")
     try:
-        wanted = base / Path((given or "").strip()).expanduser()
-        # Resolving a path on another drive could open a network share.
-        if wanted.drive.lower() != base.drive.lower():
-            raise outside
+        wanted = platform.absolute(base / Path((given or "").strip()).expanduser())
+        require_plain(wanted, given or "", [base])
         if not (folder := wanted.resolve()).is_relative_to(base):
             raise outside
         folder.mkdir(parents=True, exist_ok=True)

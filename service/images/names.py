@@ -4,12 +4,13 @@ import re
 import unicodedata
 
 from service.images.formats import format_named
+from storage import platform
 
 _STEM_BYTES = 150
 _EXTENSIONS = {"image/jpeg": "jpg"}
 # What Windows forbids, controls, and the marks that can disguise an extension.
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\s\x00-\x1f\x7f-\x9f\u200e\u200f\u202a-\u202e\u2066-\u2069]+')
-_DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
+_DEVICE = re.compile(platform.DEVICE_NAME, re.IGNORECASE)
 
 
 def file_name(wanted: str | None, media_type: str) -> str:

@@ -74,6 +74,10 @@ class Source(ApiRequest, frozen=True):
         last = re.split(r"[/\\]", spelled.strip())[-1][: limits.NAME_CHARACTERS]
         return last.encode(errors="replace").decode() or None
 
+    def set_path(self, meant: str) -> None:
+        """Put the path that was meant in place of the pasted text, so that it gives the name."""
+        structs.force_setattr(self, "path", meant)
+
     def drop_data(self) -> None:
         """Free the data URI. It is done in place, since a framework keeps the request it parsed."""
         structs.force_setattr(self, "data", None)

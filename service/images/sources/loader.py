@@ -4,7 +4,7 @@ import asyncio
 
 from service.config.settings import Settings
 from service.images.sources import data_uri, paths
-from service.images.sources.paths import ReadableRoots
+from service.images.sources.roots import ReadableRoots
 from service.images.sources.urls import Downloader
 from service.schemas.images import Source
 
@@ -15,6 +15,7 @@ class Loader:
     def __init__(self, settings: Settings, readable: ReadableRoots | None = None) -> None:
         """Without `readable` it reads any file that this user can."""
         self._downloader, self._readable = Downloader(settings), readable
+        self._roots = settings.roots
 
     async def load(self, source: Source, cwd: str | None = None) -> bytes:
         """The bytes of a `data`, `url` or `path` source, within the size limit."""
@@ -22,5 +23,7 @@ class Loader:
         if kind == "url":
             return await self._downloader.fetch(value)
         if kind == "path":
-            return await asyncio.to_thread(paths.read, value, cwd, self._readable)
+            file = await asyncio.to_thread(paths.read_file, value, cwd, self._readable, self._roots)
+            source.set_path(str(file.path))
+            return file.data
         return await asyncio.to_thread(data_uri.decode, value)

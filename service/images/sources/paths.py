@@ -15,8 +15,6 @@ from service.images.sources import pasted, size
 from service.images.sources.roots import ReadableRoots, real_path, require_plain
 from storage import platform
 
-__all__ = ["File", "ReadableRoots", "read", "read_file"]
-
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 
@@ -30,10 +28,6 @@ class _Match(NamedTuple):
     reading: str
     path: Path
     real: Path
-
-
-def read(given: str, cwd: str | None, readable: ReadableRoots | None) -> bytes:
-    return read_file(given, cwd, readable).data
 
 
 def read_file(
