@@ -12,6 +12,8 @@ SIDE_PIXELS = 65_535
 ANIMATION_PIXELS = 1_000_000_000
 FRAMES = 20_000
 DECODE_SECONDS = 180
+# A small SVG or PDF can ask for endless work. A long file or a large canvas gets more time.
+RENDER_SECONDS = 20
 
 SHOW_IMAGES = 50
 PICK_QUESTIONS = 20

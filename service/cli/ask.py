@@ -23,7 +23,7 @@ _TEXT_PREFIX = "text:"
 # How long each step of withdrawing a question may take.
 _STOP_SECONDS = 3
 _IMAGE_NAME = re.compile(
-    r"\.(a?png|jpe?g|jfif|webp|gif|hei[cf]|avif|tiff?|bmp|ico|svgz?)$", re.IGNORECASE
+    r"\.(a?png|jpe?g|jfif|webp|gif|hei[cf]|avif|tiff?|bmp|ico|svgz?|pdf)$", re.IGNORECASE
 )
 
 

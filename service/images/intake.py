@@ -10,8 +10,8 @@ from service.caller import Caller
 from service.concurrency.spool import Bytes, Spool, Spooler
 from service.errors import InvalidRequest, NotFound, PathNotAllowed, error_field, quoted
 from service.images import lookup
-from service.images.formats import format_named
-from service.images.sniff import require_declared, sniff
+from service.images.formats import VECTOR_FORMATS, format_named
+from service.images.sniff import require_declared, sniff, sniff_raster
 from service.images.sources import Loader
 from service.images.workers import PixelWorkers
 from service.schemas.images import PART_SCHEME, Source
@@ -30,8 +30,6 @@ T = TypeVar("T")
 _LOADED_AT_ONCE = 4
 # Downloads queue apart, so that slow hosts cannot hold up images that are already here.
 _FETCHED_AT_ONCE = 12
-# The same bytes may become another image: from another page, or with other fonts.
-_RENDERED_FORMATS = ("PDF", "SVG")
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,13 @@ class Added(NamedTuple):
     image: Image
     pages: int | None = None
     """Of the PDF that it came from."""
+
+
+class _Options(NamedTuple):
+    cwd: str | None
+    sniff: Callable[[Bytes], str]
+    reuse: bool = True
+    """Whether bytes that were uploaded before may rely on the stored file."""
 
 
 Input = Source | Received | Image
@@ -96,14 +101,16 @@ class Intake:
         refer: Callable[[Transaction, Mapping[str, Added]], T],
         policy: UploadPolicy,
         cwd: str | None = None,
+        raster_only: bool = False,
     ) -> T:
         """Store all the images or none, together with the rows that `refer` writes."""
+        options = _Options(cwd, sniff_raster if raster_only else sniff)
         try:
-            return await self._attempt(inputs, refer, policy, cwd, reuse=True)
+            return await self._attempt(inputs, refer, policy, options)
         except ImageVanished:
             # A prune removed a file that we meant to reuse. Writing our own cannot lose that race.
             try:
-                return await self._attempt(inputs, refer, policy, cwd, reuse=False)
+                return await self._attempt(inputs, refer, policy, options._replace(reuse=False))
             except ImageVanished as error:
                 raise NotFound("an image given by id was just pruned; upload it again") from error
 
@@ -146,15 +153,14 @@ class Intake:
         inputs: Mapping[str, Input],
         refer: Callable[[Transaction, Mapping[str, Added]], T],
         policy: UploadPolicy,
-        cwd: str | None,
-        reuse: bool,
+        options: _Options,
     ) -> T:
         pending: list[PendingImage] = []
         added: dict[str, Added] = {}
         try:
             for name, given in inputs.items():
                 with error_field(name):
-                    one, pages = await self._receive(given, cwd, reuse)
+                    one, pages = await self._receive(given, options)
                 pending.append(one)
                 added[name] = Added(one.image, pages)
         except BaseException:
@@ -162,25 +168,24 @@ class Intake:
             raise
         return await adding.add(self._store, pending, policy, lambda tx: refer(tx, added))
 
-    async def _receive(
-        self, given: Input, cwd: str | None, reuse: bool
-    ) -> tuple[PendingImage, int | None]:
+    async def _receive(self, given: Input, options: _Options) -> tuple[PendingImage, int | None]:
         if isinstance(given, Image):
             return PendingImage(given), None
         if isinstance(given, Received):
-            return await self._prepare(given, reuse)
+            return await self._prepare(given, options)
         with self._spooler.new() as spool:
             async with self._fetching if given.chosen()[0] == "url" else self._loading:
-                await spool.append(await self._loader.load(given, cwd))
-            return await self._prepare(Received(spool, given.page, given.media_type), reuse)
+                await spool.append(await self._loader.load(given, options.cwd))
+            return await self._prepare(Received(spool, given.page, given.media_type), options)
 
-    async def _prepare(self, file: Received, reuse: bool) -> tuple[PendingImage, int | None]:
+    async def _prepare(self, file: Received, options: _Options) -> tuple[PendingImage, int | None]:
         spool, page = file.spool, file.page or 1
         async with self._loading:
-            format_name, original = await asyncio.to_thread(_identify, await spool.read())
+            format_name, original = await asyncio.to_thread(_identify, options, await spool.read())
         require_declared(file.media_type, format_name)
-        is_repeatable = page == 1 and format_name not in _RENDERED_FORMATS
-        if reuse and is_repeatable:
+        # The same bytes may become another image: from another page, or with other fonts.
+        is_repeatable = page == 1 and format_name not in VECTOR_FORMATS
+        if options.reuse and is_repeatable:
             known = await self._store.ledger.read(images.find_by_original, original)
             if known is not None and await asyncio.to_thread(self._store.is_intact, known):
                 return PendingImage(known, original=original), None
@@ -191,5 +196,5 @@ class Intake:
         return replace(staged, original=original if is_repeatable else staged.image.id), facts.pages
 
 
-def _identify(data: Bytes) -> tuple[str, str]:
-    return sniff(data), digest(data)
+def _identify(options: _Options, data: Bytes) -> tuple[str, str]:
+    return options.sniff(data), digest(data)

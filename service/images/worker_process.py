@@ -14,7 +14,15 @@ from service.images import jobs
 from storage import platform
 
 # The only variables that a worker gets: what Python may need to start, and no secret.
-_INHERITED = ("PYTHONHOME", "PYTHONPYCACHEPREFIX", "LD_LIBRARY_PATH", "SYSTEMROOT")
+# A user's own fonts are under their home folder.
+_INHERITED = (
+    "PYTHONHOME",
+    "PYTHONPYCACHEPREFIX",
+    "LD_LIBRARY_PATH",
+    "SYSTEMROOT",
+    "HOME",
+    "USERPROFILE",
+)
 _LARGEST_ANSWER = 2 * limits.IMAGE_BYTES
 
 

@@ -10,7 +10,7 @@ from service.errors import Problem, Unavailable
 from service.images import jobs
 from service.images.cache import LruCache
 from service.images.formats import media_type_of
-from service.images.sniff import sniff
+from service.images.sniff import sniff_raster
 from service.images.sources import data_uri
 from service.images.workers import PixelWorkers
 from service.once import placeholder
@@ -49,7 +49,7 @@ class Editor:
         """Its true media type, size and frames, or None if it cannot be decoded."""
         if (facts := self._facts.get(image.digest)) is None:
             try:
-                format_name = await asyncio.to_thread(lambda: sniff(_decode(image)))
+                format_name = await asyncio.to_thread(lambda: sniff_raster(_decode(image)))
                 found, _ = await self._workers.normalise(
                     partial(_load, image), format_name, image.file_bytes
                 )

@@ -101,7 +101,10 @@ class ImageStorer:
             try:
                 policy = policies.for_proxy(owner, self._settings, is_rendition=not key)
                 return await self._intake.add(
-                    {"": Source(data=uri)}, lambda _, added: added[""].image, policy
+                    {"": Source(data=uri)},
+                    lambda _, added: added[""].image,
+                    policy,
+                    raster_only=True,
                 )
             except StorageFull:
                 until = time.monotonic() + _FULL_SECONDS if key else 0

@@ -88,11 +88,10 @@ def test_sources_have_an_order_and_empty_ones_are_absent(server):
     ("content", "status", "code", "words"),
     [
         (b"<!DOCTYPE html><html><body>Not found</body></html>", 415, "unsupported_image", "HTML"),
-        (b'<svg xmlns="http://www.w3.org/2000/svg"/>', 415, "unsupported_image", "SVG"),
         (b"", 415, "unsupported_image", "empty"),
         (PNG[: len(PNG) // 2], 422, "corrupt_image", "cut short"),
     ],
-    ids=["html", "svg", "empty", "half"],
+    ids=["html", "empty", "half"],
 )
 def test_a_bad_image_is_refused_and_its_neighbours_are_not_stored(
     server, content, status, code, words
