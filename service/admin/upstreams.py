@@ -8,6 +8,7 @@ from service.errors import InvalidRequest, NotFound, Unauthorized, quoted
 from service.links import parse_base
 from service.proxy.upstreams import NAME, key_for
 from service.schemas.once import UpstreamRequest, UpstreamView
+from service.users.tokens import key_of
 from storage.ledger import Transaction
 from storage.store import Store
 from storage.tables import learned_limits, upstreams, users
@@ -18,10 +19,8 @@ _HEADER_NAME = re.compile(r"[a-z0-9_.-]{1,200}")
 
 async def read_all(caller: Caller, store: Store, token: CurrentToken) -> list[UpstreamView]:
     """Each with the caller's own base URL."""
-    return [
-        await _view(caller, store, token, one)
-        for one in await store.ledger.read(upstreams.read_all)
-    ]
+    secret = await _secret_of(caller, store, token)
+    return [_view(caller, secret, one) for one in await store.ledger.read(upstreams.read_all)]
 
 
 async def put(
@@ -43,7 +42,7 @@ async def put(
         caller.record(tx, "upstreams add", f"{name} {base}")
         return upstreams.put(tx, name, base, request.read_image, " ".join(dict.fromkeys(names)))
 
-    return await _view(caller, store, token, await store.ledger.write(write))
+    return _view(caller, await _secret_of(caller, store, token), await store.ledger.write(write))
 
 
 async def remove(caller: Caller, store: Store, name: str) -> None:
@@ -59,11 +58,13 @@ async def remove(caller: Caller, store: Store, name: str) -> None:
     await store.ledger.write(delete)
 
 
-async def _view(
-    caller: Caller, store: Store, token: CurrentToken, upstream: Upstream
-) -> UpstreamView:
+async def _secret_of(caller: Caller, store: Store, token: CurrentToken) -> str:
     if (user := await store.ledger.read(users.find, caller.name)) is None:
         raise Unauthorized
-    key = key_for(upstream, user.name, user.token_hash or await token.get())
+    return await key_of(user, token)
+
+
+def _view(caller: Caller, secret: str, upstream: Upstream) -> UpstreamView:
+    key = key_for(upstream, caller.name, secret)
     base_url, passed = caller.links.upstream(upstream.name, key), upstream.pass_headers.split()
     return UpstreamView(upstream.name, base_url, upstream.url, upstream.read_image, passed)

@@ -1,7 +1,7 @@
 """The command `upstreams`."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import cast, get_args
 
 import click
 from yarl import URL
@@ -31,10 +31,8 @@ def upstreams(context: click.Context, as_json: bool) -> None:
 @click.option(
     "--read-image",
     type=click.Choice(get_args(ReadImageMode)),
-    default="auto",
-    show_default=True,
-    help="auto: replace images only if a request has picledger's read_image tool. present: trust "
-    "that it is there. absent: replace them although the model cannot look again.",
+    help="auto, the default: replace images only if a request has picledger's read_image tool. "
+    "present: trust that it is there. absent: replace them although the model cannot look again.",
 )
 @click.option(
     "--pass-header",
@@ -42,19 +40,31 @@ def upstreams(context: click.Context, as_json: bool) -> None:
     type=options.TEXT,
     metavar="NAME",
     multiple=True,
-    help="Send on a header that is removed by default, such as CF-Access-Client-Secret.",
+    help="Send on a header that is removed by default, such as CF-Access-Client-Secret. "
+    "Repeatable; `none` sends none.",
 )
 @options.as_json
 @options.home
 def add(
-    name: str, url: str, read_image: ReadImageMode, pass_headers: tuple[str, ...], as_json: bool
+    name: str,
+    url: str,
+    read_image: ReadImageMode | None,
+    pass_headers: tuple[str, ...],
+    as_json: bool,
 ) -> None:
-    """Add or change an upstream. URL is the base URL that the client uses today."""
+    """Add or change an upstream. URL is the base URL that the client uses today.
+
+    An upstream that is changed keeps each option that is not given.
+    """
     with admin.connect() as backend:
-        view = backend.put_upstream(name, UpstreamRequest(url, read_image, [*pass_headers]))
+        old = next((one for one in backend.upstreams() if one.name == name), None)
+        mode = read_image or cast(ReadImageMode, old.read_image if old else "auto")
+        headers = pass_headers or (old.pass_headers if old else [])
+        passed = [header for header in headers if header.strip().lower() != "none"]
+        view = backend.put_upstream(name, UpstreamRequest(url, mode, passed))
         _print(backend, [view], as_json)
         if isinstance(backend, admin.Local):  # a server elsewhere has a network of its own
-            _save_network(view, backend.upstreams(), backend.settings)
+            save_network(view, backend.upstreams(), backend.settings)
 
 
 @upstreams.command()
@@ -68,7 +78,7 @@ def rm(name: str) -> None:
     terminal.say(f"Removed {name}.")
 
 
-def _save_network(added: UpstreamView, others: Sequence[UpstreamView], settings: Settings) -> None:
+def save_network(added: UpstreamView, others: Sequence[UpstreamView], settings: Settings) -> None:
     """A server that an MCP client starts does not inherit this shell's variables."""
     try:
         changes = network.settings_to_save(URL(added.url), [URL(o.url) for o in others], settings)

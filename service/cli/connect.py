@@ -1,0 +1,108 @@
+"""The commands `connect` and `disconnect`."""
+
+import json
+
+import click
+
+from service.cli import options, terminal
+from service.cli.output import print_json
+from service.cli.proxy_upstreams import ProxyUpstreams
+from service.connect import operations, report, state
+from service.connect.clients import CLIENTS, Client
+from service.connect.report import Report
+from service.connect.state import State
+
+_CLIENT = click.Choice(list(CLIENTS), case_sensitive=False)
+_dry_run = click.option("--dry-run", is_flag=True, help="Say what would change; change nothing.")
+_DONE = {"create": "Created", "change": "Changed", "delete": "Deleted"}
+
+
+@click.command()
+@click.argument("client", type=_CLIENT, required=False)
+@click.option(
+    "--proxy/--no-proxy",
+    default=None,
+    help="Send its model requests through the LLM proxy, to its present provider.",
+)
+@click.option(
+    "--approve/--no-approve",
+    default=None,
+    help="Let our tools run unasked, except the one that writes files.",
+)
+@_dry_run
+@options.as_json
+@options.home
+def connect(
+    client: str | None, proxy: bool | None, approve: bool | None, dry_run: bool, as_json: bool
+) -> None:
+    """Give an agent our tools, or list the agents that are found.
+
+    This edits the client's own configuration file. Run again, it keeps the earlier options.
+    """
+    if client is None:
+        if (proxy, approve) != (None, None):
+            raise click.UsageError(f"name the client: {', '.join(CLIENTS)}")
+        return _list(as_json)
+    settings, kind = options.settings(), CLIENTS[client]
+    upstreams = ProxyUpstreams(settings, dry_run=dry_run)
+    plan = operations.plan_connect(kind, settings, upstreams, proxy, approve)
+    result = report.of_connect(plan, dry_run)
+    if not dry_run:
+        operations.connect(plan, settings.home)
+    if as_json:
+        return print_json(result)
+    place = f"the server {settings.url}" if settings.url else f"the home {settings.home}"
+    verb = "Would connect" if dry_run else "Connected"
+    done = f"{verb} {kind.title} to" if result.files else f"{kind.title} is already connected to"
+    return _print(result, kind, f"{done} {place}.")
+
+
+@click.command()
+@click.argument("client", type=_CLIENT)
+@_dry_run
+@options.as_json
+@options.home
+def disconnect(client: str, dry_run: bool, as_json: bool) -> None:
+    """Put back what `connect` changed. Your own edits since then stay."""
+    kind = CLIENTS[client]
+    plan = operations.plan_disconnect(kind, options.home_folder())
+    result = report.of_disconnect(plan, dry_run)
+    if not dry_run:
+        operations.disconnect(plan)
+    if as_json:
+        return print_json(result)
+    done = f"{'Would disconnect' if dry_run else 'Disconnected'} {kind.title}."
+    return _print(result, kind, done if result.files else f"Nothing to undo for {kind.title}.")
+
+
+def _print(result: Report, kind: type[Client], heading: str) -> None:
+    terminal.say(heading)
+    for file in result.files:
+        verb = f"Would {file.action}" if result.dry_run else _DONE[file.action]
+        terminal.say(f"{verb} {file.path}")
+        for edit in file.edits if result.dry_run else ():
+            value = "" if edit.value is None else f": {json.dumps(edit.value, ensure_ascii=False)}"
+            terminal.say(f"  {edit.action} {edit.key}{value}")
+    for note in result.notes:
+        terminal.say(note)
+    if result.files and not result.dry_run:
+        terminal.say(f"Restart {kind.title} if it is running.")
+
+
+def _list(as_json: bool) -> None:
+    home = options.home_folder()
+    found = [one for kind in CLIENTS.values() if (one := state.read(kind(), home)).found]
+    if as_json:
+        return print_json(found)
+    if found:
+        terminal.table(["Client", "State", "File"], [(s.client, _words(s), s.file) for s in found])
+    else:
+        terminal.say("No client was found.")
+    return terminal.say(f"`picledger connect CLIENT` connects one of {', '.join(CLIENTS)}.")
+
+
+def _words(one: State) -> str:
+    if not one.connected:
+        return one.error or "not connected"
+    extras = [one.upstream and f"proxy to {one.upstream}", one.approve and "tools approved"]
+    return ", ".join(["connected", *(extra for extra in extras if extra)])

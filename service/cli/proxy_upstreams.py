@@ -1,0 +1,49 @@
+"""The proxy's upstreams, with the base URLs that a client on this machine should use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from service.cli.admin.base import Backend
+from service.cli.admin.home import Local, owner
+from service.cli.admin.remote import Remote
+from service.cli.upstreams import save_network
+from service.client import launch
+from service.config import instance, stores
+from service.config.settings import Settings
+from service.schemas.once import UpstreamRequest, UpstreamView
+
+
+class ProxyUpstreams:
+    """This home's server is started, since a base URL holds its port. A dry run only reads."""
+
+    def __init__(self, settings: Settings, *, dry_run: bool) -> None:
+        # A public address may lead through a sign-on page, which an agent cannot pass.
+        self._settings, self._dry_run = replace(settings, public_url=None), dry_run
+        self.can_add = not settings.url
+
+    def read_all(self) -> list[UpstreamView]:
+        settings = self._settings
+        if self.can_add and not self._dry_run:
+            launch.ensure_running(settings)
+        elif self.can_add and instance.last_port(settings.home) is None:
+            return []
+        with self._backend() as backend:
+            return backend.upstreams()
+
+    def add(self, name: str, url: str) -> UpstreamView:
+        if self._dry_run:
+            return UpstreamView(name, owner(self._settings).links.upstream(name, ""), url, "auto")
+        with self._backend() as backend:
+            view = backend.put_upstream(name, UpstreamRequest(url))
+            save_network(view, backend.upstreams(), self._settings)
+        return view
+
+    @contextmanager
+    def _backend(self) -> Iterator[Backend]:
+        if self._settings.url:
+            yield Remote(self._settings)
+            return
+        with stores.locate(self._settings) as store:
+            store.check()
+            yield Local(self._settings, store)

@@ -1,0 +1,1 @@
+"""Registering picledger in the configuration files of agent clients, and undoing that."""

@@ -1,0 +1,146 @@
+"""What `connect` needs to know about a client. The defaults suit the usual `mcpServers` file."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import ClassVar
+
+from service.connect import command
+from service.connect.command import Command
+from service.connect.document import Document, Documents
+from service.connect.formats import Keys
+from service.connect.routing import Provider, parse_proxy_url
+from service.schemas import tools
+
+SERVER = "picledger"
+"""Our entry's name. The proxy looks for it among a request's tools."""
+
+APPROVED_TOOLS = tuple(
+    tool.name
+    for tool in (
+        tools.SHOW_IMAGES,
+        tools.ASK_USER_CHOICE,
+        tools.WAIT_FOR_CHOICE,
+        tools.READ_IMAGE,
+        tools.FIND_IMAGES,
+    )
+)
+WRITING_TOOL = tools.SAVE_IMAGES.name
+
+# An entry that was written for MCP over HTTP cannot keep these beside a command.
+_HTTP_KEYS = (
+    "url",
+    "httpUrl",
+    "headers",
+    "oauth",
+    "http_headers",
+    "env_http_headers",
+    "bearer_token",
+    "bearer_token_env_var",
+)
+
+
+class CannotProxy(Exception):
+    """The reason why this client, as it is set up, cannot use the proxy."""
+
+
+class Client(ABC):
+    """Its methods read and edit `files`, which are in memory until they are saved."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    program: ClassVar[str | None] = None
+    """The command that starts it."""
+    is_terminal: ClassVar[bool] = False
+    """Such a client draws no images, and has settings that approve tools."""
+    entry: ClassVar[Keys] = ("mcpServers", SERVER)
+    variables_key: ClassVar[str] = "env"
+    entry_type: ClassVar[str | None] = None
+    headless_needs: ClassVar[str] = ""
+    """What a run with nobody to ask needs, if our tools are not approved."""
+
+    def __init__(self) -> None:
+        self.files = Documents()
+        self.base_url_variables: dict[str, str] = {}
+
+    @property
+    @abstractmethod
+    def folder(self) -> Path:
+        """Where it keeps a user's settings."""
+
+    @property
+    @abstractmethod
+    def config_file(self) -> Path:
+        """The file that lists its MCP servers."""
+
+    @property
+    def config(self) -> Document:
+        return self.files[self.config_file]
+
+    def is_found(self) -> bool:
+        is_on_path = bool(self.program and shutil.which(self.program))
+        return is_on_path or self.folder.exists() or self.config_file.exists()
+
+    def register(self, server: Command) -> None:
+        """Write our entry. In one that is there already, other keys stay."""
+        config, entry = self.config, self.entry
+        if self.entry_type or config.get(*entry, "type"):
+            config.put((*entry, "type"), self.entry_type or "stdio")
+        self._put_command(server)
+        for name, value in server.variables.items():
+            config.put((*entry, self.variables_key, name), value, secret=name in command.SECRETS)
+        for name in (command.URL, command.TOKEN):
+            if name not in server.variables:
+                config.remove((*entry, self.variables_key, name))
+        for key in _HTTP_KEYS:
+            config.remove((*entry, key))
+        if config.get(*entry, "enabled") is False:
+            config.put((*entry, "enabled"), True)
+
+    def registered(self) -> Command | None:
+        """What our entry runs. Its `program` is empty if it has no command."""
+        if not isinstance(entry := self.config.get(*self.entry), dict):
+            return None
+        given, variables = entry.get("command"), entry.get(self.variables_key)
+        program, *arguments = given if given and isinstance(given, list) else [given or ""]
+        variables = variables if isinstance(variables, dict) else {}
+        return Command(str(program), arguments, {k: str(v) for k, v in variables.items()})
+
+    def approve(self) -> None:  # noqa: B027
+        """Let `APPROVED_TOOLS` run unasked."""
+
+    def provider(self) -> Provider:
+        """Raises `CannotProxy`."""
+        raise CannotProxy("its configuration file has no setting for the model's address")
+
+    def use_proxy(self, provider: Provider, base_url: str) -> None:
+        self.files[provider.file].put(provider.keys, base_url, secret=True)
+
+    def proxy_notes(self) -> list[str]:
+        """When it would miss the proxy, although its files name it."""
+        return []
+
+    def overriding_variable(self) -> str | None:
+        """A variable of this shell that makes it ignore the base URL in its files."""
+        return None
+
+    def _put_command(self, server: Command) -> None:
+        self.config.put((*self.entry, "command"), server.program)
+        self.config.put((*self.entry, "args"), server.arguments)
+
+    def _base_url_variable(self, name: str) -> str | None:
+        """This shell's, or else that of the shell in which the client was connected."""
+        value = os.environ.get(name, "").strip()
+        if value and not (parse_proxy_url(value) and name in self.base_url_variables):
+            self.base_url_variables[name] = value
+        return self.base_url_variables.get(name)
+
+
+def folder_from(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable, "").strip() or default).expanduser().absolute()
+
+
+def is_on(value: object) -> bool:
+    """Whether a variable that works as a switch is set."""
+    return str(value).strip().lower() in ("1", "true", "yes", "on")

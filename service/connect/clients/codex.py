@@ -1,0 +1,93 @@
+"""Codex."""
+
+from pathlib import Path
+
+from service.connect.clients.base import SERVER, WRITING_TOOL, CannotProxy, Client, folder_from
+from service.connect.command import Command
+from service.connect.routing import Provider
+
+_START_SECONDS = 60
+
+# Codex gives an MCP server only a few variables, and those that its entry names.
+_FORWARDED = """
+    DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR XDG_CURRENT_DESKTOP
+    XDG_CONFIG_HOME XDG_DATA_HOME XDG_DATA_DIRS BROWSER WSL_INTEROP SSH_CONNECTION SSH_CLIENT
+    SSH_TTY AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_REGION AWS_ENDPOINT_URL
+    AWS_ENDPOINT_URL_S3
+""".split()  # noqa: SIM905
+
+
+class Codex(Client):
+    name, title, program = "codex", "Codex", "codex"
+    is_terminal = True
+    entry = ("mcp_servers", SERVER)
+    headless_needs = "`codex exec` cancels each show and question"
+
+    @property
+    def folder(self) -> Path:
+        return folder_from("CODEX_HOME", Path.home() / ".codex")
+
+    @property
+    def config_file(self) -> Path:
+        return self.folder / "config.toml"
+
+    def register(self, server: Command) -> None:
+        super().register(server)
+        given = self.config.get(*self.entry, "env_vars")
+        own = given if isinstance(given, list) else []
+        self.config.put((*self.entry, "env_vars"), own + [n for n in _FORWARDED if n not in own])
+        self.config.put_default((*self.entry, "startup_timeout_sec"), _START_SECONDS)
+
+    def approve(self) -> None:
+        self.config.put((*self.entry, "default_tools_approval_mode"), "approve")
+        self._wait_for_us()
+        self.config.put_default((*self.entry, "tools", WRITING_TOOL, "approval_mode"), "prompt")
+
+    def provider(self) -> Provider:
+        """The provider keeps its name, under which Codex files its sessions and its login."""
+        config = self.config
+        in_profile = config.get("profiles", str(config.get("profile")), "model_provider")
+        name = str(in_profile or config.get("model_provider") or "openai")
+        if name == "openai":
+            return self._openai()
+        keys = ("model_providers", name, "base_url")
+        if not (url := config.get(*keys)):
+            raise CannotProxy(f"its provider {name} has no base_url in {config.path}")
+        return Provider(name, str(url), config.path, keys)
+
+    def use_proxy(self, provider: Provider, base_url: str) -> None:
+        super().use_proxy(provider, base_url)
+        self._wait_for_us()
+
+    def proxy_notes(self) -> list[str]:
+        return ["Connect again if you change its provider, or between a key and a ChatGPT login."]
+
+    def _wait_for_us(self) -> None:
+        """Or its first request may lack our tools, and find the proxy not yet started."""
+        self.config.put_default((*self.entry, "required"), True)
+
+    def _openai(self) -> Provider:
+        config, keys = self.config, ("openai_base_url",)
+        if url := config.get(*keys):
+            return Provider(None, str(url), config.path, keys)
+        login = self._login()
+        if login == "chatgpt":
+            url = "https://chatgpt.com/backend-api/codex"
+            return Provider("chatgpt", url, config.path, keys, is_default=True)
+        # With no login, its key is the shell's, and belongs to the shell's address.
+        if login is None and (url := self._base_url_variable("OPENAI_BASE_URL")):
+            return Provider(None, url, config.path, keys)
+        return Provider("openai", "https://api.openai.com/v1", config.path, keys, is_default=True)
+
+    def _login(self) -> str | None:
+        if forced := self.config.get("forced_login_method"):
+            return str(forced)
+        if stored := self.files[self.folder / "auth.json"].values:
+            mode = stored.get("auth_mode") or ("api" if stored.get("OPENAI_API_KEY") else "chatgpt")
+            return "chatgpt" if str(mode).startswith("chatgpt") else "api"
+        if self.config.get("cli_auth_credentials_store") in ("keyring", "auto"):
+            raise CannotProxy(
+                "its login is in the keyring, so its address is unknown; "
+                f'set forced_login_method to "chatgpt" or "api" in {self.config_file}'
+            )
+        return None

@@ -1,0 +1,136 @@
+"""opencode."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from service.connect.clients.base import (
+    APPROVED_TOOLS,
+    SERVER,
+    WRITING_TOOL,
+    CannotProxy,
+    Client,
+    folder_from,
+)
+from service.connect.command import Command
+from service.connect.routing import Provider
+
+_TIMEOUT_MILLISECONDS = 60_000  # for its start, and for each call
+_FILES = ("opencode.jsonc", "opencode.json", "config.json")  # it merges them; the first wins
+
+
+class _Vendor(NamedTuple):
+    url: str
+    key_variable: str
+    base_url_variable: str = ""
+
+
+# Those whose address is in their SDK, and not in opencode's catalogue.
+_VENDORS = {
+    "anthropic": _Vendor("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+    "openai": _Vendor("https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "google": _Vendor("https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY"),
+    "groq": _Vendor("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
+    "mistral": _Vendor("https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
+    "xai": _Vendor("https://api.x.ai/v1", "XAI_API_KEY"),
+}
+
+
+class Opencode(Client):
+    name, title, program = "opencode", "opencode", "opencode"
+    is_terminal = True
+    entry = ("mcp", SERVER)
+    variables_key = "environment"
+    entry_type = "local"
+    headless_needs = "`opencode run` refuses our tools if your `permission` rules say to ask"
+
+    @property
+    def folder(self) -> Path:
+        return _own_folder("XDG_CONFIG_HOME", ".config")
+
+    @property
+    def config_file(self) -> Path:
+        with_comments = self.folder / "opencode.jsonc"
+        return with_comments if with_comments.exists() else self.folder / "opencode.json"
+
+    def register(self, server: Command) -> None:
+        if self.config.is_new:  # or it adds this itself, and the file outlives `disconnect`
+            self.config.put_default(("$schema",), "https://opencode.ai/config.json")
+        super().register(server)
+        self.config.put_default((*self.entry, "timeout"), _TIMEOUT_MILLISECONDS)
+
+    def approve(self) -> None:
+        """The last rule that matches counts, and with none a tool is allowed."""
+        if isinstance(for_all := self._setting("permission"), str):
+            self.config.put(("permission",), {"*": for_all})
+        for tool in APPROVED_TOOLS:
+            self.config.put(("permission", f"{SERVER}_{tool}"), "allow")
+        wider = [self._setting("permission", pattern) for pattern in ("*", f"{SERVER}_*")]
+        if "deny" not in wider:
+            self.config.put_default(("permission", f"{SERVER}_{WRITING_TOOL}"), "ask")
+
+    def provider(self) -> Provider:
+        name = self._provider_name()
+        keys = ("provider", name, "options", "baseURL")
+        if url := self._setting(*keys) or self._setting("provider", name, "api"):
+            return Provider(name, self._expanded(str(url)), self.config_file, keys)
+        if self._logins().get(name, {}).get("type") == "oauth":
+            raise CannotProxy(f"it signs in to {name} by OAuth, and then chooses its own address")
+        vendor = _VENDORS.get(name)
+        if vendor and (url := self._base_url_variable(vendor.base_url_variable)):
+            return Provider(None, url, self.config_file, keys)
+        url = vendor.url if vendor else self._listed_url(name)
+        return Provider(name, url, self.config_file, keys, is_default=True)
+
+    def proxy_notes(self) -> list[str]:
+        return ["Its other providers do not use the proxy. Connect again if you change to one."]
+
+    def _put_command(self, server: Command) -> None:
+        self.config.put((*self.entry, "command"), [server.program, *server.arguments])
+
+    def _setting(self, *keys: str) -> Any:
+        found = (self.files[self.folder / name].get(*keys) for name in _FILES)
+        return next((value for value in found if value is not None), None)
+
+    def _provider_name(self) -> str:
+        """That of its configured model, or of the last one used, or the only one that it has."""
+        if model := self._setting("model"):
+            return self._expanded(str(model)).partition("/")[0]
+        state = self.files[_own_folder("XDG_STATE_HOME", ".local/state") / "model.json"]
+        match state.get("recent"):
+            case [{"providerID": str(name)}, *_]:
+                return name
+        with_key = [name for name, vendor in _VENDORS.items() if os.getenv(vendor.key_variable)]
+        match list(self._setting("provider") or dict.fromkeys([*self._logins(), *with_key])):
+            case [only]:
+                return str(only)
+        raise CannotProxy(f'its provider is unknown; set "model" in {self.config_file}')
+
+    def _logins(self) -> dict[str, Any]:
+        return self.files[_own_folder("XDG_DATA_HOME", ".local/share") / "auth.json"].values
+
+    def _listed_url(self, name: str) -> str:
+        """From its catalogue. One base URL cannot serve models that have addresses of their own."""
+        catalogue = self.files[_own_folder("XDG_CACHE_HOME", ".cache") / "models.json"]
+        url, models = catalogue.get(name, "api"), catalogue.get(name, "models") or {}
+        own_urls = {catalogue.get(name, "models", model, "provider", "api") for model in models}
+        if not url or "${" in url or own_urls - {None, url}:
+            raise CannotProxy(
+                f"the address of {name} is unknown; "
+                f"set provider.{name}.options.baseURL in {self.config_file}"
+            )
+        return str(url)
+
+    def _expanded(self, text: str) -> str:
+        def value_of(reference: re.Match[str]) -> str:
+            if value := reference[1] == "env" and self._base_url_variable(reference[2]):
+                return value
+            raise CannotProxy(f"its provider depends on {reference[0]}, which is unknown here")
+
+        return re.sub(r"\{(env|file):([^}]*)\}", value_of, text)
+
+
+def _own_folder(variable: str, default: str) -> Path:
+    """It follows XDG on every platform."""
+    return folder_from(variable, Path.home() / default) / "opencode"

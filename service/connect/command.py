@@ -1,0 +1,37 @@
+"""The command that a client runs to start our MCP server."""
+
+import os
+import shutil
+import sysconfig
+from typing import NamedTuple
+
+from service.client import api, launch
+from service.config.settings import ENV_PREFIX, Settings
+
+HOME, URL, TOKEN = (ENV_PREFIX + name for name in ("HOME", "URL", "TOKEN"))
+SECRETS = (TOKEN, f"{ENV_PREFIX}DATABASE_URL", f"{ENV_PREFIX}OUTBOUND_PROXY")
+
+
+class Command(NamedTuple):
+    program: str
+    arguments: list[str]
+    variables: dict[str, str]
+
+
+def program() -> list[str]:
+    """This installation, by its absolute path: a desktop client has no shell's PATH."""
+    script = shutil.which("picledger", path=sysconfig.get_path("scripts"))
+    return [script] if script else [*launch.COMMAND]
+
+
+def mcp_command(settings: Settings, *, opens_pages: bool) -> Command:
+    """It carries the home and this shell's settings, since clients pass on few variables."""
+    in_shell = {name.upper() for name in os.environ}
+    variables = {HOME: str(settings.home)}
+    for name, value in settings.spelled().items():
+        if (variable := ENV_PREFIX + name.upper()) in in_shell and value is not None:
+            variables[variable] = ",".join(value) if isinstance(value, list) else str(value)
+    if URL in variables:
+        variables[TOKEN] = api.Client(settings).token()
+    first, *rest = program()
+    return Command(first, [*rest, "mcp", *(["--open"] if opens_pages else [])], variables)

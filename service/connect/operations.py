@@ -1,0 +1,136 @@
+"""Connecting and disconnecting a client."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from service.config import home as homes
+from service.config.settings import Settings
+from service.connect import command, records, routing, saving
+from service.connect.clients import CannotProxy, Client
+from service.connect.formats import lookup
+from service.connect.records import Connection, Route
+from service.connect.routing import Choice, Upstreams
+from service.connect.saving import Version, Write
+
+
+class Plan(NamedTuple):
+    """The result of a command, before anything is written."""
+
+    client: Client
+    connection: Connection | None
+    """What will be in force. For `disconnect`, what was."""
+    record_writes: list[Write]
+    choice: Choice | None = None
+    proxy_refusal: str | None = None
+
+    def file_writes(self) -> list[Write]:
+        writes = map(Write.of, self.client.files.values())
+        return [write for write in writes if write.old != write.new]
+
+
+class Recorded(NamedTuple):
+    path: Path
+    connection: Connection
+
+
+def find_record(client: Client, home: Path) -> Recorded | None:
+    """It lies in the home that the client was connected to, which need not be `home`."""
+    entry = client.registered()
+    for folder in filter(None, [entry and entry.variables.get(command.HOME), home]):
+        path = records.path(Path(folder), client.name, client.folder)
+        if connection := records.read(path):
+            return Recorded(path, connection)
+    return None
+
+
+def undo(client: Client, connection: Connection, *, for_good: bool = False) -> None:
+    """Bring its files, in memory, back to how they would be without `connect`."""
+    for file in connection.files:
+        client.files[Path(file.path)].undo(file, owned=client.entry if for_good else None)
+    if connection.route:
+        client.base_url_variables |= connection.route.variables
+
+
+def plan_connect(
+    kind: type[Client],
+    settings: Settings,
+    upstreams: Upstreams,
+    proxy: bool | None,
+    approve: bool | None,
+) -> Plan:
+    """It starts from the files without our edits. A flag that is None stays as it was."""
+    client = kind()
+    recorded = find_record(client, settings.home)
+    earlier = recorded.connection if recorded else Connection()
+    undo(client, earlier)
+    client.register(command.mcp_command(settings, opens_pages=client.is_terminal))
+    approve = client.is_terminal and (earlier.approve if approve is None else approve)
+    if approve:
+        client.approve()
+    route = choice = refusal = None
+    if proxy or (proxy is None and earlier.route):
+        try:
+            route, choice = _use_proxy(client, upstreams, earlier.route)
+        except CannotProxy as reason:
+            refusal = str(reason)
+
+    files = [one.record() for one in client.files.values() if one.changes or one.secrets]
+    connection = Connection(files, approve, route)
+    path = records.path(settings.home, client.name, client.folder)
+    writes = [_record_write(path, connection)]
+    if recorded and recorded.path.resolve() != path.resolve():
+        writes.append(_record_write(recorded.path, None))
+    return Plan(client, connection, writes, choice, refusal)
+
+
+def plan_disconnect(kind: type[Client], home: Path) -> Plan:
+    """With no record, as after the home was deleted, only an entry of our own making goes."""
+    client = kind()
+    if recorded := find_record(client, home):
+        undo(client, recorded.connection, for_good=True)
+        return Plan(client, recorded.connection, [_record_write(recorded.path, None)])
+    if (entry := client.registered()) and command.HOME in entry.variables:
+        client.config.remove(client.entry)
+    return Plan(client, None, [])
+
+
+def connect(plan: Plan, home: Path) -> None:
+    homes.create(home)
+    saving.apply([*plan.record_writes, *plan.file_writes()])
+    _remove_folders_made(plan)
+
+
+def disconnect(plan: Plan) -> None:
+    saving.apply([*plan.file_writes(), *plan.record_writes])
+    _remove_folders_made(plan)
+
+
+def base_url_in_files(client: Client) -> str | None:
+    """The proxy's URL, if the client's present provider is set to one."""
+    with suppress(CannotProxy):
+        provider = client.provider()
+        if routing.parse_proxy_url(url := client.files[provider.file].get(*provider.keys)):
+            return str(url)
+    return None
+
+
+def _use_proxy(client: Client, upstreams: Upstreams, earlier: Route | None) -> tuple[Route, Choice]:
+    provider = client.provider()
+    is_same = earlier and earlier.provider_url == provider.url
+    in_use = lookup(client.files[provider.file].stored_values, provider.keys) if is_same else None
+    choice = routing.choose(provider, upstreams, in_use)
+    client.use_proxy(provider, choice.base_url)
+    return Route(choice.upstream.name, provider.url, client.base_url_variables), choice
+
+
+def _record_write(path: Path, connection: Connection | None) -> Write:
+    old = Version(path.read_bytes() if records.read(path) else None)
+    return Write(path, old, Version(msgspec.json.encode(connection) if connection else None))
+
+
+def _remove_folders_made(plan: Plan) -> None:
+    made = [folder for file in plan.client.files.values() for folder in file.made_folders]
+    saving.remove_empty_folders(made)

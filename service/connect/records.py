@@ -1,0 +1,73 @@
+"""What `connect` changed, kept in the home for `disconnect`. It holds no copy of any file."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from service.connect.formats import Keys
+from storage.files import digest
+
+
+class Change(Struct, frozen=True):
+    """`UNSET` stands for no value."""
+
+    keys: Keys
+    old: Any = UNSET
+    new: Any = UNSET
+    is_item: bool = False
+    """Whether `new` was added to the list at `keys`."""
+
+    @property
+    def made_container(self) -> bool:
+        return self.old is UNSET and self.new in ({}, [])
+
+
+class Splice(NamedTuple):
+    """An edit is undone by putting `old` in the place of `text[start:end]`."""
+
+    start: int
+    end: int
+    old: str
+
+
+class FileRecord(Struct, frozen=True):
+    path: str
+    digest: str
+    """Of the text after the edits. While it matches, `splices` give back the exact text."""
+    splices: list[Splice]
+    changes: list[Change]
+    is_new: bool
+    wider_mode: int | None
+    """The permissions that it had, if it was made private for a secret."""
+    made_folders: list[str]
+
+
+class Route(Struct, frozen=True):
+    """How a client was pointed at the proxy."""
+
+    upstream: str
+    provider_url: str
+    variables: dict[str, str]
+    """The shell's variables that named the provider, which a later shell may lack."""
+
+
+class Connection(Struct, frozen=True):
+    files: list[FileRecord] = []
+    approve: bool = False
+    route: Route | None = None
+
+
+def path(home: Path, client_name: str, client_folder: Path) -> Path:
+    """A user may keep several folders for one client, and connect each."""
+    folder_id = digest(os.fsencode(client_folder.resolve()))[:8]
+    return home / "connections" / f"{client_name}-{folder_id}.json"
+
+
+def read(file: Path) -> Connection | None:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=Connection)
+    except (OSError, msgspec.DecodeError):
+        return None

@@ -1,0 +1,104 @@
+"""What `connect` and `disconnect` tell the user. It holds no secret, and no value of theirs."""
+
+from typing import Any, Literal
+
+from msgspec import UNSET
+
+from service.connect import operations, state
+from service.connect.clients import Client
+from service.connect.clients.base import WRITING_TOOL
+from service.connect.document import Document, dotted
+from service.connect.operations import Plan
+from service.connect.records import Change
+from service.connect.saving import Write
+from service.schemas.base import ApiModel
+
+
+class Edit(ApiModel, frozen=True):
+    action: Literal["set", "add", "remove"]
+    key: str
+    value: Any = None
+
+
+class FileReport(ApiModel, frozen=True):
+    path: str
+    action: Literal["create", "change", "delete"]
+    edits: list[Edit]
+
+
+class Report(ApiModel, frozen=True, omit_defaults=False):
+    client: str
+    dry_run: bool
+    files: list[FileReport]
+    """Those that change."""
+    notes: list[str]
+    approve: bool = False
+    upstream: str | None = None
+
+
+def of_connect(plan: Plan, dry_run: bool) -> Report:
+    client, choice = plan.client, plan.choice
+    approve = bool(plan.connection and plan.connection.approve)
+    files = [_file(write, _edits(client.files[write.path])) for write in plan.file_writes()]
+    notes = [*_proxy_notes(plan), _approval_note(client, approve)]
+    return Report(client.name, dry_run, files, notes, approve, choice and choice.upstream.name)
+
+
+def of_disconnect(plan: Plan, dry_run: bool) -> Report:
+    client, notes = plan.client, []
+    if client.registered():
+        notes.append(f"{client.config_file} has a picledger entry of your own, which stays.")
+    if plan.connection is None and plan.file_writes():
+        notes.append("The record of what `connect` changed is gone, so only its entry is removed.")
+    if operations.base_url_in_files(client):
+        provider = client.provider()
+        notes.append(
+            f"{dotted(provider.keys)} in {provider.file} still names the proxy. "
+            "Set it to your provider's own URL."
+        )
+    elif route := plan.connection and plan.connection.route:
+        name = route.upstream
+        notes.append(f"The upstream {name} stays. `picledger upstreams rm {name}` removes it.")
+    return Report(client.name, dry_run, [_file(write, []) for write in plan.file_writes()], notes)
+
+
+def _file(write: Write, edits: list[Edit]) -> FileReport:
+    if write.new.content is None:
+        return FileReport(str(write.path), "delete", [])
+    return FileReport(str(write.path), "create" if write.old.content is None else "change", edits)
+
+
+def _edits(document: Document) -> list[Edit]:
+    def edit(change: Change) -> Edit:
+        if change.new is UNSET:
+            return Edit("remove", dotted(change.keys))
+        value = "(hidden)" if change.keys in document.secrets else change.new
+        return Edit("add" if change.is_item else "set", dotted(change.keys), value)
+
+    return [edit(change) for change in document.changes if not change.made_container]
+
+
+def _proxy_notes(plan: Plan) -> list[str]:
+    if plan.proxy_refusal:
+        return [f"It cannot use the proxy: {plan.proxy_refusal}."]
+    if (choice := plan.choice) is None:
+        return []
+    upstream, which = choice.upstream, "new upstream" if choice.is_new else "upstream"
+    conflicts = state.shell_conflicts(plan.client, choice.base_url)
+    return [
+        f"Its model requests go through the {which} {upstream.name}, to {upstream.url}. "
+        "The proxy stores the images in them.",
+        *plan.client.proxy_notes(),
+        *(f"Warning: {fault}. {remedy}" for fault, remedy in conflicts),
+    ]
+
+
+def _approval_note(client: Client, approve: bool) -> str:
+    if approve:
+        return f"Our tools run unasked, except {WRITING_TOOL}, which writes files."
+    if client.is_terminal:
+        remedy = f"picledger connect {client.name} --approve"
+        return f"For a headless run, use `{remedy}`: {client.headless_needs}."
+    return (
+        "It asks before it runs a tool. Its own dialog can allow that for good; --approve cannot."
+    )
