@@ -41,11 +41,12 @@ def call_tool(app, name, arguments):
         ("picks", PICK | {"ttl_seconds": 60}, "ttl_seconds", "ttlSeconds"),
         ("picks", pick_with(multiple=True), "questions[0].multiple", "multi_select"),
         ("picks", pick_with({"caption": "a"}), "questions[0].options[0].caption", "description"),
-        ("picks/x/answer", {"answers": [{"id": "q", "text": "a"}]}, "answers[0].text", "custom"),
+        ("picks/{}/answer", {"answers": [{"id": "q", "text": "a"}]}, "answers[0].text", "custom"),
         ("once/project", {"session_id": "a"}, "session_id", "sessionId"),
     ],
 )
 def test_an_unknown_field_is_refused_by_name(app, route, body, field, advice):
+    route = route.format(app.ask({"id": "q", "question": "?"})["id"])
     refusal = app.api.post(f"/api/{route}", json=body)
     assert advice in problem(refusal, 400, "invalid_request")
     assert field in (None, refusal.json()["field"])
@@ -66,7 +67,7 @@ def test_a_query_on_a_write_is_refused(app, route):
     ("path", "detail"),
     [
         ("/api/picks/x?timeout=1", 'takes only wait, but got "timeout"'),
-        ("/api/images/x?width=9", 'takes only size, for, region, but got "width"'),
+        ("/api/images/x?width=9", 'takes only size, for, region, maxBytes, but got "width"'),
         ("/api/images/x?for=x", "for: "),
     ],
 )

@@ -22,7 +22,7 @@ def test_get_and_head(server, link):
         assert headers["content-type"] == "image/png"
         assert headers["cache-control"] == "private, max-age=86400"
         assert headers["x-content-type-options"] == "nosniff"
-        assert headers["content-disposition"] == "inline"
+        assert headers["content-disposition"] == 'inline; filename="image.png"'
         assert "sandbox" in headers["content-security-policy"]
     problem(server.web.post(url), 405, "method_not_allowed")
 

@@ -87,8 +87,8 @@ def max_age(response):
     [
         ({}, "images: is required"),
         ([], "the body: expected `object`"),
-        ({"images": []}, "1 to 9"),
-        ({"images": [{"image": SOURCE}] * 10}, "1 to 9"),
+        ({"images": []}, "1 to 50"),
+        ({"images": [{"image": SOURCE}] * 51}, "1 to 50"),
         ({"images": [{"image": SOURCE}, {}]}, "images[1].image: is required"),
         ({"images": [{"image": SOURCE, "caption": 1}]}, "images[0].caption"),
         ({"images": [{"image": SOURCE}], "ttlSeconds": -1}, "ttlSeconds"),
@@ -159,7 +159,7 @@ def test_a_session_is_deleted_however_its_path_is_spelled(server, session, path)
 def test_the_schema_states_what_a_request_must_be(server):
     schemas = expect(server.web.get("/schema/openapi.json"))["components"]["schemas"]
     show = schemas["ShowRequest"]["properties"]
-    assert (show["images"]["minItems"], show["images"]["maxItems"]) == (1, 9)
+    assert (show["images"]["minItems"], show["images"]["maxItems"]) == (1, 50)
     assert show["ttlSeconds"]["anyOf"][0]["exclusiveMinimum"] == 0
     assert schemas["Option"]["properties"]["label"]["minLength"] == 1
     assert schemas["Source"]["additionalProperties"] is False

@@ -1,9 +1,7 @@
 """`url` sources."""
 
 import asyncio
-import base64
 import gzip
-import hashlib
 import os
 import socket
 import time
@@ -18,14 +16,11 @@ from service.errors import SourceUnavailable, UrlNotAllowed
 from service.images.sources import urls
 from tests.support.api import problem
 from tests.support.origin import origin
-from tests.support.pictures import encoded, png, quadrants
+from tests.support.pictures import png
 from tests.support.service import Home
 from tests.support.tls import Authority
 
 PNG = png(3)
-ID = hashlib.sha256(PNG).hexdigest()
-JPEG = encoded(quadrants(), "JPEG")
-BASE64 = base64.b64encode(PNG).decode()
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +39,7 @@ def test_redirects_are_followed_five_times(server):
         handler.answer(302, Location=f"/{left - 1}") if left else handler.answer(body=PNG)
 
     with origin(count_down) as url:
-        assert server.web.get(server.show({"url": f"{url}/5"})["images"][0]["url"]).content == png()
+        assert server.web.get(server.show({"url": f"{url}/5"})["images"][0]["url"]).content == PNG
         assert "redirects" in problem(
             server.try_show({"url": f"{url}/6"}), 422, "source_unavailable"
         )
