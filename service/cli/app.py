@@ -20,6 +20,8 @@ COMMANDS = {
     "ask": "ask",
     "get": "get",
     "open": "library",
+    "connect": "connect",
+    "disconnect": "connect",
     "ls": "inspect",
     "stats": "inspect",
     "pin": "remove",
