@@ -1,5 +1,6 @@
 """Who is asking for an operation."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from service.links import Links
 from storage.ledger import Transaction
 from storage.schema import ADMIN
 from storage.tables import audit
+
+USER_NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,63}")
 
 _AUDIT_CHARACTERS = 4_000
 

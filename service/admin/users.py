@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from msgspec import UNSET
 
-from service.caller import Caller
+from service.caller import USER_NAME, Caller
 from service.config import tokens as home_tokens
 from service.config.settings import ENV_PREFIX, Settings
 from service.errors import InvalidRequest, NotFound, Unauthorized, quoted
@@ -28,8 +28,6 @@ from storage.store import Store
 from storage.tables import audit, users
 from storage.tables.users import User
 
-_NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,63}")
-
 
 async def me(caller: Caller, store: Store) -> Me:
     if (user := await store.ledger.read(users.find, caller.name)) is None:
@@ -45,7 +43,7 @@ async def read_all(caller: Caller, store: Store) -> list[UserView]:
 async def add(caller: Caller, store: Store, request: NewUser) -> NewToken:
     """Raises `InvalidRequest` if the name is malformed, or was ever used."""
     caller.require_admin()
-    if not _NAME.fullmatch(name := request.name.strip().lower()):
+    if not USER_NAME.fullmatch(name := request.name.strip().lower()):
         raise InvalidRequest("use up to 64 letters, digits and . _ @ -", field="name")
     token, expires_at = tokens.new_secret(), _deadline(request.expires_in_seconds)
     user = User(
@@ -143,7 +141,7 @@ async def _change(
 
 def _find(tx: Transaction, name: str, *, to_change: bool = True) -> User:
     wanted = name.strip().lower()
-    if _NAME.fullmatch(wanted) and (user := users.find(tx, wanted, to_change=to_change)):
+    if USER_NAME.fullmatch(wanted) and (user := users.find(tx, wanted, to_change=to_change)):
         return user
     raise NotFound(f"there is no user {quoted(name)}; `picledger users` lists them")
 

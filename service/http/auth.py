@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, TypeAlias, cast
 
-from litestar.connection import ASGIConnection
 from litestar.datastructures import State
 from litestar.di import NamedDependency, Provide
 from litestar.handlers import BaseRouteHandler
@@ -13,11 +12,9 @@ from service.caller import Caller
 from service.errors import Unauthorized
 from service.http import asgi, cookies
 from service.http.forwarded import LinkBases, client_address
-from service.http.request import AppRequest
+from service.http.request import AppRequest, Connection
 from service.links import Links
 from service.runtime import Runtime
-
-Connection = ASGIConnection[Any, Any, Any, Any]
 
 CallerDep: TypeAlias = NamedDependency[SkipValidation[Caller]]
 RuntimeDep: TypeAlias = NamedDependency[SkipValidation[Runtime]]

@@ -1,16 +1,13 @@
 """The sign-in cookie, and the proof of origin that goes with it."""
 
-from typing import Any
 from urllib.parse import urlsplit
 
-from litestar.connection import ASGIConnection
 from litestar.datastructures import Cookie
 
 from service.errors import OriginNotAllowed
+from service.http.request import Connection
 from service.links import Links
 from service.users.access import COOKIE_LIFETIME
-
-Connection = ASGIConnection[Any, Any, Any, Any]
 
 
 def make(name: str, value: str, connection: Connection) -> Cookie:

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from typing import Any, TypeVar, cast
 
 from litestar import Request
+from litestar.connection import ASGIConnection
 from litestar.params import QueryParameter
 from litestar.types import ASGIApp, Receive, Scope, Send
 
@@ -18,6 +19,8 @@ from service.images.intake import Body
 from service.schemas import parsing
 
 T = TypeVar("T")
+
+Connection = ASGIConnection[Any, Any, Any, Any]
 
 REFUSAL_IF_LARGE = "refusal_if_large"
 """A guard puts a `Problem` in the request's state by this name, so that no large body is read."""

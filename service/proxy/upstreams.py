@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from service.caller import HOME_OWNER, Identity
+from service.caller import HOME_OWNER, USER_NAME, Identity
 from service.config.tokens import CurrentToken
 from service.errors import Unauthorized, Unavailable
 from storage.errors import StoreError
@@ -23,7 +23,7 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 # How long a request waits for the ledger before it goes on without.
 LEDGER_SECONDS = 2
 
-_KEY = re.compile(r"(?:([a-z0-9._@-]{1,64})\.)?[0-9a-f]{32}")
+_KEY = re.compile(rf"(?:({USER_NAME.pattern})\.)?[0-9a-f]{{32}}")
 
 
 def key_for(upstream: Upstream, user: str, secret: str) -> str:

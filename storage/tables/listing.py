@@ -30,6 +30,7 @@ class Query:
     limit: int
     owner: str | None = None
     text: str | None = None
+    """As `search.fold` gives it."""
     session_id: str | None = None
     since: int | None = None
     until: int | None = None

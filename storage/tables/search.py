@@ -29,18 +29,17 @@ def search_text(texts: Iterable[str | None]) -> str:
     return "\n".join(fold(text) for text in texts if text)
 
 
-def contains(searched: ColumnElement[str], text: str) -> ColumnElement[bool]:
-    return searched.contains(fold(text), autoescape=True)
+def contains(searched: ColumnElement[str], folded: str) -> ColumnElement[bool]:
+    return searched.contains(folded, autoescape=True)
 
 
 def narrow_shows(
-    tx: Transaction, query: Select[Any], text: str, until: int | None, count: int
+    tx: Transaction, query: Select[Any], folded: str, until: int | None, count: int
 ) -> Select[Any] | None:
-    """Ids among which are the newest `count` shows of `query` that hold `text`.
+    """Ids among which are the newest `count` shows of `query` that hold the text `folded`.
 
     None if the index is of no help. `query` selects from `shows`, none newer than `until`.
     """
-    folded = fold(text)
     if tx.dialect.name != "sqlite" or len(folded) < 3:
         return None
     if (
@@ -51,7 +50,7 @@ def narrow_shows(
     trigrams = " ".join('"{}"'.format(folded[at : at + 3].replace('"', '""')) for at in starts)
     end = (max(0, min(_LAST_MOMENT, _LAST_MOMENT if until is None else until)) + 1) << _KEY_BITS
     is_wanted = query.where(
-        shows.c.id == _KEYS.c.show_id, contains(shows.c.search_text, text)
+        shows.c.id == _KEYS.c.show_id, contains(shows.c.search_text, folded)
     ).exists()
     matches = (
         select(_KEYS.c.show_id)

@@ -10,7 +10,7 @@ from service import limits
 from service.caller import Caller
 from service.http import auth, forms
 from service.http.auth import CallerDep, Id, RuntimeDep
-from service.http.request import REFUSAL_IF_LARGE, AppRequest
+from service.http.request import REFUSAL_IF_LARGE, AppRequest, Connection
 from service.picks.operations import Picks, already_closed
 from service.schemas.picks import AnswerRequest, PickRequest, PickView
 
@@ -19,12 +19,12 @@ Wait = Annotated[
 ]
 
 
-def _visitor(connection: auth.Connection) -> Caller:
+def _visitor(connection: Connection) -> Caller:
     return Caller(None, auth.caller_of(connection).links)
 
 
-def _answer_options(caller_of: Callable[[auth.Connection], Caller]) -> dict[str, Any]:
-    async def find_pick_first(connection: auth.Connection, _: object) -> None:
+def _answer_options(caller_of: Callable[[Connection], Caller]) -> dict[str, Any]:
+    async def find_pick_first(connection: Connection, _: object) -> None:
         """Only a pending pick takes a large body. A small one may repeat the winning answer."""
         picks: Picks = connection.app.state.runtime.picks
         pick = await picks.get(caller_of(connection), connection.path_params["id"])
