@@ -23,6 +23,7 @@ _SUBTYPES = {
     "TIFF": ("tiff", "tif"),
     "BMP": ("bmp", "x-ms-bmp", "x-bmp"),
     "ICO": ("x-icon", "ico", "vnd.microsoft.icon"),
+    "SVG": ("svg+xml", "svg", "svgz", "svg+xml-compressed"),
     "PDF": ("pdf", "x-pdf"),
 }
 # These are drawn by a renderer, and stored as PNG.

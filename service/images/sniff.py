@@ -1,14 +1,14 @@
 """Telling a file's format from its bytes."""
 
 from service.errors import MediaTypeMismatch, UnsupportedImage, quoted
-from service.images import libmagic
+from service.images import libmagic, svg_text
 from service.images.formats import VECTOR_FORMATS, format_named, media_type_of
 
 _HEAD_BYTES = 2048
+_BEFORE_PDF = b"\xef\xbb\xbf \t\r\n"  # what a web script may print before the file
 
-_ACCEPTED = "the accepted formats are PNG, JPEG, WebP, GIF, HEIC, AVIF, TIFF, BMP, ICO and PDF"
+_ACCEPTED = "the accepted formats are PNG, JPEG, WebP, GIF, HEIC, AVIF, TIFF, BMP, ICO, SVG and PDF"
 _IN_WORDS = {
-    "image/svg+xml": "an SVG drawing, which must be rendered to PNG first",
     "text/html": "an HTML page",
     "text/plain": "plain text",
     "application/octet-stream": "data of no known type",
@@ -21,7 +21,13 @@ def sniff(data: bytes | bytearray) -> str:
         raise UnsupportedImage(f"the file is empty; {_ACCEPTED}")
     found = libmagic.media_type(head)
     format_name = format_named(found)
-    if format_name is None:
+    if format_name in (None, "SVG"):  # libmagic misses many an SVG, and sees some in other files
+        if svg_text.is_svg(data):
+            return "SVG"
+        if head.lstrip(_BEFORE_PDF).startswith(b"%PDF-"):
+            return "PDF"
+    if format_name is None or format_name == "SVG":
+        found = "text/html" if format_name else found
         what = f"{_IN_WORDS[found]} ({found})" if found in _IN_WORDS else found
         raise UnsupportedImage(f"this is {what}; {_ACCEPTED}")
     # AVIF may lead with HEIF's generic brand, and list its own after it.

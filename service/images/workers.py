@@ -15,7 +15,7 @@ from service.concurrency.spool import Bytes
 from service.concurrency.tasks import BackgroundTasks
 from service.errors import CorruptImage, TooLarge, problem_with_code
 from service.images import jobs
-from service.images.formats import format_named
+from service.images.formats import VECTOR_FORMATS, format_named
 from service.images.worker_process import WorkerProcess
 from service.schemas.images import ModelRendition, Region
 from storage.tables.images import Image
@@ -115,23 +115,30 @@ class PixelWorkers:
     async def _run(self, lane: _Lane, job: jobs.Job, load: Load) -> tuple[jobs.Result, bytes]:
         async with lane.slots:
             data, is_reusable = await load(), False
+            seconds = self._seconds_for(job, len(data), lane)
             idle = self._take_idle()
             worker = idle or await WorkerProcess.start()
             try:
-                async with asyncio.timeout(self._time_limit):
+                async with asyncio.timeout(seconds):
                     if not idle:
                         await worker.wait_until_ready()
                     answer = await worker.run(job, data)
                 is_reusable = lane.max_cost is not None  # only exiting surely frees its memory
                 return answer
             except TimeoutError:
-                raise TooLarge(f"the image took over {self._time_limit:g} s to decode") from None
+                raise TooLarge(f"the image took over {seconds:g} s to decode or draw") from None
             finally:
                 if is_reusable:
                     loop = asyncio.get_running_loop()
                     self._idle[worker] = loop.call_later(self._idle_seconds, self._end, worker)
                 else:
                     self._end(worker)
+
+    def _seconds_for(self, job: jobs.Job, file_bytes: int, lane: _Lane) -> float:
+        if job.format_name not in VECTOR_FORMATS:
+            return self._time_limit
+        shares = 1 + file_bytes // _SMALL_FILE_BYTES + (2 if lane.max_cost is None else 0)
+        return min(self._time_limit, shares * limits.RENDER_SECONDS)
 
     def _take_idle(self) -> WorkerProcess | None:
         """The most recently used, so that the others get to end."""

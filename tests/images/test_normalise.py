@@ -13,15 +13,20 @@ from service.errors import CorruptImage, TooLarge, UnsupportedImage
 from service.images.codecs import normalise as normalising
 from service.images.codecs import renditions
 from service.images.jobs import CostExceeded
-from service.images.sniff import sniff
 from tests.support.outside import program
-from tests.support.pictures import chunk, distance, encoded, noise, opened, png, quadrants
+from tests.support.pictures import (
+    animation,
+    chunk,
+    distance,
+    encoded,
+    noise,
+    normalised,
+    opened,
+    png,
+    quadrants,
+)
 
 SECRET = b"48.8584N,2.2945E"
-
-
-def normalise(data):
-    return normalising.normalise(data, sniff(data))
 
 
 def exif(orientation=1):
@@ -29,11 +34,6 @@ def exif(orientation=1):
     block[0x0112] = orientation
     block[0x010E] = SECRET.decode()
     return block.tobytes()
-
-
-def animation(format_name, **options):
-    frames = [noise(seed, (16, 8)) for seed in range(3)]
-    return encoded(frames[0], format_name, save_all=True, append_images=frames[1:], **options)
 
 
 def segment(marker, body):
@@ -71,7 +71,7 @@ WITH_METADATA = {
 def test_metadata_goes_and_nothing_else_changes(case):
     clean, tagged = WITH_METADATA[case]
     assert SECRET in tagged
-    assert normalise(tagged).data == normalise(clean).data == clean
+    assert normalised(tagged).data == normalised(clean).data == clean
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -79,7 +79,7 @@ def test_metadata_goes_and_nothing_else_changes(case):
 def test_every_orientation_ends_upright(format_name, orientation):
     given = encoded(quadrants(), format_name, exif=exif(orientation))
     expected = ImageOps.exif_transpose(opened(encoded(quadrants(), exif=exif(orientation))))
-    result = normalise(given)
+    result = normalised(given)
     stored = opened(result.data)
     assert result.size == expected.size
     assert (
@@ -89,7 +89,7 @@ def test_every_orientation_ends_upright(format_name, orientation):
 
 
 def test_a_rotated_animation_keeps_its_frames_and_timing():
-    result = normalise(animation("PNG", exif=exif(6), duration=[50, 200, 70]))
+    result = normalised(animation("PNG", exif=exif(6), duration=[50, 200, 70]))
     stored = opened(result.data)
     assert (result.media_type, result.size, result.frames) == ("image/webp", (8, 16), 3)
     stored.seek(1)
@@ -101,13 +101,13 @@ def test_a_colour_profile_stays():
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     for format_name in ("JPEG", "PNG", "WEBP", "TIFF"):
         given = encoded(quadrants(), format_name, icc_profile=profile, exif=exif())
-        assert opened(normalise(given).data).info["icc_profile"] == profile
+        assert opened(normalised(given).data).info["icc_profile"] == profile
 
 
 def test_a_gamut_named_by_number_becomes_a_profile():
     srgb = encoded(Image.new("RGB", (16, 16), (200, 100, 50)), "AVIF", quality=100)
-    stored = opened(normalise(srgb.replace(b"nclx\0\1", b"nclx\0\x0c")).data)
-    assert "icc_profile" not in opened(normalise(srgb).data).info
+    stored = opened(normalised(srgb.replace(b"nclx\0\1", b"nclx\0\x0c")).data)
+    assert "icc_profile" not in opened(normalised(srgb).data).info
     profile = ImageCms.ImageCmsProfile(io.BytesIO(stored.info["icc_profile"]))
     shown = ImageCms.profileToProfile(stored, profile, ImageCms.createProfile("sRGB"))
     assert distance(shown, Image.new("RGB", (1, 1), (215, 93, 31))) < 3  # that colour in Display P3
@@ -117,7 +117,7 @@ def test_a_gamut_named_by_number_becomes_a_profile():
 def test_deep_grey_keeps_its_gradient(mode):
     ramp = Image.linear_gradient("L")
     deep = ramp.convert("I").point(lambda value: value * 257).convert(mode)
-    assert distance(opened(normalise(encoded(deep, "TIFF")).data), ramp) < 1
+    assert distance(opened(normalised(encoded(deep, "TIFF")).data), ramp) < 1
 
 
 @pytest.mark.parametrize(("black", "white"), [(0, 1), (0, 1.02), (0, 10), (-1, 1)])
@@ -126,7 +126,7 @@ def test_floats_are_shown_over_their_range(black, white):
     floats = ramp.convert("F").point(lambda value: value * ((white - black) / 255) + black)
     floats.putpixel((0, 0), float("nan"))
     floats.putpixel((1, 0), float("inf"))
-    assert distance(opened(normalise(encoded(floats, "TIFF")).data), ramp) < 1
+    assert distance(opened(normalised(encoded(floats, "TIFF")).data), ramp) < 1
 
 
 def test_a_tiffs_preview_is_not_its_page():
@@ -135,7 +135,7 @@ def test_a_tiffs_preview_is_not_its_page():
         for size, is_preview in [((8, 4), 1), ((64, 32), 0)]:
             quadrants(size).save(pages, "TIFF", tiffinfo={254: is_preview})
             pages.newFrame()
-    assert normalise(file.getvalue()).size == (64, 32)
+    assert normalised(file.getvalue()).size == (64, 32)
 
 
 def test_a_large_arithmetic_jpeg_is_converted():
@@ -144,7 +144,7 @@ def test_a_large_arithmetic_jpeg_is_converted():
         [program("jpegtran"), "-arithmetic"], input=baseline, capture_output=True
     ).stdout
     assert len(coded) > 65_536
-    stored = normalise(coded).data
+    stored = normalised(coded).data
     assert b"\xff\xc0" in stored[:1000]
     assert distance(opened(stored), opened(baseline)) < 2
 
@@ -174,14 +174,14 @@ def gif_of(width, height, frames, frame_size=(1, 1)):
 def test_only_the_first_of_a_pngs_profiles_is_kept():
     profile = chunk(b"iCCP", b"p\0\0" + zlib.compress(bytes(1000)))
     assert (
-        normalise(png()[:33] + profile * 3 + png()[33:]).data == png()[:33] + profile + png()[33:]
+        normalised(png()[:33] + profile * 3 + png()[33:]).data == png()[:33] + profile + png()[33:]
     )
 
 
 def test_a_palette_png_without_its_palette_is_refused():
     indexed = encoded(quadrants().convert("P"))
     with pytest.raises(CorruptImage, match="palette"):
-        normalise(indexed.replace(b"PLTE", b"pLTE"))
+        normalised(indexed.replace(b"PLTE", b"pLTE"))
 
 
 def test_a_gif_with_a_frame_beside_its_canvas_has_a_thumbnail():
@@ -190,7 +190,7 @@ def test_a_gif_with_a_frame_beside_its_canvas_has_a_thumbnail():
         .replace(b"\0," + bytes(4), b"\0,\x09" + bytes(3))
         .replace(b"\0,\x09", b"\0,\0", 1)
     )
-    assert opened(renditions.thumbnail(normalise(stray).data, "GIF")).size == (4, 4)
+    assert opened(renditions.thumbnail(normalised(stray).data, "GIF")).size == (4, 4)
 
 
 FRAME_AT = JPEG.index(b"\xff\xc2") + 5
@@ -223,7 +223,7 @@ def test_the_cost_of_an_icon_is_known_before_its_picture_is_decoded():
 def test_a_small_file_that_declares_too_much_is_refused(case):
     data, limit = OVERSIZED[case]
     with pytest.raises(TooLarge, match=limit):
-        normalise(data)
+        normalised(data)
 
 
 SEEDS = [tagged for _, tagged in WITH_METADATA.values()] + [
@@ -249,17 +249,10 @@ def damaged(draw):
 @given(damaged())
 def test_damage_gives_a_stable_image_or_a_clear_refusal(data):
     try:
-        result = normalise(data)
+        result = normalised(data)
     except (CorruptImage, UnsupportedImage, TooLarge):
         return
-    assert normalise(result.data) == result
-
-
-@pytest.mark.parametrize("whole", [JPEG, GIF, png(), animation("WEBP")], ids=sniff)
-def test_no_cut_file_passes(whole):
-    for length in range(0, len(whole), 7):
-        with pytest.raises((CorruptImage, UnsupportedImage)):
-            normalise(whole[:length])
+    assert normalised(result.data) == result
 
 
 @pytest.mark.parametrize(
@@ -281,13 +274,13 @@ def test_no_cut_file_passes(whole):
 )
 def test_a_conversion_stays_within_the_size_limit(monkeypatch, given, media_type, is_exact):
     monkeypatch.setattr(limits, "IMAGE_BYTES", 60_000)
-    result = normalise(given())
+    result = normalised(given())
     assert (result.media_type, len(result.data) <= 60_000) == (media_type, True)
     assert opened(result.data).mode == opened(given()).mode
     assert (opened(result.data).tobytes() == opened(given()).tobytes()) is is_exact
     monkeypatch.setattr(limits, "IMAGE_BYTES", 100)
     with pytest.raises(TooLarge, match="converted"):
-        normalise(given())
+        normalised(given())
 
 
 def with_alpha(image):

@@ -3,8 +3,13 @@ import base64
 import pytest
 from PIL import Image, ImageDraw
 
+from service.errors import InvalidRequest
+from service.images.codecs import renditions
+from storage.lifecycle import adding
 from tests.support.api import problem
+from tests.support.drawings import DATA
 from tests.support.pictures import distance, encoded, opened, png, quadrants
+from tests.support.processes import run
 
 
 def for_model(server, data, **query):
@@ -69,3 +74,54 @@ def test_a_lost_thumbnail_is_made_again(home):
     again = server.web.get(url)
     assert (again.content, again.headers["etag"]) == (first.content, first.headers["etag"])
     assert file.read_bytes() == first.content
+
+
+@pytest.mark.parametrize(
+    ("size", "expected", "note"),
+    [
+        ((1, 1), (32, 32), "The image is 1x1 pixels. It was enlarged to 32x32."),
+        ((300, 10), (1200, 40), "enlarged to 1200x40"),
+        ((1, 5000), (32, 2000), "1x5000 pixels. It was scaled down to 1x2000"),
+        ((5000, 1), (2000, 32), "The white strip below it is padding."),
+    ],
+)
+def test_no_side_is_too_short_for_a_model(size, expected, note):
+    rendition = renditions.for_model(png(1, size), "PNG")
+    assert (opened(rendition.data).size, note in rendition.note) == (expected, True)
+
+
+def test_a_rendition_keeps_to_the_bytes_that_were_asked_for():
+    photo = png(1, (400, 400))
+    assert 5000 < len(renditions.for_model(photo, "PNG", max_bytes=10_000).data) <= 10_000
+    with pytest.raises(InvalidRequest, match="maxBytes: the smallest"):
+        renditions.for_model(photo, "PNG", max_bytes=100)
+
+
+def test_only_a_very_tall_images_thumbnail_is_cut_to_its_top():
+    def thumbnail(image, format_name="PNG", **options):
+        return opened(renditions.thumbnail(encoded(image, format_name, **options), format_name))
+
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    page = quadrants((600, 3000))
+    for top in (thumbnail(page), thumbnail(page.rotate(90, expand=True), "JPEG", exif=exif)):
+        assert top.size == (480, 640)
+        assert distance(top, page.crop((0, 0, 600, 800))) < 4
+    assert thumbnail(quadrants((600, 1300))).size == (295, 640)
+    assert thumbnail(quadrants((3200, 300))).size == (640, 60)
+
+
+def test_a_stored_sliver_is_made_again(home):
+    page = quadrants((600, 3000))
+    app = home.app()
+    image = app.show(encoded(page))["images"][0]
+    with home.store() as store:
+        sliver = encoded(page.resize((128, 640)), "WEBP")
+        run(adding.add_thumbnail(store, image["id"], sliver, None))
+    assert opened(app.web.get(image["url"] + "?size=thumb").content).size == (480, 640)
+
+
+def test_a_worker_draws_an_svg_and_a_pdf(server):
+    for name, size in [("graphviz.svg", (576, 262)), ("matplotlib.pdf", (1000, 667))]:
+        image = server.show((DATA / name).read_bytes())["images"][0]
+        assert (image["mediaType"], (image["width"], image["height"])) == ("image/png", size)

@@ -8,7 +8,8 @@ import zlib
 
 from PIL import Image, ImageChops, ImageStat
 
-import service.images.codecs.decode  # noqa: F401  (registers the HEIF decoder)
+from service.images.codecs.normalise import normalise  # also registers the HEIF decoder
+from service.images.sniff import sniff
 
 
 def encoded(image, format_name="PNG", **options):
@@ -41,6 +42,11 @@ def chunk(kind, body=b""):
     return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
 
+def animation(format_name, **options):
+    frames = [noise(seed, (16, 8)) for seed in range(3)]
+    return encoded(frames[0], format_name, save_all=True, append_images=frames[1:], **options)
+
+
 def data_uri(data, label="image/png"):
     return f"data:{label};base64,{base64.b64encode(data).decode()}"
 
@@ -49,6 +55,10 @@ def opened(data):
     image = Image.open(io.BytesIO(data))
     image.load()
     return image
+
+
+def normalised(data, **options):
+    return normalise(data, sniff(data), **options)
 
 
 def distance(a, b):

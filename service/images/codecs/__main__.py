@@ -7,11 +7,14 @@ import sys
 import msgspec
 
 from service import limits
-from service.errors import Problem
+from service.errors import Problem, TooLarge
 from service.images import jobs
 from service.images.codecs import marks, normalise, renditions
-from service.images.formats import format_named
+from service.images.formats import VECTOR_FORMATS, format_named
 from storage import platform
+
+# No header tells what an SVG or a PDF will allocate. This holds five of the largest canvas.
+_RENDER_BYTES = 2048 * limits.MIB
 
 
 def main() -> None:
@@ -25,9 +28,20 @@ def main() -> None:
         job = msgspec.msgpack.decode(requests.read(header_bytes), type=jobs.Job)
         # The server enforces the time limit. This ends a stuck worker whose server was killed.
         faulthandler.dump_traceback_later(2 * limits.DECODE_SECONDS, exit=True)
+        _limit_memory(_RENDER_BYTES if job.format_name in VECTOR_FORMATS else None)
         answers.writelines(jobs.pack(*_run(job, requests.read(data_bytes))))
         answers.flush()
         faulthandler.cancel_dump_traceback_later()
+
+
+def _limit_memory(most: int | None) -> None:
+    """Only Linux counts a process's large allocations toward this limit."""
+    if sys.platform == "linux":
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        is_lower = most is not None and (hard == resource.RLIM_INFINITY or most < hard)
+        resource.setrlimit(resource.RLIMIT_DATA, (most if most and is_lower else hard, hard))
 
 
 def _run(job: jobs.Job, data: bytes) -> tuple[jobs.Result, bytes]:
@@ -54,6 +68,8 @@ def _run(job: jobs.Job, data: bytes) -> tuple[jobs.Result, bytes]:
                 return jobs.Done(copy.media_type, copy.size), copy.data
     except jobs.CostExceeded as error:
         return jobs.TooCostly(error.cost), b""
+    except MemoryError:
+        return jobs.Refused(TooLarge.code, "this image takes too much memory to draw", None), b""
     except Problem as problem:
         return jobs.Refused(problem.code, problem.reason, problem.field), b""
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from PIL import Image
 
 from service import limits
-from service.errors import InvalidRequest, TooLarge
+from service.errors import CorruptImage, InvalidRequest, TooLarge, UnsupportedImage
 from service.images import jobs
-from service.images.codecs import colour, decode, encode, exif
+from service.images.codecs import colour, decode, encode, exif, jpeg_end
 from service.images.codecs.strip import Stripped, gif, jpeg, png, webp
 from service.images.formats import media_type_of
 
@@ -47,6 +48,11 @@ def normalise(
             f"there is no page {page}; only a PDF has pages, and this is {format_name}",
             field="page",
         )
+    if format_name == "SVG":
+        from service.images.codecs import svg  # slow to import
+
+        picture = svg.render(data, partial(_embedded, max_cost=max_cost), max_cost)
+        return normalise(*_convert(picture, Stripped(b"")))
     if format_name == "ICO":
         jobs.require_affordable(decode.icon_pixels(data), 1, len(data), max_cost)
     if format_name in _FILTERS:
@@ -57,13 +63,26 @@ def normalise(
         _require_side_within_limit(image)
         pixels = image.width * image.height
         jobs.require_affordable(pixels, decode.frame_count(image), len(data), max_cost)
-        if stripped.browser_safe:
+        if stripped.lacked_end:
+            converted = jpeg_end.without_trailer(stripped.data), format_name
+        elif stripped.browser_safe:
             size = encode.upright_size(image.size, stripped.orientation)
             frames = len(decode.animation(image))
             decode.decode_fully(image)
             return Normalised(stripped.data, media_type_of(format_name), size, frames)
-        converted = _convert(image, stripped)
+        else:
+            converted = _convert(image, stripped)
     return normalise(*converted)
+
+
+def _embedded(data: bytes, max_cost: int | None) -> bytes | None:
+    """An image inside an SVG. A broken one is left out, as in a browser."""
+    from service.images.sniff import sniff_raster  # slow to import
+
+    try:
+        return normalise(data, sniff_raster(data), max_cost).data
+    except (CorruptImage, UnsupportedImage):
+        return None
 
 
 def _require_side_within_limit(image: Image.Image) -> None:

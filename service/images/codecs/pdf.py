@@ -17,6 +17,7 @@ _SCALE = 200 / 72
 # A small figure is drawn larger than that, and a poster smaller.
 _SHORTEST_LONG_SIDE = 1000
 _MOST_PIXELS = 30_000_000
+_ENDINGS = (b"%%EOF", b"startxref", b"trailer")
 
 
 def render(data: bytes, number: int, max_cost: int | None) -> tuple[Image.Image, int]:
@@ -40,6 +41,9 @@ def render(data: bytes, number: int, max_cost: int | None) -> tuple[Image.Image,
 
 @contextmanager
 def _opened(data: bytes) -> Iterator[pypdfium2.PdfDocument]:
+    # PDFium may open the first half of a file, and draw what is missing as blank pages.
+    if data.rfind(b" 0 obj") > max(data.rfind(end) for end in _ENDINGS):
+        raise CorruptImage("this PDF is damaged: it is cut short")
     try:
         with closing(pypdfium2.PdfDocument(data)) as document:
             yield document

@@ -7,6 +7,7 @@ from PIL import Image
 from service.images.codecs import colour, encode
 
 _JPEG_QUALITIES = (90, 75, 50)
+_BACKDROPS = {"white": "white", "dark grey": "#303030"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +55,14 @@ def flatten(image: Image.Image) -> tuple[Image.Image, str | None]:
         return image, None
     alpha = image.getchannel("A")
     shades = image.convert("L").histogram(alpha.point(lambda value: 255 if value > 127 else 0))
-    name, fill = (
-        ("dark grey", "#303030") if sum(shades[224:]) > sum(shades[:224]) else ("white", "white")
-    )
-    canvas = Image.new("RGB", image.size, fill)
-    canvas.paste(image, mask=alpha)
-    return canvas, name
+    name = "dark grey" if sum(shades[224:]) > sum(shades[:224]) else "white"
+    return on_backdrop(image, name), name
+
+
+def on_backdrop(image: Image.Image, name: str) -> Image.Image:
+    canvas = Image.new("RGB", image.size, _BACKDROPS[name])
+    canvas.paste(image, mask=image)
+    return canvas
 
 
 def encode_within(whole: Image.Image, max_bytes: int, min_side: int, *, is_photo: bool) -> Encoded:

@@ -14,6 +14,12 @@ class Stripped:
     browser_safe: bool = True
     """Whether every browser shows `data` as the original was meant. If not it is converted."""
     lossy: bool = False
+    lacked_end: bool = False
+    """A JPEG's last scan had no end marker, so it may be cut short or run into a trailer."""
+
+
+def cut_short(format_name: str) -> CorruptImage:
+    return CorruptImage(f"this {format_name} is damaged: it is cut short")
 
 
 class Reader:
@@ -47,7 +53,7 @@ class Reader:
             raise TooLarge(f"the animation is over the limit of {limits.FRAMES:,} frames")
 
     def cut_short(self) -> CorruptImage:
-        return self.corrupt("it is cut short")
+        return cut_short(self._format_name)
 
     def corrupt(self, reason: str) -> CorruptImage:
         return CorruptImage(f"this {self._format_name} is damaged: {reason}")

@@ -6,6 +6,7 @@ from service.images.codecs import exif
 from service.images.codecs.strip.parts import Reader, Stripped
 
 _PIXELS = {b"VP8 ", b"VP8L", b"ALPH"}
+_PICTURES = {b"VP8 ", b"VP8L", b"ANMF"}
 _APPEARANCE_CHUNKS = {b"ICCP", b"ANIM"}
 _EXIF_AND_XMP_FLAGS = 0x0C
 _FRAME_HEADER_BYTES = 16
@@ -13,11 +14,10 @@ _FRAME_HEADER_BYTES = 16
 
 def strip(data: bytes) -> Stripped:
     file = Reader(data, "WebP")
-    content = file.take(int.from_bytes(file.take(8)[4:], "little"))
     kept = [b"WEBP"]
     orientation = 1
     lossy = False
-    for kind, body in _chunks(content[4:]):
+    for kind, body in _outer_chunks(file):
         lossy = lossy or kind == b"VP8 "
         if kind in _PIXELS or kind in _APPEARANCE_CHUNKS:
             kept.append(_chunk(kind, body))
@@ -31,6 +31,24 @@ def strip(data: bytes) -> Stripped:
         elif kind == b"EXIF":
             orientation = exif.orientation(bytes(body))
     return Stripped(_chunk(b"RIFF", b"".join(kept)), orientation, orientation == 1, lossy)
+
+
+def _outer_chunks(file: Reader) -> Iterator[tuple[bytes, memoryview]]:
+    """Encoders get the file's size wrong. It counts only where nothing else tells the end."""
+    stated_end = 8 + int.from_bytes(file.take(12)[4:8], "little")
+    last, has_picture = b"", False
+    while not file.at_end() and not (file.at == stated_end and has_picture):
+        kind = bytes(file.data[file.at : file.at + 4])
+        length = int.from_bytes(file.data[file.at + 4 : file.at + 8], "little")
+        is_junk = not kind.strip(b" ").isalnum() or file.at + 8 + length > len(file.data)
+        if is_junk and has_picture and kind not in _PICTURES:
+            break
+        last, has_picture = kind, has_picture or kind in _PICTURES
+        yield kind, file.take(8 + length)[8:]
+        file.at += length % 2
+    # Nothing else says how many frames there are. Some encoders count the header in.
+    if last == b"ANMF" and stated_end > file.at + 8:
+        raise file.cut_short()
 
 
 def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:

@@ -1,0 +1,96 @@
+"""The size at which a drawing is rendered, and what goes behind it."""
+
+import math
+from functools import reduce
+from xml.etree.ElementTree import Element
+
+from PIL import Image, ImageChops, ImageFilter
+
+from service import limits
+from service.errors import CorruptImage, TooLarge
+from service.images.codecs import scaling
+from service.images.codecs.svg import values
+
+Size = tuple[float, float]
+
+DEFAULT_SIZE = (300.0, 150.0)  # a browser's
+_SCALE = 2
+_SHORTEST_LONG_SIDE = 512
+# For a drawing that has only a `viewBox`, in units too fine to be meant as pixels.
+_UNSIZED_LONG_SIDE = 4096
+
+_DARK, _PALE = 140, 192
+# The shares of the pixels next to transparency that must be dark, or pale, to need a backdrop.
+_DARK_SHARE, _PALE_SHARE = 0.01, 0.2
+# With less transparency than this, a drawing has a background of its own.
+_CARD_CORNERS = 0.05
+_SURVEY_SIDE = 2000
+
+
+def view_box(root: Element) -> Size | None:
+    parts = [values.length(part) for part in root.get("viewBox", "").replace(",", " ").split()]
+    width, height = (parts[2] or 0, parts[3] or 0) if len(parts) == 4 else (0, 0)
+    return (width, height) if width > 0 and height > 0 else None
+
+
+def stated_size(root: Element) -> Size | None:
+    """In CSS pixels. None if it states neither both sides nor a `viewBox`."""
+    width, height = values.length(root.get("width")), values.length(root.get("height"))
+    if any(side is not None and side <= 0 for side in (width, height)):
+        raise CorruptImage("this SVG has a width or a height of zero, so nothing would be seen")
+    if width and height:
+        return width, height
+    if (box := view_box(root)) is None:
+        return None
+    if width or height:
+        scale = width / box[0] if width else (height or 0) / box[1]
+    else:
+        scale = 1 if _largest_scale(box) >= _SCALE else _UNSIZED_LONG_SIDE / _SCALE / max(box)
+    return box[0] * scale, box[1] * scale
+
+
+def resize(root: Element, size: Size) -> int:
+    """Make the drawing twice its size, or as near as the limits allow. Returns its pixels."""
+    if (largest := _largest_scale(size)) < 1:
+        raise TooLarge(
+            f"this SVG is {size[0]:,.0f}x{size[1]:,.0f}; the limits are "
+            f"{limits.FRAME_PIXELS // 10**6} megapixels and {limits.SIDE_PIXELS:,} pixels a side"
+        )
+    scale = max(_SCALE, math.ceil(_SHORTEST_LONG_SIDE / max(size)))
+    width, height = (math.ceil(round(side * scale, 3)) or 1 for side in size)
+    if _largest_scale((width, height)) < 1:
+        width, height = (max(1, int(side * min(scale, largest))) for side in size)
+    box = view_box(root)
+    if box is None:
+        root.set("viewBox", f"0 0 {size[0]} {size[1]}")
+    if box is None or math.isclose(box[0] / box[1], size[0] / size[1], rel_tol=0.01):
+        root.set("preserveAspectRatio", "none")  # or rounding would leave a clear line at an edge
+    root.attrib.update(width=str(width), height=str(height))
+    return width * height
+
+
+def legible_in_any_theme(drawing: Image.Image) -> Image.Image:
+    """Put black lines on white, and white lines on dark grey. Other drawings stay transparent."""
+    survey = drawing.reduce(math.ceil(max(drawing.size) / _SURVEY_SIDE))
+    drawn = survey.getchannel("A").point(lambda alpha: 255 if alpha > 48 else 0)
+    if min(survey.size) < 3 or drawn.histogram()[0] < _CARD_CORNERS * survey.width * survey.height:
+        return drawing
+    inner = (1, 1, survey.width - 1, survey.height - 1)  # the filter skips the outermost pixels
+    outline = drawn.filter(ImageFilter.FIND_EDGES)
+    dark, pale, total = _count_shades(survey.crop(inner), outline.crop(inner))
+    if pale > max(_PALE_SHARE * total, 4 * dark):
+        return scaling.on_backdrop(drawing, "dark grey")
+    return scaling.on_backdrop(drawing, "white") if dark > _DARK_SHARE * total else drawing
+
+
+def _count_shades(image: Image.Image, mask: Image.Image) -> tuple[int, int, int]:
+    """The pixels that are dark in every channel, those pale in every channel, and all."""
+    channels = image.split()[:3]
+    highest = reduce(ImageChops.lighter, channels).histogram(mask)
+    lowest = reduce(ImageChops.darker, channels).histogram(mask)
+    return sum(highest[:_DARK]), sum(lowest[_PALE:]), sum(highest)
+
+
+def _largest_scale(size: Size) -> float:
+    area = max(1, size[0] * size[1])
+    return min(math.sqrt(limits.FRAME_PIXELS / area), limits.SIDE_PIXELS / max(size))

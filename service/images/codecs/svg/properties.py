@@ -1,0 +1,92 @@
+"""Spelling a CSS declaration as the attributes that resvg and `labels` read."""
+
+import re
+from typing import Any
+
+import tinycss2
+
+from service.images.codecs.svg import colours, values
+
+COLOURS = {"fill", "stroke", "color", "stop-color", "flood-color", "background-color"}
+SIDES = ("top", "right", "bottom", "left")
+
+_PAINT_WORDS = {"none", "inherit", "context-fill", "context-stroke"}
+_NO_VALUE = {"", "initial", "unset", "revert", "undefined", "null"}
+_WEIGHTS = {"bold", "bolder", "lighter"}
+_NAME = re.compile(r"(?!xml)[a-z][a-z-]*")
+_ANGLE_OR_PIXELS = re.compile(r"(?<=[\d.])(px|deg)\b")
+
+
+def attributes(name: str, value: str) -> dict[str, str]:
+    """None at all for a declaration that a browser would ignore, so that an earlier one counts."""
+    if value.lower() in _NO_VALUE or not _NAME.fullmatch(name) or name in ("id", "style", "d"):
+        return {}
+    if name in COLOURS:
+        return _paint(name, value)
+    match name:
+        case "font":
+            return _font(values.words(value))
+        case "background":
+            found = filter(None, map(colours.as_hex, values.words(value)))
+            return {"background-color": next(found, "none")}
+        case "margin" | "padding":
+            top, right, bottom, left = _four(value.split())
+            sides = zip(SIDES, (top, right, bottom, left), strict=True)
+            return {f"{name}-{side}": part for side, part in sides}
+        case "marker":
+            return {f"marker-{end}": _unquoted_urls(value) for end in ("start", "mid", "end")}
+        case "transform":
+            return {name: _ANGLE_OR_PIXELS.sub("", value)}
+        case "mix-blend-mode":  # resvg reads it only as a style
+            return {"style": f"{name}:{value}"}
+    if value.endswith("rem") or value.startswith(("calc(", "min(", "max(", "clamp(")):
+        try:
+            return {name: str(values.number(values.words(value), {}))}
+        except ValueError:
+            return {}
+    if name == "filter":
+        return {name: "".join(map(_with_hex_colours, tinycss2.parse_component_value_list(value)))}
+    return {name: _unquoted_urls(value)}
+
+
+def _with_hex_colours(token: Any) -> str:
+    if token.type == "function" and token.lower_name == "drop-shadow":
+        parts = (colours.as_hex(part) or part.serialize() for part in token.arguments)
+        return f"drop-shadow({''.join(parts)})"
+    return _unquoted_urls(token.serialize())
+
+
+def _paint(name: str, value: str) -> dict[str, str]:
+    if value.lower() == "currentcolor":
+        return {name: "inherit" if name == "color" else "currentColor"}
+    if value.lower() in _PAINT_WORDS:
+        return {name: value.lower()}
+    if value.startswith("url("):
+        return {name: _unquoted_urls(value)}
+    colour = next(map(colours.as_hex, values.words(value)), None)
+    return {name: colour} if colour else {}
+
+
+def _font(tokens: list[Any]) -> dict[str, str]:
+    result = {"font-style": "normal", "font-weight": "normal"}
+    for at, token in enumerate(tokens):
+        if token.type in ("dimension", "percentage"):
+            rest = tokens[at + 1 :]
+            if len(rest) > 1 and rest[0] == "/":
+                result["line-height"], rest = rest[1].serialize(), rest[2:]
+            family = " ".join(word.serialize() for word in rest)
+            return result | attributes("font-size", token.serialize()) | {"font-family": family}
+        word = token.serialize().lower()
+        if token.type == "number" or word in _WEIGHTS:
+            result["font-weight"] = word
+        elif word in ("italic", "oblique"):
+            result["font-style"] = word
+    return {}
+
+
+def _four(parts: list[str]) -> list[str]:
+    return [*parts, parts[1]] if len(parts) == 3 else (parts * 4)[:4]
+
+
+def _unquoted_urls(value: str) -> str:
+    return re.sub(r"""url\(\s*["'](#[^"']*)["']\s*\)""", r"url(\1)", value)

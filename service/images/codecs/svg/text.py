@@ -1,0 +1,121 @@
+"""Giving every character of a drawing a font that has it.
+
+resvg loses letters, or crashes, when one line needs several fonts and a script joins its
+characters. So in such a line each font's run gets a position of its own, and is shaped alone.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element
+
+from service.images.codecs.svg import values
+from service.images.codecs.svg.parse import XML_SPACE
+from service.images.codecs.svg.text_style import FontChooser, Style
+
+_SPANS = ("tspan", "textPath", "a")
+_LEFT_TO_RIGHT_MARK = "\u200e"
+_ANCHORS = {"middle": 0.5, "end": 1}
+# resvg looks for these no further up than an element's parent.
+_BASELINES = ("dominant-baseline", "alignment-baseline")
+
+
+@dataclass
+class _Line:
+    x: str
+    indent: float
+    runs: list[tuple[Element, Style]] = field(default_factory=list)
+
+
+def assign_fonts(root: Element, fonts: FontChooser) -> None:
+    """Raises `UnsupportedImage` if no font has one of its characters."""
+    root.attrib.setdefault("font-family", "sans-serif")
+    _visit(root, Style(fonts))
+    fonts.require_none_missing()
+
+
+def _visit(element: Element, outer: Style) -> None:
+    if element.get("display") == "none":
+        return
+    style = outer.inside(element)
+    if element.get("font-family", "inherit") != "inherit":
+        element.set("font-family", f'"{style.family.name}"')
+    if element.tag in ("text", *_SPANS):
+        element.attrib.update({name: style.get(name) for name in _BASELINES if style.get(name)})
+    for child in element:
+        if len(child) or child.text or "font-family" in child.attrib:
+            _visit(child, style)
+    if element.tag == "text" and any(_needs_rewriting(element, style)):
+        _rewrite(element, style)
+
+
+def _needs_rewriting(element: Element, style: Style) -> Iterator[bool]:
+    text = "".join([element.text or "", *(child.tail or "" for child in element)])
+    yield style.fonts.runs(style.with_case(text), style.family) not in ([], [(style.family, text)])
+    for span in filter(_is_span, element):
+        yield from _needs_rewriting(span, style.inside(span))
+
+
+def _rewrite(text: Element, style: Style) -> None:
+    lines = [_Line("0", 0)]
+    _split(text, style, lines)
+    is_plain = text.find("textPath") is None and not style.get("writing-mode").startswith(
+        ("t", "v")
+    )
+    for line in lines:
+        if is_plain and line.runs and values.length(line.x, whole=1) is not None:
+            _position(line, keeps_spaces=text.get(XML_SPACE) == "preserve")
+
+
+def _split(element: Element, style: Style, lines: list[_Line]) -> None:
+    """Put each run of one font in a span of its own, and list those line by line."""
+    if "x" in element.attrib:
+        indent = values.length(element.get("dx"), em=style.size) or 0
+        lines.append(_Line(element.attrib["x"], indent))
+
+    def spans(text: str | None) -> list[Element]:
+        made = []
+        for family, run in style.fonts.runs(style.with_case(text or ""), style.family):
+            span = Element(
+                "tspan", {name: style.get(name) for name in _BASELINES if style.get(name)}
+            )
+            span.set("font-family", f'"{family.name}"')
+            span.text = run
+            lines[-1].runs.append((span, style.inside(span)))
+            made.append(span)
+        return made
+
+    children, element.text = spans(element.text), None
+    for child in element:
+        if _is_span(child):
+            _split(child, style.inside(child), lines)
+        children += [child, *spans(child.tail)]
+        child.tail = None
+    element[:] = children
+
+
+def _position(line: _Line, *, keeps_spaces: bool) -> None:
+    before = " "
+    for span, _ in line.runs:
+        span.text = re.sub(r"[\t\r\n]", " ", span.text or "")
+        if not keeps_spaces:
+            span.text = re.sub(" +", " ", before + span.text)[1:]
+            before = span.text[-1:] or before
+    runs = [(span, style) for span, style in line.runs if span.text]
+    if runs and not keeps_spaces:
+        runs[-1][0].text = (runs[-1][0].text or "").rstrip(" ")
+    widths = [style.width_of(span.text or "") for span, style in runs]
+    offset = line.indent - sum(widths) * _ANCHORS.get(line.runs[0][1].get("text-anchor"), 0)
+    for (span, _), width in zip(runs, widths, strict=True):
+        span.attrib |= {
+            "x": line.x,
+            "dx": str(offset),
+            "text-anchor": "start",
+            XML_SPACE: "preserve",
+        }
+        span.text = f"{_LEFT_TO_RIGHT_MARK}{span.text}"  # `dx` must move the leftmost character
+        offset += width
+
+
+def _is_span(element: Element) -> bool:
+    return element.tag in _SPANS and element.get("display") != "none"

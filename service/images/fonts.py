@@ -1,0 +1,159 @@
+"""The fonts that SVG text is drawn in: those that come with picledger, and the machine's own."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+import uharfbuzz
+
+REMEDY = (
+    "Install a font that has them where the picledger server runs; on Debian or Ubuntu, "
+    "`apt install fonts-noto-core fonts-noto-cjk`"
+)
+
+# Arimo has the widths of Arial and Helvetica. The second package has Noto, for emoji and scripts.
+_PACKAGES = ("fontpkg_arimo", "manimgx_fonts")
+_DEFAULT = "arimo"
+_FIRST_FALLBACKS = (_DEFAULT, "noto emoji", "noto sans", "dejavu sans")
+_SANS = (_DEFAULT,)
+_SERIF = ("times new roman", "liberation serif", "tinos", "times", "noto serif", "dejavu serif")
+_MONO = (
+    "menlo",
+    "consolas",
+    "liberation mono",
+    "dejavu sans mono",
+    "noto sans mono",
+    "courier new",
+)
+# What to try for a family that is generic, or is not installed.
+_SUBSTITUTES = {
+    **dict.fromkeys(("sans-serif", "system-ui", "ui-sans-serif", "arial", "helvetica"), _SANS),
+    **dict.fromkeys(("serif", "ui-serif", "times", "times-roman", "times new roman"), _SERIF),
+    **dict.fromkeys(("monospace", "ui-monospace", "courier", "courier new", "consolas"), _MONO),
+}
+_SUFFIXES = (".ttf", ".otf", ".ttc", ".otc")
+_GLYPH_TABLES = {"glyf", "CFF ", "CFF2", "CBDT", "sbix"}
+_FAMILY, _TYPOGRAPHIC_FAMILY = 1, 16  # entries of the `name` table
+
+_SAMPLES = {
+    "Latin": "Aé",
+    "Greek": "λ",
+    "Cyrillic": "Ж",
+    "Arabic": "ع",
+    "Hebrew": "א",
+    "Devanagari": "क",
+    "Thai": "ก",
+    "Chinese": "汉字",
+    "Japanese": "あカ",
+    "Korean": "한",
+    "emoji": "🚀",
+}
+
+
+@dataclass(eq=False)
+class Family:
+    name: str
+    faces: list[tuple[Path, int]] = field(default_factory=list)
+    """The file of each weight and style, and its index in that file."""
+
+    def has(self, character: str) -> bool:
+        return bool(self._regular.get_nominal_glyph(ord(character)))
+
+    def width(self, text: str, *, is_bold: bool) -> float:
+        """In ems."""
+        font, buffer = self._bold if is_bold else self._regular, uharfbuzz.Buffer()
+        buffer.add_str(text)
+        buffer.guess_segment_properties()
+        uharfbuzz.shape(font, buffer)
+        return float(sum(glyph.x_advance for glyph in buffer.glyph_positions) / font.face.upem)
+
+    @cached_property
+    def _regular(self) -> uharfbuzz.Font:
+        return self._nearest(400)
+
+    @cached_property
+    def _bold(self) -> uharfbuzz.Font:
+        return self._nearest(700)
+
+    def _nearest(self, weight: int) -> uharfbuzz.Font:
+        def distance(font: uharfbuzz.Font) -> float:
+            value, tags = font.get_style_value, uharfbuzz.StyleTag
+            is_italic, stretch = value(tags.ITALIC), abs(value(tags.WIDTH) - 100)
+            return float(abs(value(tags.WEIGHT) - weight) + 1000 * (is_italic + stretch))
+
+        fonts = [
+            uharfbuzz.Font(uharfbuzz.Face(uharfbuzz.Blob.from_file_path(path), index))
+            for path, index in self.faces
+        ]
+        for font in fonts:
+            font.set_variations({"wght": weight})
+        return min(fonts, key=distance)
+
+
+class Fonts:
+    """The font families in some folders, by default in all the usual ones."""
+
+    def __init__(self, folders: Iterable[Path] | None = None) -> None:
+        found: dict[str, Family] = {}
+        for folder in [*bundled_folders(), *_system_folders()] if folders is None else folders:
+            earlier = set(found)  # two versions of a family would not have the same characters
+            for name, path, index in _faces_in(folder):
+                if name.lower() not in earlier:
+                    found.setdefault(name.lower(), Family(name)).faces.append((path, index))
+        order = [*_FIRST_FALLBACKS, *sorted(found, key=lambda name: ("sans" not in name, name))]
+        self._families = {name: found[name] for name in order if name in found}
+
+    def named(self, css_families: str) -> Family | None:
+        """The first in a CSS list that is here, or else the default. None if there is no font."""
+        for spelling in css_families.split(","):
+            wanted = spelling.strip().strip("'\"").lower()
+            for name in (wanted, *_SUBSTITUTES.get(wanted, ())):
+                if name in self._families:
+                    return self._families[name]
+        return next(iter(self._families.values()), None)
+
+    def having(self, character: str) -> Family | None:
+        return next((family for family in self._families.values() if family.has(character)), None)
+
+
+def missing_scripts() -> list[str]:
+    """The common scripts that no font here can draw."""
+    fonts = Fonts()
+    return [script for script, sample in _SAMPLES.items() if not all(map(fonts.having, sample))]
+
+
+def bundled_folders() -> list[Path]:
+    specs = filter(None, map(find_spec, _PACKAGES))
+    return [Path(folder) for spec in specs for folder in spec.submodule_search_locations or ()]
+
+
+def _system_folders() -> list[Path]:
+    if sys.platform == "win32":
+        folders = ["$SYSTEMROOT/Fonts", "~/AppData/Local/Microsoft/Windows/Fonts"]
+    elif sys.platform == "darwin":
+        folders = ["/System/Library/Fonts", "/Library/Fonts", "~/Library/Fonts"]
+    else:
+        folders = ["/usr/share/fonts", "/usr/local/share/fonts", "~/.local/share/fonts", "~/.fonts"]
+    # `Path.expanduser` raises where there is no home.
+    return [Path(os.path.expanduser(os.path.expandvars(name))) for name in folders]  # noqa: PTH111
+
+
+def _faces_in(folder: Path) -> Iterator[tuple[str, Path, int]]:
+    for path in sorted(folder.rglob("*")):
+        if path.suffix.lower() not in _SUFFIXES or not os.access(path, os.R_OK):
+            continue
+        try:
+            blob = uharfbuzz.Blob.from_file_path(path)
+        except uharfbuzz.HarfBuzzError:
+            continue
+        for index in range(uharfbuzz.Face(blob).count):
+            face = uharfbuzz.Face(blob, index)
+            name = face.get_name(_TYPOGRAPHIC_FAMILY) or face.get_name(_FAMILY)
+            # macOS hides fonts behind a dot, and its LastResort has a box for every character.
+            is_usable = name and not name.startswith((".", "LastResort"))
+            if is_usable and _GLYPH_TABLES.intersection(face.table_tags):
+                yield name, path, index

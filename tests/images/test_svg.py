@@ -1,0 +1,214 @@
+"""SVG: what it may be saved as, how large it comes out, and what it cannot reach."""
+
+import gzip
+import socket
+from urllib.parse import quote
+
+import pytest
+from PIL import Image
+
+from service import limits
+from service.errors import CorruptImage, InvalidRequest, TooLarge, UnsupportedImage
+from service.images.jobs import CostExceeded
+from service.images.sources.data_uri import decode
+from service.images.workers import PixelWorkers
+from tests.support.drawings import RED, count, drawn, svg
+from tests.support.pictures import data_uri, encoded, normalised
+from tests.support.processes import run
+
+BODY = '<rect width="100%" height="100%" fill="#f00"/><text y="30">café &amp; tea</text>'
+PLAIN = svg(BODY)
+DECLARATION = '<?xml version="1.0" encoding="{}"?>\n'
+SAVED_AS = {
+    "byte order mark": PLAIN.encode("utf-8-sig"),
+    "utf-16": (DECLARATION.format("UTF-16") + PLAIN).encode("utf-16"),
+    "utf-16 without a mark": PLAIN.encode("utf-16-be"),
+    "wrong declaration": (DECLARATION.format("UTF-16") + PLAIN).encode(),
+    "latin-1": (DECLARATION.format("ISO-8859-1") + PLAIN).encode("latin-1"),
+    "blank lines first": ("\r\n " + DECLARATION.format("UTF-8") + PLAIN).encode(),
+    "long comment": f"<!-- <html> {'licence ' * 9000}-->{PLAIN}".encode(),
+    "entities": ('<!DOCTYPE svg [<!ENTITY r "#f00">]>' + PLAIN.replace("#f00", "&r;")).encode(),
+    "no namespace": f'<svg width="300" height="60">{BODY}</svg>'.encode(),
+    "prefix": PLAIN.replace("xmlns=", "xmlns:s=")
+    .replace("<", "<s:")
+    .replace("s:/", "/s:")
+    .encode(),
+    "as in html": PLAIN.replace("é &amp;", "&eacute; &").encode(),
+    "svgz": gzip.compress(PLAIN.encode()),
+    "text uri": decode(f"data:image/svg+xml;utf8,{PLAIN}"),
+    "escaped uri": decode(f"data:image/svg+xml;charset=utf-8,{quote(PLAIN)}"),
+    "half-escaped uri": decode(f"data:image/svg+xml,{PLAIN.replace('#', '%23')}"),
+}
+
+
+@pytest.mark.parametrize("case", SAVED_AS)
+def test_however_it_was_saved_it_is_the_same_picture(case):
+    assert normalised(SAVED_AS[case]) == normalised(PLAIN.encode())
+
+
+@pytest.mark.parametrize("start", ["<!DOCTYPE html>", "<html><body>", "<!-- a page --><div>"])
+def test_a_page_with_a_drawing_in_it_is_no_svg(start):
+    with pytest.raises(UnsupportedImage, match=r"HTML|text"):
+        drawn(start + PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "size"),
+    [
+        ('width="400" height="300"', (800, 600)),
+        ('width="4in" height="72pt"', (768, 192)),
+        ('width="100%" height="100%" viewBox="0 0 400 300"', (800, 600)),
+        ('width="600" viewBox="0,0,40,30"', (1200, 900)),
+        ('style="width: 400px; height: 50px"', (800, 100)),
+        ('viewBox="0 0 16 16"', (512, 512)),
+        ('viewBox="0 0 1000000 10000"', (4096, 41)),
+        ('width="60000" height="2"', (65_535, 2)),
+        ("", (600, 300)),
+    ],
+)
+def test_it_is_drawn_at_twice_its_size_or_more(attributes, size):
+    picture = drawn(svg('<rect width="100%" height="100%" fill="red"/>', attributes))
+    assert (picture.size, picture.getcolors()) == (size, [(size[0] * size[1], RED)])
+
+
+def test_a_drawing_with_no_size_is_not_cropped():
+    picture = drawn(svg('<rect x="500" y="400" width="10" height="10" fill="red"/>', ""))
+    assert count(picture, RED) == 20 * 20
+
+
+@pytest.mark.parametrize(
+    ("ink", "corner"),
+    [("black", (255, 255, 255, 255)), ("white", (48, 48, 48, 255)), ("red", (0, 0, 0, 0))],
+)
+def test_lines_that_a_theme_would_hide_get_a_backdrop(ink, corner):
+    picture = drawn(svg(f'<path d="M20 30H280" stroke="{ink}"/>'))
+    assert picture.convert("RGBA").getpixel((0, 0)) == corner
+
+
+def image(link, name="href"):
+    return f'<image width="300" height="60" {name}="{link}"/>'
+
+
+def svg_uri(body, pack=bytes, label="image/svg+xml"):
+    return data_uri(pack(svg(body).encode()), label)
+
+
+def test_embedded_images_are_drawn():
+    square = Image.new("RGB", (4, 4), "red")
+    uris = [data_uri(encoded(square, name)) for name in ("PNG", "GIF", "BMP")]
+    uris += [svg_uri(image(uris[0])), svg_uri('<text y="50" font-size="60" fill="red">HH</text>')]
+    for uri in uris:
+        assert count(drawn(svg(image(uri, "xlink:href"))), RED) > 1000, uri
+
+
+def test_no_file_and_no_url_is_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    secret, drawing, sheet = (tmp_path / name for name in ("a.png", "a.svg", "a.css"))
+    secret.write_bytes(encoded(Image.new("RGB", (4, 4), "red")))
+    drawing.write_text(svg('<rect id="r" width="99" height="60" fill="red"/>'))
+    sheet.write_text("rect { fill: red }")
+    (tmp_path / "#").mkdir()
+    box = '<rect width="99" height="60" {}/>'
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/a.png"
+        links = [
+            secret,
+            secret.as_uri(),
+            "a.png",
+            " a.png",
+            "&#97;.png",
+            "#/../a.png",
+            drawing,
+            url,
+        ]
+        bodies = [
+            *map(image, links),
+            *(
+                f'<filter id="f"><feImage href="{link}"/></filter>' + box.format('filter="url(#f)"')
+                for link in links
+            ),
+            image(secret, "xlink:href"),
+            image(secret, 'xmlns:q="http://www.w3.org/1999/xlink" q:href'),
+            image(secret, 'href="" xlink:href'),
+            image(f"href: {secret}", "style"),
+            f'<use href="{drawing}#r"/>',
+            f"<style>@import url({sheet}); @import '{url}';</style>" + box.format(""),
+            f'<foreignObject width="99" height="60"><img src="{secret}"/></foreignObject>',
+            image(svg_uri(image(secret))),
+            image(svg_uri(image(secret), gzip.compress)),
+            image(svg_uri(image(secret), label="text/plain")),
+            image(f"data:/../{secret}"),
+        ]
+        for body in bodies:
+            assert count(drawn(svg(body)), RED) == 0, body
+        for target in (drawing.as_uri(), url):
+            with pytest.raises(CorruptImage, match="entity"):
+                drawn(f'<!DOCTYPE svg [<!ENTITY e SYSTEM "{target}">]>' + svg("&e;"))
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+def tenfold(template):
+    return "".join(template(level) for level in range(1, 10))
+
+
+def filtered(steps):
+    return svg(f'<filter id="f">{steps}</filter><rect width="99" height="60" filter="url(#f)"/>')
+
+
+TOO_MUCH = {
+    "entities": '<!DOCTYPE svg [<!ENTITY e0 "{}">{}]>{}'.format(
+        "ha" * 500, tenfold(lambda n: f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">'), svg("&e9;")
+    ),
+    "repeats": svg(
+        '<g id="g0"/>'
+        + tenfold(lambda n: f'<g id="g{n}">' + f'<use href="#g{n - 1}"/>' * 10 + "</g>")
+    ),
+    "nested": svg("<g>" * 5000 + "</g>" * 5000),
+    "megapixels": svg("", 'width="1e6" height="1e6"'),
+    "filter": filtered('<feMorphology radius="9999"/>'),
+    "too large to draw": filtered("<feFlood/>").replace('"f"', '"f" width="99999%"'),
+    "a filter in": filtered('<feGaussianBlur stdDeviation="9"/>' * 999),
+}
+
+
+@pytest.mark.parametrize("cause", TOO_MUCH)
+def test_a_small_file_that_asks_for_too_much_is_refused(cause):
+    with pytest.raises(TooLarge, match=cause):
+        drawn(TOO_MUCH[cause])
+
+
+def test_an_svgz_is_not_unpacked_past_the_limit(monkeypatch):
+    monkeypatch.setattr(limits, "IMAGE_BYTES", 5000)
+    with pytest.raises(TooLarge, match="unpacks"):
+        normalised(gzip.compress(svg(" " * 9000).encode()))
+
+
+def test_its_cost_is_known_before_it_is_drawn():
+    with pytest.raises(CostExceeded):
+        normalised(svg("", 'width="4000" height="4000"').encode(), max_cost=10**7)
+
+
+def test_it_has_a_time_limit_of_its_own(monkeypatch):
+    monkeypatch.setattr(limits, "RENDER_SECONDS", 0)
+
+    async def load():
+        return PLAIN.encode()
+
+    async def scene():
+        workers = PixelWorkers()
+        with pytest.raises(TooLarge, match="took over 0 s"):
+            await workers.normalise(load, "SVG")
+        await workers.close()
+
+    run(scene())
+
+
+def test_a_mistake_is_named():
+    with pytest.raises(CorruptImage, match=r"cut short.*line 1"):
+        drawn(PLAIN[:-20])
+    with pytest.raises(CorruptImage, match="zero"):
+        drawn(svg("", 'width="0" height="9"'))
+    with pytest.raises(InvalidRequest, match="only a PDF has pages"):
+        normalised(PLAIN.encode(), page=2)

@@ -1,0 +1,122 @@
+"""SVG: no text vanishes, and real tools' output looks as it does in Chromium."""
+
+import subprocess
+import sys
+
+import pytest
+from PIL import ImageChops, ImageFilter
+
+from service.errors import UnsupportedImage
+from service.images import fonts
+from tests.support.drawings import DATA, RED, count, drawn, svg
+from tests.support.pictures import opened
+
+
+def edges(picture):
+    return picture.convert("L").filter(ImageFilter.FIND_EDGES).point(lambda v: 255 * (v > 60))
+
+
+def stray(picture, other):
+    """The share of one picture's edges that have no edge near them in the other."""
+    near = edges(other).filter(ImageFilter.BoxBlur(5)).point(lambda v: 255 * (v > 0))
+    own = edges(picture)
+    return ImageChops.subtract(own, near).histogram()[255] / own.histogram()[255]
+
+
+def test_real_drawings_look_as_they_do_in_chromium(browser):
+    page, gaps = browser.new_page(), {}
+    for path in sorted(DATA.glob("*.svg")):
+        markup = path.read_text(encoding="utf-8")
+        ours = drawn(markup).convert("RGB")
+        backdrop = f"rgb{ours.getpixel((0, ours.height - 1))}"
+        size = f"width: {ours.width}px; height: {ours.height}px; max-width: none !important"
+        sheet = f"body {{ margin: 0; background: {backdrop} }} svg {{ {size} }}"
+        page.set_viewport_size({"width": ours.width, "height": ours.height})
+        page.set_content(f"<!DOCTYPE html><style>{sheet}</style>{markup}")
+        theirs = opened(page.screenshot())
+        gaps[path.name] = max(stray(ours, theirs), stray(theirs, ours))
+    assert len(gaps) == 7
+    assert max(gaps.values()) < 0.025, gaps
+
+
+@pytest.fixture
+def no_system_fonts(monkeypatch):
+    monkeypatch.setattr(fonts, "_system_folders", list)
+
+
+def text(attributes="", content="HH", sheet=""):
+    return f'<style>{sheet}</style><text y="45" font-size="40" {attributes}>{content}</text>'
+
+
+def label(html):
+    return f'<foreignObject width="300" height="60">{html}</foreignObject>'
+
+
+RED_TEXT = {
+    "unknown family": text('fill="red" font-family="No Such Font"'),
+    "generic family": text('fill="red" font-family="monospace"'),
+    "shorthand": text('fill="red" style="font: italic 700 3rem/1 \'A b\', cursive"'),
+    "variables": text(sheet=":root { --a: var(--b); --b: red } text { fill: var(--a) }"),
+    "variable's fallback": text('fill="var(--unset, red)"'),
+    "variable in a cycle": text('fill="red" style="--a: var(--a); fill: var(--a)"'),
+    "light-dark": text('style="fill: light-dark(red, white)"'),
+    "dark theme": text(
+        'fill="red"', sheet="@media (prefers-color-scheme: dark) { * { fill: white } }"
+    ),
+    "modern colour": text('fill="color-mix(in srgb, hsl(0 100% 50%) 100%, blue)"'),
+    "relative colour": text('fill="color(from cyan srgb calc(1 - r) clamp(0, r * 9, 1) 0)"'),
+    "css fade": text(
+        'fill="red" style="opacity: 0; animation: in 1s forwards"',
+        sheet="@keyframes in { to { opacity: 1 } }",
+    ),
+    "smil fade": text(
+        'fill="red" opacity="0"', 'HH<animate attributeName="opacity" to="1" fill="freeze"/>'
+    ),
+    "missing filter": text('fill="red" filter="url(#shadow)"'),
+    "flowed": '<flowRoot fill="red" font-size="40"><flowPara>HH</flowPara></flowRoot>',
+    "html": label('<p style="color: red; font-size: 40px; margin: 0">H<br>H&nbsp;</p>'),
+    "html in a box too small": label('<h1 style="color: red">HH</h1>').replace('"60"', '"1"'),
+    **{script: text('fill="red"', script) for script in ("Жλ", "مرحبا", "नमस्ते", "✅🚀")},
+}
+
+
+@pytest.mark.parametrize("case", RED_TEXT)
+def test_text_is_drawn_on_a_machine_without_fonts(no_system_fonts, case):
+    assert count(drawn(svg(RED_TEXT[case])), RED) > 300
+
+
+def test_a_line_in_several_fonts_loses_nothing_and_keeps_its_anchor(no_system_fonts):
+    def picture(content):
+        return drawn(
+            svg(text('x="50%" text-anchor="middle" fill="red"', content), 'width="600" height="60"')
+        )
+
+    parts = ["office", "👨‍👩‍👧", "नमस्ते", "مرحبا", "fix"]
+    line = picture(" ".join(parts))
+    assert count(line, RED) == pytest.approx(sum(count(picture(p), RED) for p in parts), rel=0.05)
+    left, _, right, _ = line.getbbox()
+    assert left == pytest.approx(line.width - right, abs=8)
+
+
+def test_characters_that_no_font_has_are_refused_by_name(no_system_fonts):
+    for body in (text(content="ok 汉字"), label("<p>ok 汉字</p>")):
+        with pytest.raises(UnsupportedImage, match=r'"汉字" \(U\+6C49\).*Install a font'):
+            drawn(svg(body))
+    assert drawn(svg(text('display="none"', "汉字") + "<title>汉字</title>")).getbbox() is None
+    assert fonts.missing_scripts() == ["Chinese", "Japanese", "Korean"]
+
+
+def test_with_no_font_at_all_only_text_is_refused(no_system_fonts, monkeypatch):
+    monkeypatch.setattr(fonts, "bundled_folders", list)
+    with pytest.raises(UnsupportedImage, match="no font; reinstall"):
+        drawn(svg(text()))
+    assert count(drawn(svg('<rect width="9" height="9" fill="red"/>')), RED)
+    assert "Latin" in fonts.missing_scripts()
+
+
+def test_a_worker_starts_without_the_renderers():
+    check = (
+        "import sys, service.images.codecs.__main__;"
+        "print({'resvg_py', 'pypdfium2', 'uharfbuzz', 'magic'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"
