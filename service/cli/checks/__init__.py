@@ -1,0 +1,30 @@
+"""The checks behind `doctor`. None of them starts or repairs anything."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from service.cli.checks import clients, machine, server, upstreams
+from service.cli.checks.base import Finding, fault
+from service.cli.proxy_upstreams import ProxyUpstreams
+from service.config.settings import Settings
+from service.errors import Failure
+from storage.errors import StoreError
+
+
+def run(load_settings: Callable[[], Settings]) -> Iterator[Finding]:
+    try:
+        settings = load_settings()
+    except Failure as error:
+        yield fault("home", str(error), "Correct that setting. The other checks depend on it.")
+        return
+    yield (home := machine.check_home(settings))
+    if home.status == "fault":
+        return
+    address = yield from server.check(settings)
+    yield machine.check_fonts()
+    known = None
+    if address or not settings.url:
+        with suppress(Failure, StoreError):  # the checks above have said why
+            known = ProxyUpstreams(settings, dry_run=True).read_all()
+    yield from clients.check(settings, known)
+    yield from upstreams.check(known, is_serving=bool(address))

@@ -1,0 +1,112 @@
+"""Whether each connected client would still work."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from service.cli.checks.base import Finding, fault, ok, warning
+from service.config.settings import Settings
+from service.connect import command, operations, records, routing, state
+from service.connect.clients import CLIENTS, CannotProxy, Client
+from service.connect.command import Command
+from service.errors import Failure
+from service.schemas.once import UpstreamView
+from storage import platform
+from storage.errors import StoreError
+
+_CHECK = "clients"
+
+
+def check(settings: Settings, known: Sequence[UpstreamView] | None) -> Iterator[Finding]:
+    """`known` is None if the server's upstreams could not be read."""
+    findings = []
+    for kind in CLIENTS.values():
+        client = kind()
+        try:
+            findings += _check_client(client, settings, known)
+        except (Failure, StoreError) as error:
+            was_connected = records.path(settings.home, client.name, client.folder).exists()
+            level = fault if was_connected else warning
+            findings.append(level(_CHECK, f"{client.name}: {error}", "Correct that file."))
+    remedy = "Run `picledger connect`, which lists those that it finds."
+    yield from findings or [warning(_CHECK, "none is connected", remedy)]
+
+
+def _check_client(
+    client: Client, settings: Settings, known: Sequence[UpstreamView] | None
+) -> list[Finding]:
+    if (entry := client.registered()) is None:
+        return []
+    again = f"Run `picledger connect {client.name}` again."
+    faults = [(text, again) for text in _entry_faults(client, entry)]
+    warnings = [(text, again) for text in _differences(entry, settings)]
+    if not warnings:
+        faults += _proxy_faults(client, settings, known, again)
+    if Path(entry.program).is_absolute() and not faults and not _is_ours(entry.program):
+        warnings.append((f"it runs another installation, {entry.program}", again))
+    findings = [
+        kind(_CHECK, f"{client.name}: {text}", remedy)
+        for kind, found in ((fault, faults), (warning, warnings))
+        for text, remedy in found
+    ]
+    return findings or [ok(_CHECK, f"{client.name}: connected in {client.config_file}")]
+
+
+def _is_ours(program: str) -> bool:
+    return Path(program).resolve() == Path(command.program()[0]).resolve()
+
+
+def _entry_faults(client: Client, entry: Command) -> Iterator[str]:
+    if entry.program and not shutil.which(entry.program):
+        yield f"its command {entry.program} is gone"
+    if client.config.get(*client.entry, "enabled") is False:
+        yield "our entry is disabled"
+    if entry.variables.keys() & command.SECRETS and platform.is_open_to_others(client.config_file):
+        yield f"other users can read the secret in {client.config_file}"
+
+
+def _differences(entry: Command, settings: Settings) -> Iterator[str]:
+    """An entry that was written by hand may leave everything to the shell."""
+    given = entry.variables
+    url, home = given.get(command.URL), given.get(command.HOME)
+    if url and url != settings.url:
+        yield f"it uses the server {url}, which was not checked"
+    elif home and not url and (Path(home) != settings.home or os.environ.get(command.URL)):
+        yield f"it uses the home {home}, which was not checked"
+    elif settings.token and given.get(command.TOKEN, settings.token) != settings.token:
+        yield "it has another token than this shell"
+
+
+def _proxy_faults(
+    client: Client, settings: Settings, known: Sequence[UpstreamView] | None, again: str
+) -> Iterator[tuple[str, str]]:
+    base_url = operations.base_url_in_files(client)
+    if _has_left_its_route(type(client)(), settings, base_url):
+        yield "its provider or its login has changed since it was pointed at the proxy", again
+    if base_url is None:
+        return
+    if platform.is_open_to_others(file := client.provider().file):
+        yield f"other users can read the proxy's secret URL in {file}", again
+    if known is not None:
+        choice = routing.find(base_url, known)
+        if choice is None or base_url.rstrip("/") not in _spellings(choice, settings):
+            remedy = f"Run `picledger connect {client.name} --proxy` again."
+            yield "its base URL has an old port or key, or a removed upstream", remedy
+    yield from state.shell_conflicts(client, base_url)
+
+
+def _spellings(choice: routing.Choice, settings: Settings) -> list[str]:
+    path = choice.base_url[choice.upstream.base_url.rindex("/llm/") :]
+    return [choice.base_url, *([settings.public_url + path] if settings.public_url else [])]
+
+
+def _has_left_its_route(client: Client, settings: Settings, base_url: str | None) -> bool:
+    recorded = operations.find_record(client, settings.home)
+    if not (recorded and (route := recorded.connection.route)):
+        return False
+    operations.undo(client, recorded.connection)
+    try:
+        return base_url is None or client.provider().url != route.provider_url
+    except CannotProxy:
+        return True

@@ -1,0 +1,130 @@
+"""The server, its version, its port and its links."""
+
+import os
+import socket
+from collections.abc import Generator, Iterator
+from urllib.parse import urlsplit
+
+from service import __version__
+from service.addresses import is_loopback, join_host
+from service.cli.checks.base import Finding, Reply, fault, get, ok, warning
+from service.client import launch
+from service.client.api import Client, Unreachable
+from service.config import instance
+from service.config.settings import ENV_PREFIX, Settings
+from service.errors import Failure
+from storage.errors import StoreError
+
+_RESTART = "Run `picledger stop`, then `picledger serve --detach`."
+
+
+def check(settings: Settings) -> Generator[Finding, None, str | None]:
+    """Returns the server's address, if it works."""
+    record = None if settings.url else instance.running(settings.home)
+    if not (address := settings.url or (record and record.url)):
+        if record:
+            yield warning("server", f"it is starting (pid {record.pid})", "Try again in a moment.")
+        else:
+            yield from _check_stopped(settings)
+        return None
+    finding, version = _check_answers(settings, address)
+    yield finding
+    if version is None:
+        return None
+    yield _check_version(settings, version)
+    if record:
+        yield _check_running_port(settings, record.port)
+    yield _check_links(settings, address)
+    return address
+
+
+def _check_stopped(settings: Settings) -> Iterator[Finding]:
+    start = "Run `picledger serve --detach`. A connected client also starts it."
+    yield warning("server", "it is not running", start)
+    yield ok("version", __version__)
+    port = instance.last_port(settings.home) or settings.port
+    where = join_host(settings.host, port)
+    try:
+        family, *_, address = min(socket.getaddrinfo(settings.host, port, type=socket.SOCK_STREAM))
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        yield fault(
+            "port",
+            f"the server cannot listen on {where}: {error.strerror}",
+            "End the program that uses it. Or run `picledger serve --detach --port N`, which "
+            "breaks old links, and connect each client that uses the proxy again.",
+        )
+    else:
+        yield ok("port", f"{where} is free" if port else "the server will take a free one")
+    yield warning("links", "none opens while the server is stopped", "Start the server.")
+
+
+def _check_answers(settings: Settings, address: str) -> tuple[Finding, str | None]:
+    """With its version, if it works."""
+    remedy = f"Read {launch.log_path(settings.home)}. {_RESTART}"
+    if settings.url:
+        remedy = f"Check {ENV_PREFIX}URL and your network, or ask the server's admin."
+    try:
+        headers = {"Authorization": f"Bearer {Client(settings).token()}"}
+    except (Failure, StoreError) as error:
+        return fault("server", str(error), "An admin gets one from `picledger users add`."), None
+    try:
+        health, me = get(f"{address}/healthz", headers), get(f"{address}/api/me", headers)
+    except Unreachable as error:
+        return fault("server", f"cannot reach {address}: {error}", remedy), None
+    if (version := _version_in(health)) is None:
+        reason = health.field("detail") or f"HTTP {health.status} is not picledger's answer"
+        return fault("server", f"{address}: {reason}", remedy), None
+    if me.status in (401, 403):
+        remedy = f"Set {ENV_PREFIX}TOKEN to a token of that server; its admin can rotate yours."
+        return fault("server", f"{address} refuses the token", remedy), None
+    return ok("server", f"{address}, as the user {me.field('name')}"), version
+
+
+def _version_in(health: Reply) -> str | None:
+    version = health.field("version")
+    return str(version) if version and health.field("status") == "ok" else None
+
+
+def _check_version(settings: Settings, version: str) -> Finding:
+    if version == __version__:
+        return ok("version", version)
+    detail = f"the server runs {version}, and this command is {__version__}"
+    if settings.url:
+        return warning("version", detail, "Upgrade the older of the two.")
+    return fault("version", detail, _RESTART)
+
+
+def _check_running_port(settings: Settings, port: int | None) -> Finding:
+    if "port" in settings.explicit and settings.port not in (0, port):
+        detail = f"the server listens on {port}, but the settings say {settings.port}"
+        return warning("port", detail, f"{_RESTART} Old links keep the old port.")
+    return ok("port", f"the server listens on {port}")
+
+
+def _check_links(settings: Settings, address: str) -> Finding:
+    if settings.public_url and not settings.url:
+        return _check_public_url(settings.public_url)
+    url = urlsplit(address)
+    if os.environ.get("SSH_CONNECTION") and is_loopback(url.hostname or ""):
+        return warning(
+            "links",
+            f"they start with {address}, which the browser at your end of SSH cannot open",
+            f"Connect with `ssh -L {url.port}:{url.netloc}`, or set public_url.",
+        )
+    return ok("links", f"{address} answers")
+
+
+def _check_public_url(url: str) -> Finding:
+    """The token is not sent: the address may be someone else's."""
+    remedy = "Make that address lead to this server, or run `picledger config set public_url URL`."
+    try:
+        health = get(f"{url}/healthz")
+    except Unreachable as error:
+        return fault("links", f"they start with {url}, which cannot be reached: {error}", remedy)
+    if _version_in(health):
+        return ok("links", f"{url} answers")
+    detail = f"they start with {url}, where HTTP {health.status} is not picledger's answer"
+    if health.status in (302, 303, 307, 401, 403):
+        return warning("links", detail, f"That is fine if a sign-on page guards it. {remedy}")
+    return fault("links", detail, remedy)
