@@ -46,6 +46,8 @@ def connect(
     settings, kind = options.settings(), CLIENTS[client]
     upstreams = ProxyUpstreams(settings, dry_run=dry_run)
     plan = operations.plan_connect(kind, settings, upstreams, proxy, approve)
+    if plan.is_stale():  # a client that is running wrote to it while the server started
+        plan = operations.plan_connect(kind, settings, upstreams, proxy, approve)
     result = report.of_connect(plan, dry_run)
     if not dry_run:
         operations.connect(plan, settings.home)

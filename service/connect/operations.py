@@ -10,6 +10,7 @@ from service.config import home as homes
 from service.config.settings import Settings
 from service.connect import command, records, routing, saving
 from service.connect.clients import CannotProxy, Client
+from service.connect.document import Document
 from service.connect.formats import lookup
 from service.connect.records import Connection, Route
 from service.connect.routing import Choice, Upstreams
@@ -29,6 +30,10 @@ class Plan(NamedTuple):
     def file_writes(self) -> list[Write]:
         writes = map(Write.of, self.client.files.values())
         return [write for write in writes if write.old != write.new]
+
+    def is_stale(self) -> bool:
+        """Whether one of its files has changed since it was read."""
+        return any(Document(write.path).stored != write.old.content for write in self.file_writes())
 
 
 class Recorded(NamedTuple):

@@ -5,6 +5,7 @@ Positions are found in a copy in which those are blanked out, so `json` does all
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from service.connect.formats.base import Keys, nested
@@ -28,7 +29,7 @@ class _Member(NamedTuple):
 
 
 def parse(text: str) -> dict[str, Any]:
-    plain = _blank(_TRAILING_COMMAS, _blank(_COMMENTS, text))
+    _, plain = _blanked(text)
     values = json.loads(plain) if plain.strip() else {}
     if not isinstance(values, dict):
         raise ValueError("it does not hold a JSON object")
@@ -36,7 +37,7 @@ def parse(text: str) -> dict[str, Any]:
 
 
 def put(text: str, keys: Keys, value: object) -> str:
-    if not _blank(_COMMENTS, text).strip():
+    if not _blanked(text)[0].strip():
         text += "\n{}\n" if text and not text.endswith("\n") else "{}\n"
     source = _Source(text)
     opening = source.root
@@ -62,6 +63,15 @@ def remove(text: str, keys: Keys) -> str:
     return remove(text, keys) if is_repeated else text
 
 
+def _blanked(text: str) -> tuple[str, str]:
+    """Without its comments, and also without its trailing commas."""
+    with suppress(ValueError):  # Claude Code's file is plain JSON, and can run to megabytes
+        json.loads(text)
+        return text, text
+    code = _blank(_COMMENTS, text)
+    return code, _blank(_TRAILING_COMMAS, code)
+
+
 def _blank(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text)
 
@@ -70,8 +80,8 @@ class _Source:
     """A valid text. An object or a list in it is named by the position of its opening bracket."""
 
     def __init__(self, text: str) -> None:
-        self._text, self._code = text, _blank(_COMMENTS, text)
-        self._plain = _blank(_TRAILING_COMMAS, self._code)
+        self._text = text
+        self._code, self._plain = _blanked(text)
         self.root = self._plain.index("{")
         indented = re.search(r'^([ \t]+)"', self._code, re.MULTILINE)
         self._step = indented[1] if indented else "  "
