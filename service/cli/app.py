@@ -22,6 +22,7 @@ COMMANDS = {
     "open": "library",
     "connect": "connect",
     "disconnect": "connect",
+    "doctor": "doctor",
     "ls": "inspect",
     "stats": "inspect",
     "pin": "remove",

@@ -81,7 +81,9 @@ def test_the_index_finds_what_a_scan_finds(home, monkeypatch):
             shows.remove_image(tx, one.id, 0)
 
         def pages(text, after=None):
-            page = listing.list_shows(tx, Query(5, text=text, after=after), None, False)
+            page = listing.list_shows(
+                tx, Query(5, text=search.fold(text), after=after), None, False
+            )
             return page and page + pages(text, Position(page[-1].created_at, page[-1].id))
 
         texts = [*words, "red car", "面图 r", "nothing"]
