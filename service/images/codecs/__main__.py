@@ -3,6 +3,8 @@
 import faulthandler
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import msgspec
 
@@ -13,7 +15,7 @@ from service.images.codecs import marks, normalise, renditions
 from service.images.formats import VECTOR_FORMATS, format_named
 from storage import platform
 
-# No header tells what an SVG or a PDF will allocate. This holds five of the largest canvas.
+# No header tells what an SVG or a PDF will allocate. The largest canvas takes 400 MB a copy.
 _RENDER_BYTES = 2048 * limits.MIB
 
 
@@ -28,20 +30,24 @@ def main() -> None:
         job = msgspec.msgpack.decode(requests.read(header_bytes), type=jobs.Job)
         # The server enforces the time limit. This ends a stuck worker whose server was killed.
         faulthandler.dump_traceback_later(2 * limits.DECODE_SECONDS, exit=True)
-        _limit_memory(_RENDER_BYTES if job.format_name in VECTOR_FORMATS else None)
-        answers.writelines(jobs.pack(*_run(job, requests.read(data_bytes))))
+        with _memory_limit() if job.format_name in VECTOR_FORMATS else nullcontext():
+            answers.writelines(jobs.pack(*_run(job, requests.read(data_bytes))))
         answers.flush()
         faulthandler.cancel_dump_traceback_later()
 
 
-def _limit_memory(most: int | None) -> None:
-    """Only Linux counts a process's large allocations toward this limit."""
-    if sys.platform == "linux":
+@contextmanager
+def _memory_limit() -> Iterator[None]:
+    if sys.platform == "linux":  # no other system counts large allocations toward this limit
         import resource
 
-        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-        is_lower = most is not None and (hard == resource.RLIM_INFINITY or most < hard)
-        resource.setrlimit(resource.RLIMIT_DATA, (most if most and is_lower else hard, hard))
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if soft == resource.RLIM_INFINITY or soft > _RENDER_BYTES:
+            resource.setrlimit(resource.RLIMIT_DATA, (_RENDER_BYTES, hard))
+        yield
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+    else:
+        yield
 
 
 def _run(job: jobs.Job, data: bytes) -> tuple[jobs.Result, bytes]:

@@ -1,0 +1,177 @@
+"""The part of CSS layout that labels need: blocks, rows, spacing, alignment and backgrounds."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from service.images.codecs.svg import inline, values
+from service.images.codecs.svg.inline import Word
+from service.images.codecs.svg.properties import SIDES
+from service.images.codecs.svg.text_style import Style, background_of
+
+_ROWS = ("flex", "inline-flex", "table-row")
+_SHRINKING = ("inline-block", "inline-flex", "table-cell", "table")
+_UNSEEN = ("style", "script", "title", "desc")
+
+
+class Drawn(NamedTuple):
+    group: Element
+    width: float
+    height: float
+
+
+class Box:
+    """A block of HTML. Each of its parts is a block, or the words between two blocks."""
+
+    def __init__(self, element: Element, outer: Style, *, fills_table: bool = False) -> None:
+        self._element, self._style = element, outer.inside(element)
+        self._fills_table = fills_table
+        self._display = element.get("display", "block")
+        self._is_row = self._display in _ROWS and "column" not in element.get("flex-direction", "")
+        self._margin, self._padding = self._sides("margin"), self._sides("padding")
+        self._parts: list[Box | list[Word]] = []
+        for item in _flow(element, self._style):
+            if isinstance(item, Box):
+                self._parts.append(item)
+            elif self._parts and isinstance(self._parts[-1], list):
+                self._parts[-1].append(item)
+            elif not item.is_space:
+                self._parts.append([item])
+        self.narrowest, self.widest = self._natural_width(0), self._natural_width(math.inf)
+
+    def draw(self, room: float, outer_height: float | None, *, shrinks: bool) -> Drawn:
+        """With its padding and margins. The size is at least that of what overflows it."""
+        (top, right, bottom, left), (above, after, below, before) = self._padding, self._margin
+        width, height = self._size("width", room), self._size("height", outer_height)
+        if self._display == "table-cell" and height is None:
+            height = outer_height
+        if width is None:
+            if shrinks or (self._display in _SHRINKING and not self._fills_table):
+                room = max(self.narrowest, min(room, self.widest))
+            width = room - left - right - before - after
+            if self._style.get("white-space") != "nowrap":
+                width = min(width, self._size("max-width", room) or width)
+        content = self.draw_content(width, height)
+        if self._display != "flex":  # draw.io centres a label on a flex box of one pixel
+            width, height = max(width, content.width), max(height or 0, content.height)
+        width, height = left + width + right, top + (height or content.height) + bottom
+        group = Element("g", opacity=self._element.get("opacity", "1"))
+        if fill := background_of(self._element):
+            box = inline.draw_box(group, fill, before, above, width, height)
+            box.set("rx", str(values.length(self._element.get("border-radius")) or 0))
+        place(group, content.group, before + left, above + top)
+        return Drawn(group, before + width + after, above + height + below)
+
+    def draw_content(self, width: float, height: float | None) -> Drawn:
+        across, down = self._alignment()
+        group, used_width, used_height = Element("g"), 0.0, 0.0
+        if self._is_row:
+            cells = self._draw_cells(width, height)
+            used_width = sum(cell.width for cell in cells)
+            used_height = max((cell.height for cell in cells), default=0)
+            x = (width - used_width) * across
+            for cell in cells:
+                place(group, cell.group, x, ((height or used_height) - cell.height) * down)
+                x += cell.width
+            return Drawn(group, min(width, used_width), min(height or math.inf, used_height))
+        overlap = 0.0
+        for part in self._parts:
+            drawn = self._draw_part(part, width, height, shrinks="flex" in self._display)
+            if isinstance(part, Box):  # the margins between two blocks collapse into one
+                used_height -= max(0, min(overlap, part._margin[0]))
+            overlap = part._margin[2] if isinstance(part, Box) else 0
+            place(group, drawn.group, (width - drawn.width) * across, used_height)
+            used_width, used_height = max(used_width, drawn.width), used_height + drawn.height
+        whole = Element("g")
+        place(whole, group, 0, ((height or used_height) - used_height) * down)
+        return Drawn(whole, used_width, used_height)
+
+    def _draw_cells(self, width: float, height: float | None) -> list[Drawn]:
+        if self._display == "table-row":  # equal columns, so that rows line up
+            share = width / max(1, len(self._parts))
+            cells = [self._draw_part(part, share, None, shrinks=False) for part in self._parts]
+            return [cell._replace(width=max(share, cell.width)) for cell in cells]
+        wanted = [_width_of(part, math.inf) for part in self._parts]
+        rooms = [width * one / (sum(wanted) or 1) for one in wanted]
+        return [
+            self._draw_part(part, room, height, shrinks=True)
+            for part, room in zip(self._parts, rooms, strict=True)
+        ]
+
+    def _draw_part(
+        self, part: "Box | list[Word]", room: float, height: float | None, *, shrinks: bool
+    ) -> Drawn:
+        if isinstance(part, Box):
+            return part.draw(room, height, shrinks=shrinks)
+        lines = inline.break_lines(part, room)
+        group, width, top = Element("g"), max(map(inline.width_of, lines), default=0), 0.0
+        across = _share(self._style.get("text-align"))
+        for line in lines:
+            top += inline.draw_line(group, line, (width - inline.width_of(line)) * across, top)
+        return Drawn(group, width, top)
+
+    def _alignment(self) -> tuple[float, float]:
+        """The shares of the spare width and height that go before the content."""
+        get = self._element.get
+        if "flex" in self._display or "grid" in self._display:
+            cross = _share(get("align-items") or get("place-items", ""))
+            main = _share(get("justify-content") or get("place-items", ""))
+            return (main, cross) if self._is_row else (cross, main)
+        down = _share(get("vertical-align", "")) if self._display == "table-cell" else 0
+        return _share(self._style.get("text-align")), down
+
+    def _natural_width(self, room: float) -> float:
+        widths = [_width_of(part, room) for part in self._parts]
+        content = self._size("width", None) or (sum(widths) if self._is_row else max([0, *widths]))
+        return content + sum(self._padding[1::2]) + sum(self._margin[1::2])
+
+    def _size(self, name: str, whole: float | None) -> float | None:
+        """Without the padding."""
+        size = values.length(self._element.get(name), whole, self._style.size)
+        if size and self._element.get("box-sizing") == "border-box":
+            return max(0, size - sum(self._padding[0 if name == "height" else 1 :: 2]))
+        return size
+
+    def _sides(self, name: str) -> list[float]:
+        written = (self._element.get(f"{name}-{side}") for side in SIDES)
+        return [values.length(one, em=self._style.size) or 0 for one in written]
+
+
+def _flow(element: Element, style: Style) -> Iterator[Box | Word]:
+    if element.tag == "li":
+        yield from inline.words_in(element.get("value", "•") + " ", style)
+    yield from inline.words_in(element.text, style)
+    for number, child in enumerate(element, 1):
+        display = child.get("display", "inline")
+        if element.tag == "ol":
+            child.set("value", f"{number}.")
+        # An inline block among words is taken as more words.
+        is_alone = len(element) == 1 and not f"{element.text or ''}{child.tail or ''}".strip()
+        if child.tag == "br":
+            yield Word("\n", style, 0)
+        elif display == "none" or child.tag in _UNSEEN:
+            pass
+        elif display == "inline" or (display.startswith("inline") and not is_alone):
+            yield from _flow(child, style.inside(child, is_inline=True))
+        else:
+            yield Box(child, style, fills_table=element.get("display") == "table")
+        yield from inline.words_in(child.tail, style)
+
+
+def _width_of(part: Box | list[Word], room: float) -> float:
+    """With no room, the narrowest that it can be; with endless room, the widest."""
+    if isinstance(part, Box):
+        return part.widest if room else part.narrowest
+    return max(map(inline.width_of, inline.break_lines(part, room)), default=0)
+
+
+def _share(alignment: str) -> float:
+    if alignment.endswith(("center", "middle", "around", "evenly")):
+        return 0.5
+    return 1 if alignment.endswith(("end", "right", "bottom")) else 0
+
+
+def place(parent: Element, group: Element, x: float, y: float) -> None:
+    group.set("transform", f"translate({x} {y})")
+    parent.append(group)
