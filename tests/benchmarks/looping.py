@@ -22,8 +22,8 @@ def megabytes(requests):
 def loop(kind, server, provider=None):
     """Without a provider's limits, the agent talks to the model directly."""
     with scripted_model() as model:
-        url, model.provider = model.url + kind.upstream_path, provider or Provider()
-        agent = kind(server.home, model, server.upstream(url) if provider else url)
+        model.provider = provider or Provider()
+        agent = kind(server.home, model, proxy=bool(provider))
         return agent.turn(*agent.screenshots(STEPS, SHOT_BYTES))
 
 

@@ -1,12 +1,19 @@
-"""Real agents take screenshots through the proxy, with default settings."""
+"""Real agents that `picledger connect X --proxy --approve` alone has set up.
+
+The clients are slow to start, so each test's two turns cover both the tools and the proxy.
+"""
 
 import re
+from contextlib import contextmanager
 
+import httpx
 import pytest
 
+from service.client import launch
+from service.config import instance
 from tests.support.agents import ClaudeCode, Codex, GeminiCli, Opencode
+from tests.support.pictures import png_of
 from tests.support.provider import Provider
-from tests.support.wire_replies import Reply
 
 pytestmark = pytest.mark.timeout(300)
 
@@ -14,44 +21,84 @@ STEPS = 12
 
 
 def start(kind, home, model):
-    return kind(home, model, home.serve().upstream(model.url + kind.upstream_path))
+    """As after a reboot: it is the agent's `picledger mcp` that starts the server."""
+    agent = kind(home, model)
+    assert launch.stop(home.path)
+    return agent
+
+
+def call_api(home, method, path, **options):
+    token = {"Authorization": f"Bearer {(home.path / 'token').read_text().strip()}"}
+    url = instance.last_url(home.path) + path
+    return httpx.request(method, url, headers=token, trust_env=False, **options).raise_for_status()
+
+
+@contextmanager
+def showing_and_asking(agent):
+    """Replies that show an image, ask a question, and try to save a file, which is not approved."""
+    home, image = agent.home, {"path": "cover.png"}
+    (home.work / "cover.png").write_bytes(png_of(99, 1000))
+    options = [{"label": "Dawn", "image": image}, {"label": "Neither"}]
+
+    def the_show():
+        (show,) = call_api(home, "GET", "/api/shows", params={"q": "The cover"}).json()["items"]
+        return show
+
+    def answer(request):
+        (pick,) = call_api(home, "GET", "/api/picks").json()["items"]
+        assert pick["url"] in request.raw.decode()
+        answers = [{"id": "cover", "selected": ["Dawn"], "custom": "but brighter"}]
+        call_api(home, "POST", f"/api/picks/{pick['id']}/answer", json={"answers": answers})
+        return agent.call("wait_for_choice", id=pick["id"])
+
+    question = {"id": "cover", "question": "Which cover?", "options": options}
+    yield [
+        agent.call("show_images", images=[{"image": image, "caption": "The cover"}]),
+        agent.call("ask_user_choice", questions=[question]),
+        answer,
+        lambda _: agent.call("save_images", ids=[the_show()["images"][0]["id"]], dir="saved"),
+    ]
+    last = agent.model.accepted[-1].raw.decode()
+    assert the_show()["url"] in last
+    assert "but brighter" in last
+    assert not (home.work / "saved").exists()
+
+
+def saved_images(home):
+    return call_api(home, "GET", "/api/once/report").json()["saved"]["images"]
 
 
 @pytest.mark.parametrize("kind", [Codex, Opencode])
 def test_a_loop_holds_at_most_ten_images_and_the_next_turn_none(home, model, kind):
+    def look_again(request):
+        image_id = re.search("[0-9a-f]{64}", request.placeholders[0])[0]
+        return agent.call("read_image", id=image_id)
+
     agent = start(kind, home, model)
-    requests = agent.turn(*agent.screenshots(STEPS, 20_000))
-    assert [request.images for request in requests] == [*range(11), 3, 4]
-    (later,) = agent.turn()
-    assert (later.images, len(later.placeholders)) == (0, STEPS)
-    assert home.json("once")["saved"]["images"] == 8 + 8 + STEPS
+    with showing_and_asking(agent) as replies:
+        requests = agent.turn(*replies, *agent.screenshots(STEPS, 20_000))
+    assert [request.images for request in requests[len(replies) :]] == [*range(11), 3, 4]
+    later, again = agent.turn(look_again)
+    assert (later.images, len(later.placeholders), again.images) == (0, STEPS, 1)
+    assert saved_images(home) == 8 + 8 + 2 * STEPS
 
 
 def test_gemini_clis_images_are_counted_and_replaced(home, model):
     agent = start(GeminiCli, home, model)
-    requests = [*agent.turn(*agent.screenshots(3, 20_000)), *agent.turn()]
-    assert [request.images for request in requests] == [0, 1, 2, 3, 0]
-    assert len(requests[-1].placeholders) == home.json("once")["saved"]["images"] == 3
-
-
-def test_codex_looks_again(home, model):
-    def look_again(request):
-        image_id = re.search("[0-9a-f]{64}", request.placeholders[0])[0]
-        return Reply(calls=[("mcp__picledger.read_image", {"id": image_id})])
-
-    agent = start(Codex, home, model)
-    first = agent.turn(*agent.screenshots(1, 20_000))
-    again = agent.turn(look_again)
-    assert [request.images for request in (*first, *again)] == [0, 1, 0, 1]
+    with showing_and_asking(agent) as replies:
+        requests = [*agent.turn(*replies, *agent.screenshots(3, 20_000)), *agent.turn()]
+    assert [request.images for request in requests[len(replies) :]] == [0, 1, 2, 3, 0]
+    assert len(requests[-1].placeholders) == saved_images(home) == 3
 
 
 def test_claude_code_passes_the_size_limit_and_the_chat_goes_on(home, model):
     model.provider = Provider(max_request_bytes=1_000_000, binding_model="claude-opus-5-6")
     agent = start(ClaudeCode, home, model)
-    requests = [*agent.turn(*agent.screenshots(STEPS, 100_000)), *agent.turn()]
+    with showing_and_asking(agent) as replies:
+        requests = [*agent.turn(*replies, *agent.screenshots(STEPS, 100_000)), *agent.turn()]
     refused = [at for at, request in enumerate(requests) if request.status != 200]
     assert [requests[at].status for at in refused] == [413]
     assert not any(request.placeholders for request in requests[: refused[0]])
     assert requests[-1].placeholders
     assert model.provider.dropped
-    assert "no_read_image" not in home.run("once").stdout
+    assert "no_read_image" not in call_api(home, "GET", "/api/once/report").text

@@ -2,31 +2,29 @@
 
 import json
 import os
-import re
 import subprocess
-from pathlib import Path
 
 from tests.support.outside import agent
 from tests.support.pictures import png_of
 from tests.support.service import PICLEDGER
 from tests.support.wire_replies import Reply, format_of
 
-PROXY_PAGE = Path(__file__).parents[2] / "docs/proxy.md"
-
 
 class Agent:
-    """It has picledger's MCP server, and sends its model requests to `base_url`."""
+    """Its provider is the scripted model, and only `picledger connect` tells it of picledger."""
 
-    upstream_path = ""
-    """What its provider's base URL ends in."""
-
-    def __init__(self, home, model, base_url):
-        self.home, self.model, self.base_url = home, model, base_url
+    def __init__(self, home, model, *, proxy=True):
+        self.home, self.model, self.proxy = home, model, proxy
         self.program = agent(self.name)
         self.folder = home.work.with_name(f"{self.name}-{id(self)}")
-        self.mcp_args = ["mcp", "--home", str(home.path)]
+        self.folder.mkdir()
         self._has_session = False
         model.is_aside = self.is_aside
+        provider = self.name_provider()
+        ours = {"PICLEDGER_HOME": str(home.path), "PICLEDGER_PORT": "0"}
+        flags = ["--approve", *(["--proxy"] if proxy else [])]
+        self._run([PICLEDGER, "connect", self.client, *flags], provider | ours)
+        self._variables = self.variables() | ({} if proxy else provider)
 
     def is_aside(self, request):
         return not request.body.get("tools")
@@ -34,21 +32,17 @@ class Agent:
     def turn(self, *replies):
         """Send one prompt, and return the requests that the model got for it."""
         self.model.queue[:], before = replies, len(self.model.requests)
-        path = os.pathsep.join([str(Path(PICLEDGER).parent), os.environ["PATH"]])
+        prompt = "Go on." if self._has_session else "Look."
         # Whatever it would fetch for itself goes to the scripted model, which refuses it.
-        env = {"PATH": path, "HOME": str(self.folder), "HTTPS_PROXY": self.model.url}
-        result = subprocess.run(
-            [self.program, *self.arguments("Go on." if self._has_session else "Look.")],
-            env=env | {"NO_PROXY": "127.0.0.1"} | self.set_up(),
-            cwd=self.home.work,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-        )
-        assert result.returncode == 0, result.stdout + result.stderr
-        assert not self.model.queue, result.stdout + result.stderr
+        offline = {"HTTPS_PROXY": self.model.url, "NO_PROXY": "127.0.0.1"}
+        output = self._run([self.program, *self.arguments(prompt)], self._variables | offline)
+        assert not self.model.queue, output
         self._has_session = True
         return [r for r in self.model.requests[before:] if format_of(r.path)]
+
+    def call(self, tool, **arguments):
+        """A reply that calls one of picledger's tools."""
+        return Reply(calls=[(self.tool_prefix + tool, arguments)])
 
     def screenshots(self, count, about_bytes):
         """Replies that make it look at one new file after another."""
@@ -57,17 +51,25 @@ class Agent:
             file.write_bytes(png_of(step, about_bytes))
         return [*map(self.view, files)]
 
-    def write(self, name, content):
-        file = self.folder / name
-        if not file.exists():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(content if isinstance(content, str) else json.dumps(content))
+    def write(self, name, values):
+        (self.folder / name).parent.mkdir(parents=True)
+        (self.folder / name).write_text(json.dumps(values))
+
+    def _run(self, command, variables):
+        result = subprocess.run(
+            command,
+            env={"PATH": os.environ["PATH"], "HOME": str(self.folder)} | variables,
+            cwd=self.home.work,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout + result.stderr
 
 
 class Codex(Agent):
-    """With the settings in `docs/proxy.md`."""
-
-    name, upstream_path = "codex", "/v1"
+    name, client, tool_prefix = "codex", "codex", "mcp__picledger."
     offline = (
         "check_for_update_on_startup=false",
         "analytics.enabled=false",
@@ -75,14 +77,18 @@ class Codex(Agent):
         "features.apps=false",
     )
 
-    def set_up(self):
-        config = re.search(r"```toml\n(.*?)```", PROXY_PAGE.read_text(), re.DOTALL)[1]
-        config = config.replace("BASE_URL", self.base_url)
-        self.write(".codex/config.toml", config.replace('["mcp"]', json.dumps(self.mcp_args)))
-        return {"OPENAI_API_KEY": "dummy"}
+    def name_provider(self):
+        return {"OPENAI_BASE_URL": f"{self.model.url}/v1"}
+
+    def variables(self):
+        return {"CODEX_API_KEY": "dummy"}
 
     def arguments(self, prompt):
-        options = [f"--config={setting}" for setting in self.offline]
+        settings = [*self.offline]
+        if url := self._variables.get("OPENAI_BASE_URL"):  # the scripted model has no WebSocket
+            direct = f'model_providers.direct={{name="direct",base_url="{url}"}}'
+            settings += ["model_provider=direct", direct]
+        options = [f"--config={setting}" for setting in settings]
         resume = ["resume", "--last"] if self._has_session else []
         return [*options, "exec", "--skip-git-repo-check", "--model=vision-1", *resume, prompt]
 
@@ -91,27 +97,29 @@ class Codex(Agent):
 
 
 class Opencode(Agent):
-    name, upstream_path = "opencode", "/v1"
+    name, client, tool_prefix = "opencode", "opencode", "picledger_"
 
-    def set_up(self):
+    def name_provider(self):
+        """No variable can name a provider of Chat Completions. Tools need approval here."""
         vision = {
             "attachment": True,
             "modalities": {"input": ["text", "image"], "output": ["text"]},
         }
         provider = {
             "npm": "@ai-sdk/openai-compatible",
-            "options": {"baseURL": self.base_url, "apiKey": "dummy"},
+            "options": {"baseURL": f"{self.model.url}/v1", "apiKey": "dummy"},
             "models": {"vision-1": vision},
         }
-        mcp = {
-            "picledger": {
-                "type": "local",
-                "command": ["picledger", *self.mcp_args],
-                "timeout": 60_000,
-            }
+        config = {
+            "model": "mock/vision-1",
+            "provider": {"mock": provider},
+            "permission": {"*": "ask", "read": "allow"},
+            "experimental": {"continue_loop_on_deny": True},
         }
-        config = {"model": "mock/vision-1", "provider": {"mock": provider}, "mcp": mcp}
         self.write(".config/opencode/opencode.json", config)
+        return {}
+
+    def variables(self):
         off = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
         return {f"OPENCODE_DISABLE_{name}": "1" for name in off}
 
@@ -123,13 +131,13 @@ class Opencode(Agent):
 
 
 class ClaudeCode(Agent):
-    name = "claude"
+    name, client, tool_prefix = "claude", "claude-code", "mcp__picledger__"
 
-    def set_up(self):
-        mcp = {"picledger": {"command": "picledger", "args": self.mcp_args}}
-        self.write(".claude.json", {"hasCompletedOnboarding": True, "mcpServers": mcp})
+    def name_provider(self):
+        return {"ANTHROPIC_BASE_URL": self.model.url}
+
+    def variables(self):
         return {
-            "ANTHROPIC_BASE_URL": self.base_url,
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
@@ -143,25 +151,25 @@ class ClaudeCode(Agent):
 
 
 class GeminiCli(Agent):
-    name = "gemini"
+    name, client, tool_prefix = "gemini", "gemini", "mcp_picledger_"
 
-    def set_up(self):
-        security = {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": False}}
-        settings = {
-            "security": security,
-            "privacy": {"usageStatisticsEnabled": False},
-            "mcpServers": {"picledger": {"command": "picledger", "args": self.mcp_args}},
-        }
-        self.write(".gemini/settings.json", settings)
+    def name_provider(self):
+        if not self.proxy:  # a base URL needs this, which `--proxy` would write
+            self.write(
+                ".gemini/settings.json", {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+            )
+        return {"GOOGLE_GEMINI_BASE_URL": self.model.url}
+
+    def variables(self):
         return {
-            "GOOGLE_GEMINI_BASE_URL": self.base_url,
             "GEMINI_API_KEY": "dummy",
             "GEMINI_CLI_NO_RELAUNCH": "1",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
         }
 
     def arguments(self, prompt):
         resume = ["--resume", "latest"] if self._has_session else []
-        return ["--yolo", "--model", "gemini-3-pro", *resume, "-p", prompt]
+        return ["--model", "gemini-3-pro", *resume, "-p", prompt]
 
     def view(self, file):
         return Reply(calls=[("read_file", {"file_path": str(file)})])

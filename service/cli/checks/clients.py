@@ -40,7 +40,8 @@ def _check_client(
         return []
     again = f"Run `picledger connect {client.name}` again."
     faults = [(text, again) for text in _entry_faults(client, entry)]
-    warnings = [(text, again) for text in _differences(entry, settings)]
+    switch = f"To use this shell's settings instead, run `picledger connect {client.name}`."
+    warnings = [(text, switch) for text in _differences(entry, settings)]
     if not warnings:
         faults += _proxy_faults(client, settings, known, again)
     if Path(entry.program).is_absolute() and not faults and not _is_ours(entry.program):
