@@ -83,6 +83,19 @@ def test_each_folder_of_a_client_is_connected_apart(user, client, variable, name
     assert user.everything() == usual
 
 
+def test_the_desktop_clients_files(user):
+    def file_of(client):
+        return Path(user.json("connect", client, "--dry-run", **env)["files"][0]["path"])
+
+    env = {"LOCALAPPDATA": user.folder / "Local"}
+    assert file_of("cursor") == user.folder / ".cursor/mcp.json"
+    apps = file_of("vscode").parents[2]
+    assert file_of("vscode") == apps / "Code/User/mcp.json"
+    assert file_of("claude-desktop") == apps / "Claude/claude_desktop_config.json"
+    packaged = "Local/Packages/Claude_1a2b/LocalCache/Roaming/Claude/claude_desktop_config.json"
+    assert user.write(packaged, "{}") == file_of("claude-desktop")
+
+
 @pytest.mark.parametrize("spelling", SPELLINGS)
 @pytest.mark.parametrize("client", LIVED_IN)
 def test_a_lived_in_file_comes_back_byte_for_byte(user, client, spelling):
