@@ -15,7 +15,7 @@ from service.schemas.open_pages import ARRIVAL_SECONDS, Launch, PageState, State
 from service.schemas.picks import PickView
 from storage import platform
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.3
 # A page that is reloading, or whose server has just restarted, is back within this.
 _RECONNECT_SECONDS = 1.5
 

@@ -20,8 +20,9 @@ from service.mcp.apps import negotiation
 from service.mcp.apps import tools as view_tools
 from service.mcp.apps.view import View
 from service.mcp.browser import Browser
+from service.mcp.open_picks import OpenPicks
 from service.mcp.service import Service
-from service.mcp.tools import Tools, Waits
+from service.mcp.tools import Tools
 from service.schemas import tools
 from storage.errors import StoreError
 
@@ -47,7 +48,7 @@ def build(
     local: Local | None = None,
 ) -> Server[Any]:
     """`whole_arguments` puts back anything that the transport left out of a call's arguments."""
-    view, waits = View(), Waits()
+    view, open_picks = View(), OpenPicks()
 
     def offered(in_chat: bool) -> dict[str, tools.Tool]:
         every = [
@@ -82,9 +83,9 @@ def build(
             async with progress.reporting(context.session.report_progress) as say:
                 session_id = local.session_id if local else None
                 browser = local.browser if local and not in_chat else None
-                owner: object = Tools(service, say, waits, session_id, browser, in_chat, began)
+                owner: object = Tools(service, say, open_picks, session_id, browser, in_chat, began)
                 if tool in view_tools.ALL:
-                    owner = view_tools.ViewTools(service, waits)
+                    owner = view_tools.ViewTools(service, open_picks)
                 elif tool is tools.SAVE_IMAGES:
                     owner = local
                 return types.CallToolResult(content=await getattr(owner, tool.name)(given))

@@ -1,9 +1,7 @@
 """What each tool does, and what a model reads in its result."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -14,6 +12,7 @@ from service.errors import NotFound
 from service.links import IMAGE_ID, find_link, parse_pasted
 from service.mcp import results
 from service.mcp.browser import Browser
+from service.mcp.open_picks import OpenPicks, Storing
 from service.mcp.progress import Say
 from service.mcp.results import json_blocks
 from service.mcp.service import Service
@@ -29,6 +28,8 @@ _FOUND_BY_DEFAULT, _MOST_FOUND = 20, 100
 _NOTES = {
     "unseen": "The person has not seen this yet. First write them a message with this url as a "
     "link. Then call wait_for_choice with this id.",
+    "storing": "Its images are still being stored, so there is no link yet. Call wait_for_choice "
+    "with this id now.",
     "in chat": "The person sees the question in this chat, and answers it there. Call "
     "wait_for_choice with this id now. Give them the url only if they cannot see the question.",
     "pending": "No answer yet. Make sure that the person has this url, then call wait_for_choice "
@@ -42,31 +43,13 @@ _NOTES = {
 }
 
 
-class Waits:
-    """The picks that a model is waiting for right now, in this process."""
-
-    def __init__(self) -> None:
-        self._counts = Counter[str]()
-
-    def __contains__(self, pick_id: str) -> bool:
-        return pick_id in self._counts
-
-    @contextmanager
-    def counting(self, pick_id: str) -> Iterator[None]:
-        self._counts[pick_id] += 1
-        try:
-            yield
-        finally:
-            self._counts -= Counter([pick_id])
-
-
 @dataclass(frozen=True)
 class Tools:
     """One tool call's work. Failures leave as `Failure` or `StoreError`."""
 
     service: Service
     say: Say
-    waits: Waits
+    open_picks: OpenPicks
     session_id: str | None
     browser: Browser | None
     in_chat: bool
@@ -91,25 +74,32 @@ class Tools:
         )
 
     async def ask_user_choice(self, arguments: PickArguments) -> list[ContentBlock]:
-        pick = await self.service.ask(PickRequest(arguments.questions, self.session_id))
-        await self.say(f"Waiting for your answer at {pick.url}")
-        if self.browser:
-            with suppress(TimeoutError, Unreachable):
-                async with asyncio.timeout_at(self.began + _CALL_SECONDS):
-                    is_seen = await self.browser.present_pick(pick)
-                    pick = await self.service.wait(pick.id, 0)
-                if is_seen or pick.status != "pending":
-                    return await self._wait(pick)
-        return _unanswered(pick, "in chat" if self.in_chat else "unseen")
+        task = asyncio.create_task(
+            self.service.ask(PickRequest(arguments.questions, self.session_id))
+        )
+        try:
+            await asyncio.wait([task], timeout=self._seconds_to_wait())
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
+        if not task.done():
+            return _still_storing(self.open_picks.keep_storing(task))
+        return await self._present(task.result())
 
     async def wait_for_choice(self, arguments: WaitArguments) -> list[ContentBlock]:
         try:
             pick_id = parse_pasted(arguments.id).id
         except ValueError:
             raise NotFound("give the id that ask_user_choice returned", field="id") from None
+        if storing := self.open_picks.storing(pick_id):
+            await asyncio.wait([storing.task], timeout=self._seconds_to_wait())
+            if not storing.task.done():
+                return _still_storing(storing)
+            pick_id = storing.task.result().id
         pick = await self._find(pick_id)
-        if pick.status == "pending":
-            await self.say(f"Waiting for your answer at {pick.url}")
+        if storing and not storing.is_presented and pick.status == "pending":
+            storing.is_presented = True
+            return await self._present(pick)
         return await self._wait(pick)
 
     async def read_image(self, arguments: ReadArguments) -> list[ContentBlock]:
@@ -126,11 +116,26 @@ class Tools:
         listed = _only(page.items, *fields)
         return json_blocks(images=listed[:limit], more=bool(page.next_cursor or listed[limit:]))
 
+    def _seconds_to_wait(self) -> float:
+        return max(0, self.began + WAIT_SECONDS - asyncio.get_running_loop().time())
+
+    async def _present(self, pick: PickView) -> list[ContentBlock]:
+        """Wait only for a person who can see the question."""
+        await self.say(f"Please answer at {pick.url}")
+        if self.browser:
+            with suppress(TimeoutError, Unreachable):
+                async with asyncio.timeout_at(self.began + _CALL_SECONDS):
+                    is_seen = await self.browser.present_pick(pick)
+                    pick = await self.service.wait(pick.id, 0)
+                if is_seen or pick.status != "pending":
+                    return await self._wait(pick)
+        return _unanswered(pick, "in chat" if self.in_chat else "unseen")
+
     async def _find(self, pick_id: str) -> PickView:
         """It waits through a restart of the server."""
         reason = "picledger did not answer in time"
         with suppress(TimeoutError):
-            async with asyncio.timeout_at(self.began + WAIT_SECONDS):
+            async with asyncio.timeout_at(self.began + _CALL_SECONDS):
                 while True:
                     try:
                         return await self.service.wait(pick_id, 0)
@@ -141,9 +146,9 @@ class Tools:
 
     async def _wait(self, pick: PickView) -> list[ContentBlock]:
         """A call that is cancelled here leaves the pick open."""
-        seconds = self.began + WAIT_SECONDS - asyncio.get_running_loop().time()
-        if pick.status == "pending" and seconds > 0:
-            with self.waits.counting(pick.id), suppress(TimeoutError, Unreachable):
+        if pick.status == "pending" and (seconds := self._seconds_to_wait()):
+            await self.say(f"Waiting for your answer at {pick.url}")
+            with self.open_picks.awaiting(pick.id), suppress(TimeoutError, Unreachable):
                 async with asyncio.timeout(seconds + 1):  # a stalled server must not hold the call
                     pick = await self.service.wait(pick.id, seconds)
         if pick.status == "answered":
@@ -164,6 +169,10 @@ def image_reference(text: str, field: str) -> str:
 
 def _unanswered(pick: PickView, note: str) -> list[ContentBlock]:
     return json_blocks(id=pick.id, status=pick.status, url=pick.url, note=_NOTES[note])
+
+
+def _still_storing(storing: Storing) -> list[ContentBlock]:
+    return json_blocks(id=storing.provisional_id, status="pending", note=_NOTES["storing"])
 
 
 def _only(items: object, *fields: str) -> list[dict[str, object]]:

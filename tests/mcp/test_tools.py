@@ -2,6 +2,7 @@
 
 import base64
 import json
+import socket
 import subprocess
 from pathlib import Path
 
@@ -191,13 +192,30 @@ def test_save_images_stays_in_the_working_folder_and_overwrites_nothing(server):
         assert "64 hex digits" in agent.refusal("save_images", ids=["a.png"])
 
 
-def test_a_wait_ends_as_pending(app, monkeypatch):
-    monkeypatch.setattr("service.mcp.tools.WAIT_SECONDS", 0.5)
-    pick = app.ask(question({"A": None}))
-    params = {"name": "wait_for_choice", "arguments": {"id": pick["id"]}}
-    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    events = app.api.post("/mcp", json=call).text
-    assert "No answer yet" in events
+def test_a_call_ends_as_pending_even_while_its_images_are_being_stored(home, monkeypatch):
+    monkeypatch.setattr("service.mcp.tools.WAIT_SECONDS", 0.3)
+    app = home.app(fetch_allow="127.0.0.1")
+
+    def call(name, **arguments):
+        params = {"name": name, "arguments": arguments}
+        message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        last = app.api.post("/mcp", json=message).text.rpartition("data: ")[2]
+        return json.loads(json.loads(last)["result"]["content"][0]["text"])
+
+    with socket.create_server(("127.0.0.1", 0)) as stalled:
+        image = {"url": f"http://127.0.0.1:{stalled.getsockname()[1]}/a.png"}
+        asked = {"id": "q", "question": "?", "options": [{"label": "A", "image": image}]}
+        first = call("ask_user_choice", questions=[asked])
+        assert (first["status"], "url" in first) == ("pending", False)
+        assert call("wait_for_choice", id=first["id"]) == first
+        with stalled.accept()[0] as connection:
+            connection.recv(65536)
+            connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + png())
+    stored = wait_until(lambda: "url" in (now := call("wait_for_choice", id=first["id"])) and now)
+    assert "has not seen this yet" in stored["note"]
+    assert "No answer yet" in call("wait_for_choice", id=first["id"])["note"]
+    app.answer(stored, "A")
+    assert call("wait_for_choice", id=first["id"])["status"] == "answered"
 
 
 def test_the_route_needs_the_token_and_its_own_origin(server):

@@ -1,5 +1,6 @@
 """The tools that only the view calls. Its frame can load nothing, so these are its whole API."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -10,11 +11,11 @@ from msgspec import Meta
 
 from service.errors import Failure, NotFound, Problem, as_problem
 from service.links import SECRET_ID
+from service.mcp.open_picks import OpenPicks
 from service.mcp.results import json_blocks
 from service.mcp.service import FilePart, Service
-from service.mcp.tools import Waits
 from service.schemas.base import ApiRequest
-from service.schemas.picks import AnswerRequest
+from service.schemas.picks import AnswerRequest, PickView
 from service.schemas.tools import Tool
 from storage.errors import StoreError
 
@@ -48,29 +49,33 @@ class ViewTools:
     """An answer's result says whether a model was waiting. If none was, the view tells it."""
 
     service: Service
-    waits: Waits
+    open_picks: OpenPicks
 
     async def view_read(self, arguments: ReadArguments) -> list[ContentBlock]:
         kind, start, stop = arguments.kind, arguments.offset, arguments.offset + _PIECE_BYTES
         if kind in ("thumb", "full"):
             part = await self.service.read_part(arguments.id, kind == "thumb", start, stop)
         else:
-            wanted, service = _checked(arguments.id), self.service
-            found = await (service.get_show(wanted) if kind == "show" else service.wait(wanted, 0))
-            whole = msgspec.json.encode(found)
+            read = self.service.get_show if kind == "show" else self._get_pick
+            whole = msgspec.json.encode(await read(_checked(arguments.id)))
             part = FilePart(whole[start:stop], "application/json", len(whole))
         data = pybase64.b64encode_as_string(part.data)
         return json_blocks(data=data, mediaType=part.media_type, size=part.size, piece=_PIECE_BYTES)
 
     async def view_answer(self, arguments: AnswerArguments) -> list[ContentBlock]:
-        is_awaited = arguments.id in self.waits
+        is_awaited = self.open_picks.is_awaited(arguments.id)
         await self.service.answer(_checked(arguments.id), arguments.answer)
         return json_blocks(awaited=is_awaited)
 
     async def view_cancel(self, arguments: CancelArguments) -> list[ContentBlock]:
-        is_awaited = arguments.id in self.waits
+        is_awaited = self.open_picks.is_awaited(arguments.id)
         await self.service.cancel(_checked(arguments.id))
         return json_blocks(awaited=is_awaited)
+
+    async def _get_pick(self, pick_id: str) -> PickView:
+        if storing := self.open_picks.storing(pick_id):
+            pick_id = (await asyncio.shield(storing.task)).id
+        return await self.service.wait(pick_id, 0)
 
 
 def explain(error: Failure | StoreError) -> str:

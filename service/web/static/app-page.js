@@ -1,9 +1,10 @@
 /** The view in an MCP host's chat: the gallery of a show, or the picker of a question. */
 
 import { connect, hostState, onNotification, request } from "./app-connection.js";
-import { applyTheme, fitFrame } from "./app-frame.js";
+import { applyAppearance, fitFrame } from "./app-frame.js";
 import { displayPick } from "./app-pick.js";
 import { CallFailed, contentOf, readImage, readRecord } from "./app-service.js";
+import { useHostStorage } from "./app-storage.js";
 import { viewWords } from "./app-strings.js";
 import { element, fill, textButton } from "./dom.js";
 import { createGallery } from "./gallery.js";
@@ -12,16 +13,20 @@ import { createNotice } from "./outcome.js";
 import { stringsFor } from "./strings.js";
 import { closeViewer } from "./viewer.js";
 
+/** @typedef {{url: string, caption: string, name?: string, bytes: number}} Shown */
+
 const [FIRST_RETRY_MS, SLOWEST_RETRY_MS] = [1000, 30_000];
 const LONGEST_NAME = 100;
+/** A show's only image fills the frame, so up to this size it takes its thumbnail's place. */
+const SMALL_FILE_BYTES = 1_000_000;
 
 const main = document.getElementsByTagName("main")[0];
 /** What the call that this view belongs to returned. @type {object | undefined} */
 let toolResult;
 let language = "";
 let drawing = new AbortController();
-/** The stored name of each shown image, by its link. @type {Map<string, string | undefined>} */
-let fileNames = new Map();
+/** @type {Shown[]} */
+let shown = [];
 
 function strings() {
   const t = stringsFor([hostState.context.locale ?? "", ...navigator.languages]);
@@ -48,7 +53,7 @@ function note(text, url) {
 async function download({ url, title }) {
   if (!hostState.capabilities.downloadFile) return openLink(url);
   const { base64, mediaType } = await readImage(url, "full");
-  const name = fileNames.get(url)?.replace(/\.\w+$/, "") ?? title;
+  const name = shown.find((image) => image.url === url)?.name?.replace(/\.\w+$/, "") ?? title;
   const characters = name.match(/[^\p{C}/\\:*?"<>|]/gu) ?? [];
   const stem = characters.slice(0, LONGEST_NAME).join("").trim() || "image";
   const uri = `file:///${encodeURIComponent(stem)}.${mediaType.split("/")[1]}`;
@@ -56,9 +61,9 @@ async function download({ url, title }) {
   return request("ui/download-file", { contents: [{ type: "resource", resource }] });
 }
 
-/** @param {{images: {url: string, caption: string, name?: string}[]}} show */
+/** @param {{images: Shown[]}} show */
 function galleryOf({ images }) {
-  fileNames = new Map(images.map(({ url, name }) => [url, name]));
+  shown = images;
   const pictures = images.map((image) => ({ ...image, title: image.caption }));
   return createGallery(pictures, strings().t);
 }
@@ -83,7 +88,7 @@ async function draw() {
       return displayPick(pick, t, display, signal, () => main.append(elsewhere));
     } catch (error) {
       if (!(error instanceof CallFailed)) throw error;
-      if (!called) return display(note(error.message));
+      if (!called || error.field) return display(note(error.message));
       if (error.code === "not_found") return display(createNotice("missing", t, "h1"));
       display(note(words.unreachable, called.url));
       await new Promise((resolve) => setTimeout(resolve, delay));
@@ -93,7 +98,8 @@ async function draw() {
 
 configureHost({
   async imageSource(url, size) {
-    const { base64, mediaType } = await readImage(url, size);
+    const isAloneAndSmall = shown.length === 1 && shown[0].bytes <= SMALL_FILE_BYTES;
+    const { base64, mediaType } = await readImage(url, isAloneAndSmall ? "full" : size);
     return `data:${mediaType};base64,${base64}`;
   },
   download,
@@ -105,8 +111,11 @@ onNotification("tool-result", (result) => {
 });
 onNotification("tool-cancelled", () => toolResult || fill(main, note(strings().words.stopped)));
 connect(() => {
-  applyTheme();
+  applyAppearance();
   if (language === strings().t.language) return;
   language = document.documentElement.lang = strings().t.language;
   draw();
-}).then(fitFrame);
+}).then(() => {
+  useHostStorage();
+  fitFrame();
+});

@@ -1,0 +1,36 @@
+/** Drafts that outlast a reload of the chat, in a frame whose own storage is forbidden or lost. */
+
+import { hostState, request } from "./app-connection.js";
+
+/** Stand in for the tab's storage, with the state that the host keeps for this view. */
+export function useHostStorage() {
+  const { viewState: limits } = hostState.capabilities;
+  if (!limits || limits.readOnly) return;
+  /** @type {Record<string, string>} */
+  const items = { ...hostState.context.viewState };
+  let saved = JSON.stringify(items);
+  let isSaving = false;
+
+  // One request at a time: what is typed meanwhile goes with the next.
+  async function save() {
+    const text = JSON.stringify(items);
+    if (isSaving || text === saved || new Blob([text]).size > limits.maxBytes) return;
+    [isSaving, saved] = [true, text];
+    await request("ui/set-view-state", { state: items }).catch(() => {});
+    isSaving = false;
+    save();
+  }
+
+  const value = {
+    getItem: (/** @type {string} */ key) => items[key] ?? null,
+    setItem(/** @type {string} */ key, /** @type {string} */ text) {
+      items[key] = text;
+      save();
+    },
+    removeItem(/** @type {string} */ key) {
+      delete items[key];
+      save();
+    },
+  };
+  Object.defineProperty(window, "sessionStorage", { value });
+}
