@@ -12,34 +12,34 @@ from service.cli.output import printable, use_utf8
 from service.errors import Failure
 from storage.errors import StoreError
 
-# The module under `service.cli` that defines each command.
+# Each command's module under `service.cli`, and its line in the list, which imports none of them.
 COMMANDS = {
-    "serve": "server",
-    "stop": "server",
-    "show": "show",
-    "ask": "ask",
-    "get": "get",
-    "open": "library",
-    "connect": "connect",
-    "disconnect": "connect",
-    "doctor": "doctor",
-    "ls": "inspect",
-    "stats": "inspect",
-    "pin": "remove",
-    "unpin": "remove",
-    "rm": "remove",
-    "prune": "prune",
-    "verify": "recovery",
-    "backup": "recovery",
-    "restore": "recovery",
-    "users": "users",
-    "audit": "users",
-    "once": "once",
-    "upstreams": "upstreams",
-    "config": "config",
-    "token": "config",
-    "mcp": "mcp",
-    "dsh": "dsh",
+    "show": ("show", "Store images, and print markdown that shows them."),
+    "ask": ("ask", "Ask a person to choose among images."),
+    "get": ("get", "Save a stored image as a file."),
+    "open": ("library", "Open your library in a browser."),
+    "connect": ("connect", "Set up an agent to use picledger."),
+    "disconnect": ("connect", "Undo what connect did."),
+    "dsh": ("dsh", "Install or remove the plugin for DeepSeek Harness."),
+    "mcp": ("mcp", "Serve the tools over MCP."),
+    "doctor": ("doctor", "Check the set-up, and say how to mend it."),
+    "serve": ("server", "Run the server."),
+    "stop": ("server", "Stop the server."),
+    "config": ("config", "Read and change the settings."),
+    "token": ("config", "Print the API's token."),
+    "upstreams": ("upstreams", "Manage the LLM proxy's providers."),
+    "once": ("once", "See and change the rules of image-once."),
+    "ls": ("inspect", "List shows and picks."),
+    "stats": ("inspect", "Show what fills the store."),
+    "pin": ("remove", "Keep shows from expiring or being pruned."),
+    "unpin": ("remove", "Undo pin."),
+    "rm": ("remove", "Delete shows, picks or images."),
+    "prune": ("prune", "Delete what has expired, or what filters select."),
+    "verify": ("recovery", "Check the ledger against the files."),
+    "backup": ("recovery", "Back up the store."),
+    "restore": ("recovery", "Restore or repair the store from a backup."),
+    "users": ("users", "Manage a team's users."),
+    "audit": ("users", "List deletions and changes of users."),
 }
 
 
@@ -47,11 +47,15 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
         with importing():
-            module = importlib.import_module(f"service.cli.{COMMANDS[cmd_name]}")
+            module = importlib.import_module(f"service.cli.{COMMANDS[cmd_name][0]}")
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
         return next(command for command in commands if command.name == cmd_name)
 
