@@ -1,21 +1,20 @@
 """A client of the HTTP API, which reads `path` and `url` sources itself."""
 
 import asyncio
-import io
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
-import aiohttp
 import msgspec
 from msgspec.structs import replace
 
-from service.client import desktop, launch
+from service.client import desktop, launch, transport
 from service.config import instance, tokens
 from service.config.settings import ENV_PREFIX, Settings
 from service.errors import Failure, NotFound, error_field, problem_with_code
+from service.images import names
 from service.images.sources import Loader
 from service.links import Links, find_link, parse_pasted
 from service.schemas.finding import ImagePage, Search
@@ -33,12 +32,6 @@ _PATHS = Links("")
 
 class Unreachable(Failure):
     """No answer came from the service itself. Trying again later may work."""
-
-
-class Answer(NamedTuple):
-    headers: Mapping[str, str]
-    body: bytes
-    file_name: str | None
 
 
 class Download(NamedTuple):
@@ -62,8 +55,7 @@ class Client:
     """Each call finds the server anew, so it outlives restarts. Refusals are `Problem`s."""
 
     def __init__(self, settings: Settings, read_seconds: float | None = 300) -> None:
-        self._settings = settings
-        self._timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=read_seconds)
+        self._settings, self._read_seconds = settings, read_seconds
         self._loader = Loader(settings)
 
     async def address(self, may_start: bool = True) -> str:
@@ -168,7 +160,8 @@ class Client:
                 answer = await self.request("GET", _PATHS.shown_image(*link) + query)
             except NotFound:
                 answer = await self.request("GET", _PATHS.option_image(*link) + query)
-        return Download(answer.body, answer.headers["Content-Type"], answer.file_name)
+        name = names.from_disposition(answer.headers.get("Content-Disposition", ""))
+        return Download(answer.body, answer.headers["Content-Type"], name)
 
     async def list_images(self, search: Search) -> ImagePage:
         return await self.call("GET", f"/api/images?{query_of(search)}", ImagePage)
@@ -216,34 +209,34 @@ class Client:
 
     async def request(
         self, method: str, path: str, body: object = None, may_start: bool = True
-    ) -> Answer:
+    ) -> transport.Response:
         base = await self.address(may_start)
         headers = {"Authorization": f"Bearer {self.token()}", "Accept": "application/json"}
-        data = None if body is None else _payload(body)
         try:
-            async with (
-                aiohttp.ClientSession(timeout=self._timeout, headers=headers) as session,
-                session.request(method, base + path, data=data, allow_redirects=False) as response,
-            ):
-                disposition = response.content_disposition
-                file_name = disposition.filename if disposition else None
-                answer = Answer(response.headers, await response.read(), file_name)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise Unreachable(f"cannot reach picledger at {base}: {error}") from error
-        if response.status < 300:
-            return answer
-        if response.status == 401:
-            raise Failure(f"{base} refused the token; set {ENV_PREFIX}TOKEN to that server's own")
-        if response.status == 404 and method == "HEAD":
-            raise NotFound(f"there is nothing at {base}{path}")
-        if response.content_type == "application/problem+json" and answer.body:
-            details = msgspec.json.decode(answer.body, type=ProblemDetails)
-            if response.status == 503:
-                raise Unreachable(f"{details.detail} ({details.code})")
-            reason = details.detail.removeprefix(f"{details.field}: ")
-            raise problem_with_code(details.code, reason, details.field)
-        kind = Unreachable if response.status in (502, 503, 504) else Failure
-        raise kind(f"{base} returned HTTP {response.status} {response.reason}")
+            response = await transport.exchange(
+                method, base + path, headers, _payload(body), self._read_seconds
+            )
+        except transport.ERRORS as error:
+            reason = getattr(error, "strerror", None) or error
+            raise Unreachable(f"cannot reach picledger at {base}: {reason}") from error
+        if response.status >= 300:
+            raise _failure(base, response)
+        return response
+
+
+def _failure(base: str, response: transport.Response) -> Failure:
+    if response.status == 401:
+        return Failure(f"{base} refused the token; set {ENV_PREFIX}TOKEN to that server's own")
+    if response.headers.get_content_type() == "application/problem+json":
+        if not response.body:  # the answer to HEAD
+            return (NotFound if response.status == 404 else Failure)(response.reason)
+        details = msgspec.json.decode(response.body, type=ProblemDetails)
+        if response.status == 503:
+            return Unreachable(f"{details.detail} ({details.code})")
+        reason = details.detail.removeprefix(f"{details.field}: ")
+        return problem_with_code(details.code, reason, details.field)
+    kind = Unreachable if response.status in (502, 503, 504) else Failure
+    return kind(f"{base} returned HTTP {response.status} {response.reason}")
 
 
 def _api_path(id_or_link: str) -> str:
@@ -254,12 +247,9 @@ def _api_path(id_or_link: str) -> str:
     return f"/api/images{_PATHS.gallery(target.id)}{position}"
 
 
-def _payload(body: object) -> aiohttp.Payload:
-    if not isinstance(body, WithFiles):
-        encoded = io.BytesIO(msgspec.json.encode(body))
-        return aiohttp.BytesIOPayload(encoded, content_type="application/json")
-    form = aiohttp.MultipartWriter("form-data")
-    parts = {"request": msgspec.json.encode(body.request), **body.files}
-    for name, data in parts.items():
-        form.append(io.BytesIO(data)).set_content_disposition("form-data", name=name)
-    return form
+def _payload(body: object) -> transport.Payload | None:
+    if isinstance(body, WithFiles):
+        return transport.multipart({"request": msgspec.json.encode(body.request), **body.files})
+    return (
+        None if body is None else transport.Payload("application/json", [msgspec.json.encode(body)])
+    )

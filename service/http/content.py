@@ -3,17 +3,14 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
-from urllib.parse import quote
 
 from service.http import asgi
 from service.images.delivery import Content, Delivery
-from service.images.names import file_name
+from service.images.names import disposition
 from storage import clock
 
 _DAY_SECONDS = 86_400
 _RANGE = re.compile(rb"bytes=([0-9]{0,18})-([0-9]{0,18})")
-# Some browsers take a percent sign in `filename` for an escape.
-_NOT_PLAIN = re.compile(r"[^ -~]|[%;]")
 
 SECURITY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
@@ -71,14 +68,6 @@ async def send_content(
             with suppress(asgi.ClientDisconnected):
                 await asgi.while_connected(receive, _send_rest(send, pieces))
     return await asgi.end(send)
-
-
-def disposition(name: str | None, media_type: str) -> str:
-    """Inline, with the name to save it under. RFC 6266 gives other scripts a second spelling."""
-    full = file_name(name, media_type)
-    plain = _NOT_PLAIN.sub("_", full)
-    exact = "" if plain == full else f"; filename*=UTF-8''{quote(full, safe='')}"
-    return f'inline; filename="{plain}"{exact}'
 
 
 async def _send_rest(send: asgi.Send, pieces: AsyncIterator[bytes]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from urllib.parse import quote, unquote
 
 from service.images.formats import format_named
 from storage import platform
@@ -11,6 +12,9 @@ _EXTENSIONS = {"image/jpeg": "jpg"}
 # What Windows forbids, controls, and the marks that can disguise an extension.
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\s\x00-\x1f\x7f-\x9f\u200e\u200f\u202a-\u202e\u2066-\u2069]+')
 _DEVICE = re.compile(platform.DEVICE_NAME, re.IGNORECASE)
+# Some browsers take a percent sign in `filename` for an escape.
+_NOT_PLAIN = re.compile(r"[^ -~]|[%;]")
+_DISPOSITION = re.compile(r"""inline; filename="([^"]*)"(?:; filename\*=UTF-8''(\S+))?""")
 
 
 def file_name(wanted: str | None, media_type: str) -> str:
@@ -26,3 +30,17 @@ def file_name(wanted: str | None, media_type: str) -> str:
     stem = stem.encode(errors="ignore")[:_STEM_BYTES].decode(errors="ignore")
     stem = stem.lstrip(" .-~").rstrip(" .") or "image"
     return f"{'_' if _DEVICE.match(stem) else ''}{stem}.{extension}"
+
+
+def disposition(name: str | None, media_type: str) -> str:
+    """A Content-Disposition header. RFC 6266 gives other scripts a second spelling."""
+    full = file_name(name, media_type)
+    plain = _NOT_PLAIN.sub("_", full)
+    exact = "" if plain == full else f"; filename*=UTF-8''{quote(full, safe='')}"
+    return f'inline; filename="{plain}"{exact}'
+
+
+def from_disposition(header: str) -> str | None:
+    """The name in what `disposition` wrote."""
+    found = _DISPOSITION.fullmatch(header)
+    return unquote(found[2] or found[1]) if found else None

@@ -12,10 +12,11 @@ from service import limits
 from service.errors import InvalidRequest, UnsupportedImage
 from service.http import asgi, forms, openapi
 from service.http.auth import CallerDep, Id, RuntimeDep
-from service.http.content import SECURITY_HEADERS, disposition, send_content
+from service.http.content import SECURITY_HEADERS, send_content
 from service.http.request import AppRequest
 from service.images.delivery import Damaged
 from service.images.lookup import no_such_link
+from service.images.names import disposition
 from service.links import SECRET_ID, find_link
 from service.runtime import Runtime
 from service.schemas.images import Region, Uploaded

@@ -1,12 +1,16 @@
 """Getting the bytes of a source."""
 
 import asyncio
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from service.config.settings import Settings
 from service.images.sources import data_uri, paths
 from service.images.sources.roots import ReadableRoots
-from service.images.sources.urls import Downloader
 from service.schemas.images import Source
+
+if TYPE_CHECKING:
+    from service.images.sources.urls import Downloader
 
 
 class Loader:
@@ -14,8 +18,7 @@ class Loader:
 
     def __init__(self, settings: Settings, readable: ReadableRoots | None = None) -> None:
         """Without `readable` it reads any file that this user can."""
-        self._downloader, self._readable = Downloader(settings), readable
-        self._roots = settings.roots
+        self._settings, self._readable = settings, readable
 
     async def load(self, source: Source, cwd: str | None = None) -> bytes:
         """The bytes of a `data`, `url` or `path` source, within the size limit."""
@@ -23,7 +26,15 @@ class Loader:
         if kind == "url":
             return await self._downloader.fetch(value)
         if kind == "path":
-            file = await asyncio.to_thread(paths.read_file, value, cwd, self._readable, self._roots)
+            file = await asyncio.to_thread(
+                paths.read_file, value, cwd, self._readable, self._settings.roots
+            )
             source.set_path(str(file.path))
             return file.data
         return await asyncio.to_thread(data_uri.decode, value)
+
+    @cached_property
+    def _downloader(self) -> "Downloader":
+        from service.images.sources.urls import Downloader  # slow to import
+
+        return Downloader(self._settings)
