@@ -112,7 +112,7 @@ function createRecord({ id, question }, pick, t) {
 }
 
 /** @param {Entry[]} entries @param {Question[]} questions @param {Strings} t */
-function createUnsent(entries, questions, t) {
+export function createUnsent(entries, questions, t) {
   const paragraphs = entries.map(({ question, selected, custom, feedback, attachments }) => {
     const lines = [
       questions.length > 1 && questions.find(({ id }) => id === question)?.question,
