@@ -15,6 +15,7 @@ from service.config.tokens import CurrentToken
 from service.images.delivery import Delivery
 from service.images.intake import Intake
 from service.images.operations import Images
+from service.images.renditions import Renditions
 from service.images.sources import Loader
 from service.images.sources.roots import ReadableRoots
 from service.images.workers import PixelWorkers
@@ -50,10 +51,13 @@ class Runtime:
 
         self.access = Access(ledger, self.token)
         self.open_pages = OpenPages(ledger, self.access, background)
-        self.delivery = Delivery(store, self._workers, background, settings.max_storage)
-        self.images = Images(ledger, intake, self.delivery, settings)
+        self.delivery = Delivery(store, background)
+        self.renditions = Renditions(
+            store, self.delivery, self._workers, background, settings.max_storage
+        )
+        self.images = Images(ledger, intake, self.renditions, settings)
         self.shows = Shows(store, intake, settings)
-        self.picks = Picks(store, intake, self.delivery, self.spooler, settings)
+        self.picks = Picks(store, intake, self.renditions, self.spooler, settings)
         self.projector = Projector(ledger, usage, background, ttl)
         self.upstreams = Upstreams(ledger, self.token)
         self.proxy = Proxy(store, intake, self._workers, usage, background, settings)

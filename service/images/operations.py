@@ -7,8 +7,9 @@ from service.caller import Caller
 from service.concurrency.spool import Spool
 from service.config.settings import Settings
 from service.images import lookup, policies
-from service.images.delivery import Damaged, Delivery
+from service.images.delivery import Damaged
 from service.images.intake import Intake, Received
+from service.images.renditions import Renditions
 from service.schemas.images import ModelRendition, Region, Uploaded, facts_of
 from storage import clock
 from storage.ledger import Ledger
@@ -18,10 +19,10 @@ from storage.tables.images import Image
 
 class Images:
     def __init__(
-        self, ledger: Ledger, intake: Intake, delivery: Delivery, settings: Settings
+        self, ledger: Ledger, intake: Intake, renditions: Renditions, settings: Settings
     ) -> None:
         self._ledger, self._intake = ledger, intake
-        self._delivery, self._settings = delivery, settings
+        self._renditions, self._settings = renditions, settings
 
     async def upload(self, caller: Caller, data: Spool, page: int | None = None) -> Uploaded:
         """Store an image that nothing refers to yet."""
@@ -36,7 +37,7 @@ class Images:
         self, caller: Caller, id_or_link: str, region: Region | None, max_bytes: int | None = None
     ) -> tuple[Image, ModelRendition]:
         async with self.reading(caller, id_or_link) as image:
-            return image, await self._delivery.for_model(image, region, max_bytes)
+            return image, await self._renditions.for_model(image, region, max_bytes)
 
     async def name_of(self, caller: Caller, image: Image) -> str | None:
         """Its file name or caption in one of the caller's own shows."""

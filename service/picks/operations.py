@@ -10,8 +10,9 @@ from service.concurrency.spool import Spooler
 from service.config.settings import Settings
 from service.errors import AlreadyClosed, NotFound, error_field
 from service.images import policies
-from service.images.delivery import Damaged, Delivery
+from service.images.delivery import Damaged
 from service.images.intake import Added, Body, Input, Intake, Received
+from service.images.renditions import Renditions
 from service.links import SECRET_ID, new_secret_id
 from service.picks import answers, closing, records
 from service.picks.answers import Reply
@@ -32,10 +33,15 @@ class Picks:
     """Another user's pick is `NotFound`. A caller without an identity has come by its link."""
 
     def __init__(
-        self, store: Store, intake: Intake, delivery: Delivery, spooler: Spooler, settings: Settings
+        self,
+        store: Store,
+        intake: Intake,
+        renditions: Renditions,
+        spooler: Spooler,
+        settings: Settings,
     ) -> None:
         self._store, self._ledger, self._settings = store, store.ledger, settings
-        self._intake, self._delivery, self._spooler = intake, delivery, spooler
+        self._intake, self._renditions, self._spooler = intake, renditions, spooler
         self.waiters = Waiters(store.ledger)
 
     async def create(self, caller: Caller, request: PickRequest, body: Body) -> PickView:
@@ -140,7 +146,9 @@ class Picks:
                     with error_field(name):
                         if (image := offered.get(option.key)) is None:
                             raise NotFound("this image has been deleted; remove its marks")
-                        copy = await self._delivery.marked(image, [m.region for m in option.marks])
+                        copy = await self._renditions.marked(
+                            image, [m.region for m in option.marks]
+                        )
                     await (spool := spools.enter_context(self._spooler.new())).append(copy)
                     inputs[name] = Received(spool)
                 policy = policies.for_answer(pick.owner, self._settings)

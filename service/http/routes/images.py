@@ -88,9 +88,8 @@ async def get_image(
 
     async def send_original(scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
         async with runtime.images.reading(caller, id_or_link) as image:
-            content = await (runtime.delivery.thumbnail if size else runtime.delivery.original)(
-                image
-            )
+            read = runtime.renditions.thumbnail if size else runtime.delivery.original
+            content = await read(image)
             name = await runtime.images.name_of(caller, image)
             await send_content(scope, receive, send, runtime.delivery, content, 0, name)
 
@@ -128,7 +127,8 @@ async def send_linked(
     if not is_well_formed or not (target := await resolve_link(link_id, int(index))):
         raise no_such_link()
     delivery, query = runtime.delivery, scope["query_string"]
-    read = delivery.thumbnail if query and _wants_thumbnail(query) else delivery.original
+    is_thumbnail = query and _wants_thumbnail(query)
+    read = runtime.renditions.thumbnail if is_thumbnail else delivery.original
     try:
         content = await read(target.image)
         await send_content(scope, receive, send, delivery, content, target.expires_at, target.name)

@@ -171,9 +171,9 @@ class _InProcess:
         return rendition
 
     async def read_part(self, image_id: str, thumbnail: bool, start: int, stop: int) -> FilePart:
-        delivery = self.runtime.delivery
+        delivery, renditions = self.runtime.delivery, self.runtime.renditions
         async with self.runtime.images.reading(self.caller, image_id) as image:
-            file = await (delivery.thumbnail if thumbnail else delivery.original)(image)
+            file = await (renditions.thumbnail if thumbnail else delivery.original)(image)
             if file.data is not None:
                 return FilePart(file.data[start:stop], file.media_type, file.size)
             pieces = [piece async for piece in delivery.stream(file, start, min(stop, file.size))]
