@@ -9,8 +9,9 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.covers import cover_question, covers
 from tests.support.dsh import Dsh
+from tests.support.mockups import shop_question
 from tests.support.model import scripted_model
-from tests.support.pages import expect_loaded, launch_chromium
+from tests.support.pages import button, drag, expect_loaded, full_image, launch_chromium, spot
 from tests.support.pictures import data_uri, encoded, opened
 from tests.support.service import Home
 from tests.support.wire_replies import Reply
@@ -49,6 +50,25 @@ def fill_library(server):
     return server.ask(cover_question(), sessionId="low-tide")
 
 
+def mark_and_compare(page, server):
+    page.goto(server.ask(shop_question(["Paper", "Ink"], "Which theme should I build?"))["url"])
+    button(page, "Compare").click()
+    full_image(page, "Paper")
+    full_image(page, "Ink")
+    button(page, "Wipe").click()
+    save(page, "comparing.png")
+
+    button(page, "Mark").click()
+    image = full_image(page, "Paper")
+    drag(page, spot(image, 0.045, 0.16), spot(image, 0.7, 0.26))
+    page.keyboard.type("A size smaller, and in a serif")
+    page.mouse.click(*spot(image, 0.208, 0.38))
+    page.keyboard.type("Say “Shop new editions”")
+    drag(page, spot(image, 0.5, 0.475), spot(image, 0.728, 0.83))
+    page.keyboard.type("This cover fades into the page. Give it a thin border.")
+    save(page, "marking.png")
+
+
 def main(folder):
     with (
         closing(Home(folder)) as home,
@@ -57,7 +77,7 @@ def main(folder):
         sync_playwright() as playwright,
     ):
         browser = launch_chromium(playwright)
-        page = browser.new_page(viewport={"width": 1120, "height": 690}, locale="en-US")
+        page = browser.new_page(viewport={"width": 1120, "height": 760}, locale="en-US")
         server = home.serve()
         page.goto(fill_library(server)["url"])
         capture(page, "picker.png")
@@ -70,6 +90,9 @@ def main(folder):
         page.locator(".question").wait_for()
         page.locator(".tile").nth(4).hover()
         save(page, "library.png")
+
+        page.set_viewport_size({"width": 1280, "height": 720})
+        mark_and_compare(page, server)
 
         page.set_viewport_size({"width": 1120, "height": 780})
         page.emulate_media(color_scheme="dark")

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support.outside import missing, program
 
 AXE = Path(__file__).parents[1] / "js/node_modules/axe-core/axe.min.js"
+PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
 
 
 def launch_chromium(playwright):
@@ -14,6 +15,46 @@ def launch_chromium(playwright):
     rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     executable = program("chromium", "chromium-browser", "google-chrome")
     return playwright.chromium.launch(executable_path=executable, args=[rules])
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def recorded(server, page, pick):
+    """The pick, once the page says that it is answered."""
+    expect(page.get_by_role("heading", name="Answer recorded")).to_be_focused(timeout=30_000)
+    return server.pick(pick)
+
+
+def spot(locator, across=0.5, down=0.5):
+    """A point of the viewport, as shares of an element's width and height."""
+    box = locator.bounding_box()
+    return box["x"] + across * box["width"], box["y"] + down * box["height"]
+
+
+def drag(page, start, end):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=2)
+    page.mouse.up()
+
+
+def touch(page, *steps):
+    """Each step lists where the fingers are. They lift after the last."""
+    screen = page.context.new_cdp_session(page)
+    kinds = ["touchStart", *["touchMove"] * (len(steps) - 1), "touchEnd"]
+    for kind, fingers in zip(kinds, [*steps, []], strict=True):
+        points = [{"x": x, "y": y} for x, y in fingers]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    screen.detach()
+
+
+def full_image(page, name):
+    """In the viewer, once it has replaced its thumbnail."""
+    image = page.get_by_role("dialog").get_by_role("img", name=name)
+    expect(image).to_have_class("pl-full", timeout=30_000)
+    return image
 
 
 def expect_loaded(image):
@@ -24,7 +65,8 @@ def expect_loaded(image):
 def serious_findings(page):
     if not AXE.exists():
         missing("axe-core is not installed; `make test` installs it where there is npm")
-    page.evaluate(AXE.read_text())
-    found = page.evaluate("axe.run()")["violations"]
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE.read_text())
+    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
     serious = [v for v in found if v["impact"] in ("serious", "critical")]
     return [(v["id"], [node["html"] for node in v["nodes"]]) for v in serious]

@@ -8,8 +8,9 @@ def visit(browser):
     """Open a URL. The test fails if the page throws, breaks its CSP or loads from elsewhere."""
     contexts, faults = [], []
 
-    def visit(url, **options):
-        contexts.append(browser.new_context(**options))
+    def visit(url, beside=None, **options):
+        """In a browser profile of its own, or in another tab `beside` a page."""
+        contexts.append(beside.context if beside else browser.new_context(**options))
         page = contexts[-1].new_page()
         own = (re.split(r"/(?:ask/|show/|schema$|[#?]|$)", url)[0] + "/", "data:")
         page.on("pageerror", faults.append)
@@ -19,6 +20,6 @@ def visit(browser):
         return page
 
     yield visit
-    for context in contexts:
+    for context in set(contexts):
         context.close()
     assert not faults

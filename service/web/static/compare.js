@@ -42,6 +42,7 @@ export function createComparison({ stages, names, t, onSelect, onLayout, actions
   /** @param {Layout} next @param {number} share How much of the first picture is seen. */
   function arrange(next, share) {
     layout = next;
+    if (layout !== "wipe" && document.activeElement === slider) buttons[layout].focus();
     slider.valueAsNumber = share;
     area.dataset.layout = layout;
     area.style.setProperty("--pl-wipe", `${share}%`);

@@ -4,17 +4,23 @@ import { element } from "./dom.js";
 
 const DOUBLE_CLICK_MS = 500;
 
-/** @type {MouseEvent | undefined} */
+/** The click that is being handled. @type {MouseEvent | undefined} */
 let lastClick;
-// A click made by a key or a script has no count.
-addEventListener("click", (event) => event.detail > 0 && (lastClick = event), { capture: true });
+
+/** @param {MouseEvent} event */
+function noteClick(event) {
+  if (event.detail === 0) return; // made by a key or a script
+  lastClick = event;
+  setTimeout(() => lastClick === event && (lastClick = undefined));
+}
+addEventListener("click", noteClick, { capture: true });
 
 /**
- * Call it from a click's handler, after changing what is under the pointer. For a moment it covers
+ * Call it after a click has changed what is under the pointer. For a moment it covers
  * that one spot, so the keyboard and every other control work at once.
  */
 export function absorbSecondClick() {
-  if (!lastClick || lastClick.eventPhase === Event.NONE) return;
+  if (!lastClick) return;
   const cover = element("div", "pl-click-cover", {
     onmousedown: (event) => event.preventDefault(), // the focus stays where it is
     onclick: (event) => event.stopPropagation(),

@@ -58,8 +58,11 @@ function findDraft(key) {
 export function openDraft(key, questions) {
   removeAbandoned();
   const kept = findDraft(key);
-  const fits = questions.every(({ id }, index) => kept?.entries[index]?.question === id);
-  return kept && fits ? kept : { at: 0, entries: questions.map(emptyEntry) };
+  const entries = questions.map(emptyEntry);
+  /** @param {typeof entries} some */
+  const outline = (some) =>
+    JSON.stringify(some.map(({ question, feedback }) => [question, feedback.map((f) => f.label)]));
+  return kept && outline(kept.entries) === outline(entries) ? kept : { at: 0, entries };
 }
 
 /**

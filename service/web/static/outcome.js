@@ -59,7 +59,7 @@ export function createOutcome(pick, t, draft) {
   const status = pick.status === "pending" ? "missing" : pick.status;
   const lost = draft && !isHonoured(draft, pick) ? draft : undefined;
   const unsent = lost?.entries.filter(hasContent) ?? [];
-  const isBeaten = status === "answered" && (lost?.sent || unsent.length > 0);
+  const isBeaten = status === "answered" && lost !== undefined;
   return element(
     "div",
     "pl-outcome",

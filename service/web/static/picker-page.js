@@ -67,7 +67,8 @@ async function send(action, body) {
 async function refresh() {
   if (!isOpen || document.hidden) return;
   const current = await fetchPick().catch(() => pick);
-  if (isOpen && !isSending && current.status !== "pending") finish(current, takeDraft(pick.id));
+  if (!isOpen || isSending || current.status === "pending") return;
+  finish(current, takeDraft(pick.id) ?? { at: 0, entries: [] });
 }
 
 /** @param {Pick} closed @param {Draft} [draft] */

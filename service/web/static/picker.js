@@ -74,7 +74,8 @@ export function createPicker({ questions, t, heading, draftKey, onSubmit, onCanc
     draft.at = index;
     onChange();
     draw();
-    pages[index].title.focus();
+    pages[index].title.focus({ preventScroll: true });
+    pages[index].title.scrollIntoView({ block: "nearest" });
   }
 
   function forward() {

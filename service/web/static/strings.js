@@ -95,7 +95,8 @@ const en = {
   noComment: "No comment",
   skipped: "Skipped",
   alreadyAnswered: "This question was already answered",
-  alreadyAnsweredDetail: "Another answer came first, perhaps from another tab. Yours was not sent.",
+  alreadyAnsweredDetail:
+    "It was answered elsewhere first, perhaps in another tab. Nothing from here was recorded.",
   recorded: "The answer that counts",
   unsent: "What you entered here",
   copy: "Copy",
@@ -207,7 +208,7 @@ const zh = {
   noComment: "没有说明",
   skipped: "已跳过",
   alreadyAnswered: "此提问已有回答",
-  alreadyAnsweredDetail: "另一份回答先提交了，可能来自其他标签页。你的回答没有发送。",
+  alreadyAnsweredDetail: "它已先在别处得到回答，可能是在其他标签页。此处的内容没有被记录。",
   recorded: "生效的回答",
   unsent: "你在此填写的内容",
   copy: "复制",

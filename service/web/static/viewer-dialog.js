@@ -12,7 +12,10 @@ let openDialog;
 let isGoingBack = false;
 
 function addHistoryEntry() {
-  if (history.state !== HISTORY_STATE) history.pushState(HISTORY_STATE, "");
+  if (history.state === HISTORY_STATE) return;
+  // Closing may scroll the page to a new focus, which going back must not undo.
+  history.scrollRestoration = "manual";
+  history.pushState(HISTORY_STATE, "");
 }
 
 addEventListener("popstate", () => {
@@ -20,6 +23,7 @@ addEventListener("popstate", () => {
   if (!isGoingBack) closeDialog();
   else if (openDialog) addHistoryEntry();
   isGoingBack = false;
+  setTimeout(() => (history.scrollRestoration = "auto"));
 });
 
 /** @param {import("./strings.js").Strings} t */

@@ -139,6 +139,7 @@ export function openViewer(pictures, index, t, { answering, mode = "look", other
     if (mode === "compare") comparison.draw();
     else stage.draw();
     tools.draw();
+    caption.tabIndex = caption.scrollHeight > caption.clientHeight ? 0 : -1;
   }
 
   /** @param {KeyboardEvent} event */
@@ -147,7 +148,8 @@ export function openViewer(pictures, index, t, { answering, mode = "look", other
     if (event.ctrlKey || event.metaKey || event.altKey || target instanceof HTMLTextAreaElement)
       return;
     if (key.toLowerCase() === "f" && mode === "compare") return comparison.flip;
-    if (target instanceof HTMLSelectElement || target instanceof HTMLInputElement) return;
+    if (target instanceof HTMLSelectElement) return;
+    if (target instanceof HTMLInputElement && key.length > 1) return; // the wipe's own keys
     const step = isSeveral && !event.shiftKey && arrowOf(event)?.x;
     if (step) return () => turn(step);
     if (key.toLowerCase() === "c" && isSeveral) return () => toggle("compare");
