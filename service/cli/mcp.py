@@ -5,6 +5,7 @@ import asyncio
 import click
 
 from service.cli import options
+from service.cli.loading import importing
 
 
 @click.command()
@@ -17,6 +18,7 @@ from service.cli import options
 @options.home
 def mcp(open_all: bool) -> None:
     """Serve the tools over MCP on standard input and output."""
-    from service.mcp import stdio
+    with importing():
+        from service.mcp import stdio
 
     asyncio.run(stdio.serve(options.settings(), open_all))

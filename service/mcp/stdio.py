@@ -1,76 +1,41 @@
-"""MCP over standard input and output, as a client of the service."""
+"""MCP over standard input and output."""
 
 import asyncio
-import os
+import importlib
 import sys
 from collections.abc import AsyncIterator
-from datetime import datetime
-from functools import partial
-from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import anyio
 from mcp.server.stdio import stdio_server
 
-from service import limits
-from service.client.api import Client, Download
 from service.config.settings import Settings
-from service.errors import Failure
-from service.images.cache import LruCache
-from service.mcp import browser, saving, server
-from service.mcp.service import FilePart
+from service.mcp import server
 from service.schemas import parsing
-from service.schemas.shows import ShowView
-from storage.errors import StoreError
 
-_CACHE_BYTES = 48 * limits.MIB
-
-
-class _Remote(Client):
-    """The tools' `Service`."""
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._being_read = LruCache[Download](_CACHE_BYTES)
-
-    async def get_show(self, show_id: str) -> ShowView:
-        return await self.call("GET", f"/api/shows/{show_id}", ShowView)
-
-    async def read_part(self, image_id: str, thumbnail: bool, start: int, stop: int) -> FilePart:
-        """The first part downloads the image, and the later ones come from that copy."""
-        key = f"{image_id} {thumbnail}"
-        if not (start and (file := self._being_read.get(key))):
-            file = await self.download(image_id, thumbnail)
-            if len(file.data) > stop:
-                self._being_read.put(key, file, len(file.data))
-        return FilePart(file.data[start:stop], file.media_type, len(file.data))
+if TYPE_CHECKING:
+    from service.mcp.handlers import Handlers
 
 
 async def serve(settings: Settings, open_all: bool) -> None:
-    client = _Remote(settings)
-    starting = asyncio.create_task(_start_server(client))
-    tabs = browser.LibraryTab(client) if open_all else browser.PickerTabs(client)
-    local = server.Local(_session_name(), tabs, partial(saving.save_images, client))
-    tools = server.build(lambda _: client, local=local)
+    """A client waits for the handshake at every launch, so the tools load beside it."""
+
+    async def load() -> tuple["Handlers", asyncio.Task[None]]:
+        await asyncio.to_thread(importlib.import_module, "service.mcp.local")
+        from service.mcp import local
+
+        return local.start(settings, open_all)
+
+    async def handlers() -> "Handlers":
+        return (await asyncio.shield(loading))[0]
+
+    loading, tools = asyncio.create_task(load()), server.build(handlers)
     async with stdio_server(cast(Any, _fixed_lines())) as (requests, answers):
         await tools.run(requests, answers, tools.create_initialization_options())
+    _, starting = await loading
     await starting
-
-
-def _session_name() -> str:
-    """MCP does not tell a server which conversation it is in, but each has a process of its own."""
-    folder = os.fsencode(Path.cwd().name).decode(errors="replace")
-    return f"{folder} {datetime.now().astimezone():%Y-%m-%d %H:%M:%S}".strip()
 
 
 async def _fixed_lines() -> AsyncIterator[str]:
     async for line in anyio.wrap_file(sys.stdin.buffer):
         yield str(parsing.fix_surrogates(line), errors="replace")
-
-
-async def _start_server(client: Client) -> None:
-    """Start the service now, so that links in old messages work before any tool is called."""
-    try:
-        await client.address()
-    except (Failure, StoreError) as error:  # each tool call tries again, and tells the model
-        print(f"picledger: {error}", file=sys.stderr)

@@ -5,6 +5,7 @@ from contextlib import closing
 import httpx
 from playwright.sync_api import expect
 
+from service.config import instance
 from tests.support.api import User, question
 from tests.support.desktop import recording_desktop
 from tests.support.mcp import json_of, over_stdio
@@ -30,6 +31,8 @@ def library_state(user):
 def test_without_the_flag_it_waits_only_for_a_picker_that_arrived(home, tmp_path):
     desktop, opened = recording_desktop(tmp_path)
     with over_stdio(home, env=desktop) as agent:
+        agent.tools()
+        assert instance.running(home.path).url  # a client's next request may go to our proxy
         agent.call("show_images", images=shown("opens nothing"))
         asking = agent.start("ask_user_choice", questions=[question({"A": png()})])
         (url,) = wait_until(opened)

@@ -4,6 +4,7 @@ import base64
 import json
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -228,6 +229,11 @@ def test_the_route_needs_the_token_and_its_own_origin(server):
     )
     assert server.api.post("/mcp", json=ping, headers={"Origin": server.url}).status_code == 200
     problem(server.api.get("/mcp"), 405, "method_not_allowed")
+
+
+def test_the_server_starts_without_the_sdk():
+    script = "import sys, service.http.app; sys.exit('mcp' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_half_an_emoji_does_not_fail_a_call_over_stdio(server):

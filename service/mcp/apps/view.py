@@ -40,18 +40,16 @@ class View:
         """Hosts cache the page, so its name changes with its content."""
         return f"{_URI_PREFIX}view-{hashlib.sha256(self.html.encode()).hexdigest()[:16]}.html"
 
-    async def list_resources(self, *_: object) -> types.ListResourcesResult:
+    def list_resources(self) -> types.ListResourcesResult:
         view = types.Resource(uri=self.uri, name="picledger", mime_type=APP_MIME_TYPE, _meta=_META)
         return types.ListResourcesResult(resources=[view])
 
-    async def read_resource(
-        self, _: object, request: types.ReadResourceRequestParams
-    ) -> types.ReadResourceResult:
+    def read_resource(self, uri: str) -> types.ReadResourceResult:
         """An old chat names the page of an earlier release, and gets today's."""
-        if not request.uri.startswith(_URI_PREFIX):
+        if not uri.startswith(_URI_PREFIX):
             raise MCPError(code=types.INVALID_PARAMS, message="There is no such resource")
         page = types.TextResourceContents(
-            uri=request.uri, mime_type=APP_MIME_TYPE, text=self.html, _meta=_META
+            uri=uri, mime_type=APP_MIME_TYPE, text=self.html, _meta=_META
         )
         return types.ReadResourceResult(contents=[page])
 

@@ -1,0 +1,59 @@
+"""The MCP tools' `Service` for `/mcp`: the operations themselves, as one caller."""
+
+from dataclasses import dataclass
+
+from service.caller import Caller
+from service.finding import operations as finding
+from service.images.intake import Body
+from service.mcp.service import FilePart
+from service.runtime import Runtime
+from service.schemas.finding import ImagePage, Search
+from service.schemas.images import ModelRendition, Region
+from service.schemas.picks import AnswerRequest, PickRequest, PickView
+from service.schemas.shows import ShowRequest, ShowView
+
+
+@dataclass(frozen=True)
+class InProcess:
+    """It serves one request."""
+
+    runtime: Runtime
+    caller: Caller
+    body: Body
+
+    async def show(self, request: ShowRequest) -> ShowView:
+        return await self.runtime.shows.create(self.caller, request, self.body)
+
+    async def get_show(self, show_id: str) -> ShowView:
+        return await self.runtime.shows.get(self.caller, show_id)
+
+    async def ask(self, request: PickRequest) -> PickView:
+        return await self.runtime.picks.create(self.caller, request, self.body)
+
+    async def wait(self, pick_id: str, seconds: float) -> PickView:
+        return await self.runtime.picks.get(self.caller, pick_id, seconds)
+
+    async def answer(self, pick_id: str, request: AnswerRequest) -> PickView:
+        return await self.runtime.picks.answer(self.caller, pick_id, request, self.body)
+
+    async def cancel(self, pick_id: str) -> PickView:
+        return await self.runtime.picks.cancel(self.caller, pick_id)
+
+    async def read_image(
+        self, id_or_link: str, region: str | None, max_bytes: int | None = None
+    ) -> ModelRendition:
+        part = Region.parse(region) if region else None
+        _, rendition = await self.runtime.images.for_model(self.caller, id_or_link, part, max_bytes)
+        return rendition
+
+    async def read_part(self, image_id: str, thumbnail: bool, start: int, stop: int) -> FilePart:
+        delivery, renditions = self.runtime.delivery, self.runtime.renditions
+        async with self.runtime.images.reading(self.caller, image_id) as image:
+            file = await (renditions.thumbnail if thumbnail else delivery.original)(image)
+            if file.data is not None:
+                return FilePart(file.data[start:stop], file.media_type, file.size)
+            pieces = [piece async for piece in delivery.stream(file, start, min(stop, file.size))]
+            return FilePart(b"".join(pieces), file.media_type, file.size)
+
+    async def list_images(self, search: Search) -> ImagePage:
+        return await finding.list_images(self.caller, self.runtime.store.ledger, search)

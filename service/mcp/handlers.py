@@ -1,0 +1,122 @@
+"""Which tools a client is offered, and the path of a call from its arguments to its result."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+
+from service.errors import Failure, InvalidRequest, explain, quoted
+from service.mcp import arguments, progress
+from service.mcp.apps import negotiation
+from service.mcp.apps import tools as view_tools
+from service.mcp.apps.view import View
+from service.mcp.browser import Browser
+from service.mcp.open_picks import OpenPicks
+from service.mcp.service import Service
+from service.mcp.tools import Tools
+from service.schemas import tools
+from storage.errors import StoreError
+
+Context = ServerRequestContext[Any, Any]
+
+_START_SECONDS = 20
+
+_READING = (tools.WAIT_FOR_CHOICE, tools.READ_IMAGE, tools.FIND_IMAGES)
+_DRAWN = (tools.SHOW_IMAGES_IN_CHAT, tools.ASK_USER_CHOICE)
+
+
+@dataclass(frozen=True)
+class Local:
+    """What only a server on the person's own machine has."""
+
+    session_id: str
+    browser: Browser
+    save_images: Callable[[tools.SaveArguments], Awaitable[list[types.ContentBlock]]]
+    starting: asyncio.Task[None]
+    """It ends when the service has started, or has failed to."""
+
+
+class Handlers:
+    def __init__(
+        self,
+        service_for: Callable[[Context], Service],
+        whole_arguments: Callable[[Context, object], object] = lambda _, given: given,
+        local: Local | None = None,
+    ) -> None:
+        """`whole_arguments` puts back anything that the transport left out of a call."""
+        self._service_for, self._whole_arguments, self._local = service_for, whole_arguments, local
+        self._open_picks = OpenPicks()
+        self.view = View()
+
+    async def list_tools(self, context: Context) -> types.ListToolsResult:
+        if self._local:
+            # A client's first request to its model follows this answer, and may go to our proxy.
+            await asyncio.wait([self._local.starting], timeout=_START_SECONDS)
+        in_chat = negotiation.is_declared(context)
+        offered = self._offered(in_chat).values()
+        return types.ListToolsResult(tools=[self._describe(tool, in_chat) for tool in offered])
+
+    async def call_tool(
+        self, context: Context, call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        in_chat = negotiation.is_declared(context)
+        tool = self._offered(in_chat).get(call.name)
+        try:
+            if tool is None:
+                names = ", ".join(self._offered(in_chat=False))
+                raise InvalidRequest(f"there is no tool {quoted(call.name)}; use {names}")
+            async with progress.reporting(context.session.report_progress) as say:
+                run = getattr(self._implementer(tool, context, say), tool.name)
+                given = await asyncio.to_thread(self._read, context, call.arguments, tool)
+                return types.CallToolResult(content=await run(given))
+        except (Failure, StoreError) as error:
+            text = view_tools.explain(error) if tool in view_tools.ALL else explain(error)
+            return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+
+    def _offered(self, in_chat: bool) -> dict[str, tools.Tool]:
+        every = [
+            *(_DRAWN if in_chat else (tools.SHOW_IMAGES, tools.ASK_USER_CHOICE)),
+            *_READING,
+            *([tools.SAVE_IMAGES] if self._local else []),
+            *(view_tools.ALL if in_chat else []),
+        ]
+        return {tool.name: tool for tool in every}
+
+    def _read(self, context: Context, given: object, tool: tools.Tool) -> object:
+        return arguments.read(self._whole_arguments(context, given or {}), tool.arguments)
+
+    def _implementer(self, tool: tools.Tool, context: Context, say: progress.Say) -> object:
+        """The object that has a method of the tool's name."""
+        service, local = self._service_for(context), self._local
+        if tool is tools.SAVE_IMAGES:
+            return local
+        if tool in view_tools.ALL:
+            return view_tools.ViewTools(service, self._open_picks)
+        in_chat = negotiation.is_declared(context)
+        return Tools(
+            service,
+            say,
+            self._open_picks,
+            session_id=local.session_id if local else None,
+            browser=local.browser if local and not in_chat else None,
+            in_chat=in_chat,
+            began=asyncio.get_running_loop().time(),
+        )
+
+    def _describe(self, tool: tools.Tool, in_chat: bool) -> types.Tool:
+        meta: dict[str, Any] | None = None
+        if in_chat and tool in _DRAWN:
+            meta = {"ui": {"resourceUri": self.view.uri, "visibility": ["model"]}}
+        elif tool in view_tools.ALL:
+            meta = {"ui": {"visibility": ["app"]}}
+        is_read_only = tool in (*_READING, view_tools.READ)
+        return types.Tool(
+            name=tool.name,
+            description=tool.description,
+            input_schema=tool.schema,
+            annotations=types.ToolAnnotations(read_only_hint=is_read_only, destructive_hint=False),
+            _meta=meta,
+        )

@@ -1,0 +1,64 @@
+"""The tools as `picledger mcp` has them: on the person's machine, as a client of the service."""
+
+import asyncio
+import os
+import sys
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from service import limits
+from service.client.api import Client, Download
+from service.config.settings import Settings
+from service.errors import Failure
+from service.images.cache import LruCache
+from service.mcp import browser, saving
+from service.mcp.handlers import Handlers, Local
+from service.mcp.service import FilePart
+from service.schemas.shows import ShowView
+from storage.errors import StoreError
+
+_CACHE_BYTES = 48 * limits.MIB
+
+
+class _Remote(Client):
+    """The tools' `Service`."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._being_read = LruCache[Download](_CACHE_BYTES)
+
+    async def get_show(self, show_id: str) -> ShowView:
+        return await self.call("GET", f"/api/shows/{show_id}", ShowView)
+
+    async def read_part(self, image_id: str, thumbnail: bool, start: int, stop: int) -> FilePart:
+        """The first part downloads the image, and the later ones come from that copy."""
+        key = f"{image_id} {thumbnail}"
+        if not (start and (file := self._being_read.get(key))):
+            file = await self.download(image_id, thumbnail)
+            if len(file.data) > stop:
+                self._being_read.put(key, file, len(file.data))
+        return FilePart(file.data[start:stop], file.media_type, len(file.data))
+
+
+def start(settings: Settings, open_all: bool) -> tuple[Handlers, asyncio.Task[None]]:
+    """The handlers, and the task that starts the service."""
+    client = _Remote(settings)
+    starting = asyncio.create_task(_start_server(client))
+    tabs = browser.LibraryTab(client) if open_all else browser.PickerTabs(client)
+    local = Local(_session_name(), tabs, partial(saving.save_images, client), starting)
+    return Handlers(lambda _: client, local=local), starting
+
+
+def _session_name() -> str:
+    """MCP does not tell a server which conversation it is in, but each has a process of its own."""
+    folder = os.fsencode(Path.cwd().name).decode(errors="replace")
+    return f"{folder} {datetime.now().astimezone():%Y-%m-%d %H:%M:%S}".strip()
+
+
+async def _start_server(client: Client) -> None:
+    """Start the service now, so that links in old messages work before any tool is called."""
+    try:
+        await client.address()
+    except (Failure, StoreError) as error:  # each tool call tries again, and tells the model
+        print(f"picledger: {error}", file=sys.stderr)
