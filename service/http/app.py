@@ -16,6 +16,7 @@ from service.errors import NotFound
 from service.http import asgi, auth, openapi, problems, templates
 from service.http.bodies import BodyMemory
 from service.http.forwarded import LinkBases
+from service.http.public_images import LINK, PublicImages
 from service.http.relay import Relay
 from service.http.request import AppRequest, cleanup_middleware, refuse_unknown_query
 from service.http.routes import (
@@ -62,7 +63,8 @@ class App:
         self._runtime = runtime
         self._prefix = urlsplit(runtime.settings.public_url or "").path
         self._metrics = metrics.RequestMetrics()
-        self.litestar = _litestar(runtime, self._metrics)
+        self._public_images = PublicImages(runtime)
+        self.litestar = _litestar(runtime, self._metrics, self._public_images)
         self._routed = cast(asgi.App, self.litestar)
 
     async def __call__(self, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send) -> None:
@@ -71,7 +73,7 @@ class App:
         if self._prefix:
             scope = self._without_prefix(scope)
         began, method, status = time.perf_counter(), scope["method"], 0
-        top, link = _top_of(scope["path"]), images.PUBLIC_LINK.fullmatch(scope["path"])
+        top, link = _top_of(scope["path"]), LINK.fullmatch(scope["path"])
 
         async def watched(message: asgi.Message) -> None:
             nonlocal status
@@ -80,11 +82,8 @@ class App:
 
         try:
             if link and method in ("GET", "HEAD"):
-                kind, link_id, index = link.groups()
                 with suppress(NotFound):  # Litestar answers that, with a page or a problem
-                    await images.send_linked(
-                        self._runtime, kind, link_id, index, scope, receive, watched
-                    )
+                    await self._public_images.send(link, scope, receive, watched)
             if not status:
                 routed = method if top == "llm" else _ROUTED_AS.get(method, method)
                 scope = {**scope, "method": routed}
@@ -119,7 +118,9 @@ def _top_of(path: str) -> str:
     return path[1:].partition("/")[0]
 
 
-def _litestar(runtime: Runtime, request_metrics: metrics.RequestMetrics) -> Litestar:
+def _litestar(
+    runtime: Runtime, request_metrics: metrics.RequestMetrics, public_images: PublicImages
+) -> Litestar:
     body_memory = BodyMemory()
     mcp_transport, relay = mcp.McpTransport(runtime, body_memory), Relay(runtime)
     api = Router(
@@ -144,6 +145,7 @@ def _litestar(runtime: Runtime, request_metrics: metrics.RequestMetrics) -> Lite
         "body_memory": body_memory,
         "link_bases": LinkBases(runtime.settings),
         "request_metrics": request_metrics,
+        "public_images": public_images,
     }
     return Litestar(
         [

@@ -6,7 +6,6 @@ from contextlib import aclosing, suppress
 
 from service.http import asgi
 from service.images.delivery import Content, Delivery
-from service.images.names import disposition
 from storage import clock
 
 _DAY_SECONDS = 86_400
@@ -26,7 +25,7 @@ async def send_content(
     delivery: Delivery,
     content: Content,
     expires_at: int | None,
-    name: str | None,
+    disposition: str,
 ) -> None:
     """Answer a GET or HEAD. An error before the first byte is raised with nothing sent."""
     request_headers = dict(scope["headers"])
@@ -55,7 +54,7 @@ async def send_content(
             return await asgi.respond(send, 416, unmet)
         headers.append((b"content-range", b"bytes %d-%d/%d" % (start, stop - 1, content.size)))
     headers.append((b"content-type", content.media_type.encode()))
-    headers.append((b"content-disposition", disposition(name, content.media_type).encode()))
+    headers.append((b"content-disposition", disposition.encode()))
     headers.append((b"content-length", b"%d" % (stop - start)))
 
     if content.data is not None:

@@ -11,12 +11,12 @@ from typing import Any
 from urllib.parse import quote
 
 from sqlalchemy import Engine, QueuePool, create_engine
-from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from storage.errors import StorageFull, StoreUnavailable, disk_errors
 from storage.ledger import reserve
 from storage.ledger.base import READERS, TIMEOUT_SECONDS, Ledger, Query, Transaction
+from storage.ledger.lookups import Lookups
 
 # SQLite's own busy handler backs off to 100 ms between tries, and would sleep through the
 # pauses that a long job leaves. Writers poll for the lock at this interval instead.
@@ -45,8 +45,7 @@ class SqliteLedger(Ledger):
         self._write_lock = threading.Lock()
         self._waiting_since: float | None = None
         self._is_closed = False
-        self._lookups: sqlite3.Connection | None = None
-        self._compiled: dict[Query, str] = {}
+        self._lookups: Lookups | None = None
 
     @property
     def is_write_blocked(self) -> bool:
@@ -76,14 +75,12 @@ class SqliteLedger(Ledger):
 
     async def fetch_one(self, query: Query, **params: str | int) -> Sequence[Any] | None:
         # On the event loop: it never waits for a writer, and a thread hop costs more than it does.
-        if (sql := self._compiled.get(query)) is None:
-            compiled = query.compile(dialect=sqlite.dialect(paramstyle="named"))
-            sql = self._compiled[query] = str(compiled)
-        with self._errors():
-            if self._lookups is None:
-                self._lookups = self._connect(busy_ms=1000)
-            rows = self._lookups.execute(sql, params).fetchall()
-        return rows[0] if rows else None
+        try:
+            self._lookups = self._lookups or Lookups(self._connect(busy_ms=1000))
+            return self._lookups.fetch_one(query, params)
+        except sqlite3.Error:
+            with self._errors():  # entered only now, since this is the server's hottest path
+                raise
 
     def exists(self) -> bool:
         with disk_errors(f"look for {self.name}"):

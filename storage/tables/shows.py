@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, delete, func, insert, or_, select, update
 
@@ -38,8 +39,7 @@ class Show:
     pinned: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class LinkTarget:
+class LinkTarget(NamedTuple):
     """What a public link leads to, and until when."""
 
     image: Image
@@ -115,20 +115,18 @@ _NAME = func.coalesce(show_images.c.name, show_images.c.caption)
 _LINKED = (
     select(shows.c.pinned, shows.c.expires_at, _NAME, *COLUMNS)
     .select_from(shows.join(show_images).join(images))
-    .where(
-        shows.c.id == bindparam("id"),
-        show_images.c.position == bindparam("position"),
-        is_live(bindparam("now")),
-    )
+    .where(shows.c.id == bindparam("id"), show_images.c.position == bindparam("position"))
 )
 
 
 async def resolve_link(ledger: Ledger, show_id: str, position: int) -> LinkTarget | None:
-    row = await ledger.fetch_one(_LINKED, id=show_id, position=position, now=clock.now())
-    if row is None:
+    # The time is no parameter of the query, so that the ledger may remember its result.
+    if (row := await ledger.fetch_one(_LINKED, id=show_id, position=position)) is None:
         return None
-    pinned, expires_at, name, *image = row
-    return LinkTarget(Image(*image), None if pinned else expires_at, name)
+    expires_at = None if row[0] else row[1]
+    if expires_at is not None and expires_at <= clock.now():
+        return None
+    return LinkTarget(Image(*row[3:]), expires_at, row[2])
 
 
 def name_of(tx: Transaction, owner: str, image_id: str) -> str | None:

@@ -1,11 +1,10 @@
 """The routes that take or return an image's bytes."""
 
-import re
 from functools import partial
 from typing import Annotated, Any, Literal
-from urllib.parse import parse_qsl
 
 from litestar import Response, get, post
+from litestar.datastructures import State
 from litestar.params import FromPath, QueryParameter
 
 from service import limits
@@ -13,17 +12,13 @@ from service.errors import InvalidRequest, UnsupportedImage
 from service.http import asgi, forms, openapi
 from service.http.auth import CallerDep, Id, RuntimeDep
 from service.http.content import SECURITY_HEADERS, send_content
+from service.http.public_images import LINK, PublicImages
 from service.http.request import AppRequest
-from service.images.delivery import Damaged
 from service.images.lookup import no_such_link
 from service.images.names import disposition
-from service.links import SECRET_ID, find_link
-from service.runtime import Runtime
+from service.links import find_link
 from service.schemas.images import Region, Uploaded
 
-PUBLIC_LINK = re.compile(r"/(show|pick)/([^/]+)/([^/]+)")
-
-_POSITION = re.compile(r"0|[1-9][0-9]{0,3}")
 _LEAST_BYTES = 10_000
 
 Size = Annotated[Literal["thumb"] | None, QueryParameter()]
@@ -90,59 +85,33 @@ async def get_image(
         async with runtime.images.reading(caller, id_or_link) as image:
             read = runtime.renditions.thumbnail if size else runtime.delivery.original
             content = await read(image)
-            name = await runtime.images.name_of(caller, image)
-            await send_content(scope, receive, send, runtime.delivery, content, 0, name)
+            header = disposition(await runtime.images.name_of(caller, image), content.media_type)
+            await send_content(scope, receive, send, runtime.delivery, content, 0, header)
 
     return _SentBy(send_original)
 
 
 @get("/show/{id:str}/{index:str}", operation_class=openapi.ReturnsImage)
 async def shown_image(
-    runtime: RuntimeDep, show_id: Id, index: FromPath[str], size: Size = None
+    state: State, show_id: Id, index: FromPath[str], size: Size = None
 ) -> Response[bytes]:
     """A shown image."""
-    return _SentBy(partial(send_linked, runtime, "show", show_id, index))
+    return _linked(state.public_images, f"/show/{show_id}/{index}")
 
 
 @get("/pick/{id:str}/{index:str}", operation_class=openapi.ReturnsImage)
 async def option_image(
-    runtime: RuntimeDep, album_id: Id, index: FromPath[str], size: Size = None
+    state: State, album_id: Id, index: FromPath[str], size: Size = None
 ) -> Response[bytes]:
     """An option's image, by its question's pickId."""
-    return _SentBy(partial(send_linked, runtime, "pick", album_id, index))
+    return _linked(state.public_images, f"/pick/{album_id}/{index}")
 
 
-async def send_linked(
-    runtime: Runtime,
-    kind: str,
-    link_id: str,
-    index: str,
-    scope: asgi.Scope,
-    receive: asgi.Receive,
-    send: asgi.Send,
-) -> None:
-    """Answer a public image link. For speed, the app calls this directly on `PUBLIC_LINK`."""
-    resolve_link = runtime.shows.resolve_link if kind == "show" else runtime.picks.resolve_link
-    is_well_formed = SECRET_ID.fullmatch(link_id) and _POSITION.fullmatch(index)
-    if not is_well_formed or not (target := await resolve_link(link_id, int(index))):
+def _linked(images: PublicImages, path: str) -> Response[bytes]:
+    """Only a link that is dead, or is spelled with extra slashes, gets this far."""
+    if (link := LINK.fullmatch(path)) is None:
         raise no_such_link()
-    delivery, query = runtime.delivery, scope["query_string"]
-    is_thumbnail = query and _wants_thumbnail(query)
-    read = runtime.renditions.thumbnail if is_thumbnail else delivery.original
-    try:
-        content = await read(target.image)
-        await send_content(scope, receive, send, delivery, content, target.expires_at, target.name)
-    except Damaged:
-        if await resolve_link(link_id, int(index)):
-            raise
-        raise no_such_link() from None  # pruned between the lookup and the read
-
-
-def _wants_thumbnail(query: bytes) -> bool:
-    size = dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True)).get("size")
-    if size not in (None, "thumb"):
-        raise InvalidRequest('must be "thumb"', field="size")
-    return size is not None
+    return _SentBy(partial(images.send, link))
 
 
 ROUTES = [upload_image, get_image]
