@@ -9,11 +9,16 @@ from pathlib import Path
 from tests.benchmarks import chart
 
 NAMES = [
+    "commands",
     "serving",
     "storing",
+    "rendering",
+    "drawing",
     "stalling",
     "pruning",
+    "finding",
     "waiting",
+    "back_ends",
     "projecting",
     "proxying",
     "looping",

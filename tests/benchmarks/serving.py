@@ -1,82 +1,59 @@
-"""Requests per second for one image: picledger, Starlette's FileResponse and nginx."""
+"""Requests per second for public image links, beside nginx with the same files."""
 
-import os
 import re
 import statistics
 import subprocess
-import sys
-from contextlib import closing, contextmanager
-
-from starlette.applications import Starlette
-from starlette.responses import FileResponse
-from starlette.routing import Route
+from contextlib import closing
 
 from tests.benchmarks.measure import Figure
 from tests.support.nginx import nginx
 from tests.support.outside import program
-from tests.support.pictures import png
-from tests.support.processes import end, free_port, is_listening, wait_until
+from tests.support.pictures import png_of
 from tests.support.service import Home
 
-SIDES = {"30 KB": 100, "300 KB": 316}
-ROUNDS = 3
+# How many images, their bytes, and the least share of nginx's rate.
+CASES = {
+    "30 KB": (1, 30_000, 0.3),
+    "300 KB": (1, 300_000, 0.8),
+    "3.6 MB": (1, 3_600_000, 0.9),
+    "1,000 of 300 KB": (1000, 300_000, 0.6),
+}
+ROUNDS, SECONDS = 7, 1
 
 
-async def file_response(request):
-    return FileResponse(f"{os.environ['FILES']}/{request.path_params['name']}")
-
-
-app = Starlette(routes=[Route("/{name}", file_response)])
-
-
-@contextmanager
-def starlette(folder):
-    port = free_port()
-    command = [
-        sys.executable,
-        "-m",
-        "uvicorn",
-        f"{__name__}:app",
-        f"--port={port}",
-        "--log-level=error",
-    ]
-    process = subprocess.Popen(command, env=os.environ | {"FILES": str(folder)})
-    try:
-        wait_until(lambda: is_listening(port))
-        yield port
-    finally:
-        end(process)
-
-
-def wrk(url):
-    report = subprocess.check_output([program("wrk"), "-t1", "-c32", "-d3s", url], text=True)
+def wrk(base, paths, folder):
+    """The rate at which 32 connections get `paths` in turn."""
+    script = folder / "paths.lua"
+    script.write_text(
+        f"local paths, requests, at = {{{', '.join(map(repr, paths))}}}, {{}}, 0\n"
+        "function init() for i, p in ipairs(paths) do requests[i] = wrk.format(nil, p) end end\n"
+        "function request() at = at % #requests + 1 return requests[at] end\n"
+    )
+    command = [program("wrk"), "-t1", "-c32", f"-d{SECONDS}s", "-s", script, base]
+    report = subprocess.check_output(command, text=True)
     assert "Non-2xx" not in report, report
     return float(re.search(r"Requests/sec:\s+([\d.]+)", report)[1])
 
 
 def run(folder):
-    def static(port):
-        return f"sendfile on; server {{ listen 127.0.0.1:{port}; root {folder}; }}"
-
-    with (
-        closing(Home(folder)) as home,
-        starlette(folder) as theirs,
-        nginx(folder, static) as native,
-    ):
+    with closing(Home(folder)) as home:
         server = home.serve()
-        for size, side in SIDES.items():
-            data = png(1, (side, side))
-            (folder / f"{side}.png").write_bytes(data)
-            urls = {
-                "picledger": server.show(data)["images"][0]["url"],
-                "Starlette": f"http://127.0.0.1:{theirs}/{side}.png",
-                "nginx": f"http://127.0.0.1:{native}/{side}.png",
-            }
-            rounds = [{name: wrk(url) for name, url in urls.items()} for _ in range(ROUNDS)]
-            rate = {name: statistics.median(one[name] for one in rounds) for name in urls}
-            for name in urls:
-                yield Figure(f"{size}, {name}", rate[name], "req/s")
-            ours = rate["picledger"]
-            yield Figure(f"{size}, against Starlette", ours / rate["Starlette"], "x", at_least=5)
-            target = 0.5 if size == "300 KB" else None
-            yield Figure(f"{size}, against nginx", ours / rate["nginx"], "x", at_least=target)
+
+        def static(port):
+            return f"sendfile on; server {{ listen 127.0.0.1:{port}; root {home.path}/images; }}"
+
+        with nginx(folder, static) as port:
+            for name, (count, size, target) in CASES.items():
+                images = [server.show(png_of(seed, size))["images"][0] for seed in range(count)]
+                links = [image["url"].removeprefix(server.url) for image in images]
+                files = [f"/{home.file_of(i).relative_to(home.path / 'images')}" for i in images]
+                rounds = [
+                    (wrk(server.url, links, folder), wrk(f"http://127.0.0.1:{port}", files, folder))
+                    for _ in range(ROUNDS)
+                ]
+                for who, rates in zip(
+                    ("picledger", "nginx"), zip(*rounds, strict=True), strict=True
+                ):
+                    yield Figure(f"{name}, {who}", statistics.median(rates), "req/s")
+                ratio = statistics.median(ours / theirs for ours, theirs in rounds)
+                yield Figure(f"{name}, against nginx", ratio, "x", at_least=target)
