@@ -1,5 +1,6 @@
 """What differs between Linux, macOS and Windows. No other module asks which one it is on."""
 
+import errno
 import glob
 import importlib.util
 import os
@@ -190,6 +191,18 @@ def retry_while_in_use(action: Callable[[], T]) -> T:
             return action()
         time.sleep(pause)
     return action()
+
+
+def read_cached(descriptor: int, start: int, stop: int) -> bytes:
+    """Read a range that the system has in memory. Raises `BlockingIOError` if it has not.
+
+    Only Linux can tell, and not on every file system. Elsewhere the error is `EOPNOTSUPP`.
+    """
+    if sys.platform == "linux" and hasattr(os, "RWF_NOWAIT"):
+        # Its last byte stands for it, since `preadv` would need a second copy of the whole.
+        os.preadv(descriptor, [bytearray(1)], stop - 1, os.RWF_NOWAIT)
+        return os.pread(descriptor, stop - start, start)
+    raise OSError(errno.EOPNOTSUPP, "this system cannot tell what it has cached")
 
 
 def sync(descriptor: int) -> None:

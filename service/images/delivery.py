@@ -54,10 +54,12 @@ class Delivery:
         """Raises `Damaged`, or leaves that to `stream` if the file is large."""
         if cached := self._cache.get(image.id):
             return cached
+        if image.bytes <= _LARGEST_CACHED and (data := self._read_now(image.key, 0, image.bytes)):
+            return Content(image.id, image.media_type, image.bytes, data=data)
         file = Content(image.id, image.media_type, image.bytes, image.key)
         if image.bytes > _LARGEST_CACHED:
             return file
-        return await self._loading.run(image.id, partial(self._load, image.id, file))
+        return await self._loading.run(image.id, partial(self._load, file))
 
     async def read(self, image: Image) -> bytes:
         """All of an image, of any size, past the cache. Raises `Damaged`."""
@@ -67,10 +69,11 @@ class Delivery:
 
     async def read_small(self, file: Content) -> bytes:
         """All of a small file, past the cache. Raises `Damaged`."""
-        data = (await self._part(file, 0, file.size)).data
-        if digest(data) != file.digest:
+        part = await self._part(file, 0, file.size)
+        if digest(part.data) != file.digest:
             raise Damaged
-        return data
+        self._verified.put(file.key, part.version)
+        return part.data
 
     async def stream(self, file: Content, start: int, stop: int) -> AsyncGenerator[bytes]:
         """A range of a large file. Raises `Damaged`, also midway if the file is changed.
@@ -78,7 +81,15 @@ class Delivery:
         The whole file is hashed first, unless it is unchanged since this process last did so.
         """
         for at in range(start, stop, _PART_BYTES):
-            yield await self._verified_part(file, at, min(stop, at + _PART_BYTES))
+            end = min(stop, at + _PART_BYTES)
+            yield self._read_now(file.key, at, end) or await self._verified_part(file, at, end)
+
+    def _read_now(self, key: str, start: int, stop: int) -> bytes | None:
+        """A part of a file that was verified and is unchanged, if the system has it in memory."""
+        if (verified := self._verified.get(key)) is None:
+            return None
+        part = self._store.files.read_part_now(key, start, stop)
+        return part.data if part and part.version == verified else None
 
     async def _verified_part(self, file: Content, start: int, stop: int) -> bytes:
         for _ in range(2):  # an upload of the same image may replace the file at any moment
@@ -104,9 +115,7 @@ class Delivery:
         except FileMissing:
             raise Damaged from None
 
-    async def _load(self, name: str, file: Content) -> Content:
-        return self._remember(name, replace(file, key="", data=await self.read_small(file)))
-
-    def _remember(self, name: str, content: Content) -> Content:
-        self._cache.put(name, content, content.size + _ENTRY_BYTES)
+    async def _load(self, file: Content) -> Content:
+        content = replace(file, key="", data=await self.read_small(file))
+        self._cache.put(file.digest, content, content.size + _ENTRY_BYTES)
         return content

@@ -59,6 +59,10 @@ class Files(ABC):
     async def read_part(self, key: str, start: int, stop: int) -> Part:
         """The bytes from `start` up to `stop` or the end, without blocking the event loop."""
 
+    def read_part_now(self, key: str, start: int, stop: int) -> Part | None:
+        """As `read_part`, or None if that might wait or fail. It saves a hop to a thread."""
+        return None
+
     @abstractmethod
     def size(self, key: str) -> int | None:
         """The size of a file, or None if it is absent."""

@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -40,6 +40,7 @@ class Folder(Files):
         self._root = root
         # Serving has threads of its own, so that it never queues behind uploads.
         self._serving = ThreadPoolExecutor(4, "serving")
+        self._can_read_now = True
 
     def stage(self, name: str, data: bytes) -> Staged:
         temporary = f"{_TEMPORARY}/{secrets.token_hex(16)}.part"
@@ -73,12 +74,25 @@ class Folder(Files):
         def read() -> Part:
             with (self._root / key).open("rb") as file:
                 file.seek(start)
-                data, facts = file.read(stop - start), os.fstat(file.fileno())
-            return Part(data, (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns))
+                return Part(file.read(stop - start), _version(file.fileno()))
 
         with self._reading(key):
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._serving, platform.retry_while_in_use, read)
+
+    def read_part_now(self, key: str, start: int, stop: int) -> Part | None:
+        if not self._can_read_now:
+            return None
+        try:
+            descriptor = os.open(f"{self.name}/{key}", os.O_RDONLY | platform.READ_FLAGS)
+            try:
+                return Part(platform.read_cached(descriptor, start, stop), _version(descriptor))
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            # On a network file system even opening a file may wait, so it is not tried again.
+            self._can_read_now = error.errno != errno.EOPNOTSUPP
+            return None
 
     def size(self, key: str) -> int | None:
         with suppress(FileMissing), self._reading(key):
@@ -159,3 +173,8 @@ def _move(source: Path, target: Path) -> None:
                 source.unlink()
                 return
         durable.rename(source, target)
+
+
+def _version(descriptor: int) -> Hashable:
+    facts = os.fstat(descriptor)
+    return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns

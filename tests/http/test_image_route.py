@@ -3,6 +3,7 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from service.images import delivery
 from tests.support.api import problem
 from tests.support.pictures import png
 
@@ -95,6 +96,15 @@ def test_damaged_bytes_in_a_large_file_are_never_served(home, was_served):
             problem(client.get(url, headers=headers), 503, "store_unavailable")
     app.upload(data)
     assert app.web.get(image["url"]).content == data
+
+
+def test_a_file_that_has_left_the_cache_is_served_only_while_it_is_unchanged(home, monkeypatch):
+    monkeypatch.setattr(delivery, "_CACHE_BYTES", 0)
+    app = home.app()
+    (image,) = app.show(png(4))["images"]
+    assert [app.web.get(image["url"]).content for _ in range(2)] == [png(4)] * 2
+    home.overwrite(*home.files(), png(4)[:-20] + bytes(20))
+    problem(app.web.get(image["url"]), 503, "store_unavailable")
 
 
 @pytest.mark.parametrize("change", ["damaged", "uploaded again"])
