@@ -137,7 +137,7 @@ def test_no_served_byte_holds_metadata(shown, server, tmp_path):
 
 
 def test_normalising_twice_changes_nothing(shown, home):
-    fresh = home.serve()  # one that cannot recognise the bytes and skip the work
+    fresh = home.app()  # one that cannot recognise the bytes and skip the work
     for name, (facts, stored) in shown.items():
         assert fresh.upload(stored)["id"] == facts["id"], name
 
