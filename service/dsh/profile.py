@@ -3,12 +3,14 @@
 import json
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from service import __version__
 from service.client import launch
+from service.dsh.received import SAVE_RECEIVED_IMAGES
 from service.errors import Failure, quoted
 from service.schemas import tools
 from storage import durable
@@ -89,9 +91,9 @@ class Profile:
 
     def _remove_copies(self) -> None:
         for copy in self._copies:
-            if copy.is_symlink():
+            with suppress(OSError):  # pnpm may have made it a link, which on Windows is a junction
                 copy.unlink()
-            elif copy.exists():
+            if copy.exists():
                 shutil.rmtree(copy)
 
     def _read_manifest(self) -> dict[str, Any]:
@@ -124,7 +126,7 @@ def _assemble(package: Path, picledger_home: Path) -> None:
         "home": str(picledger_home),
         "tools": {
             tool.name: {"description": tool.description, "parameters": tool.schema}
-            for tool in (tools.SHOW_IMAGES, tools.ASK_USER_CHOICE)
+            for tool in (tools.SHOW_IMAGES, tools.ASK_USER_CHOICE, SAVE_RECEIVED_IMAGES)
         },
     }
     (package / "installation.json").write_bytes(_json(installation))

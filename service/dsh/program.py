@@ -30,7 +30,7 @@ def _run(dsh: str, profile: Profile, *arguments: str) -> str:
             env=os.environ | {"DSH_HOME": str(profile.dsh_home)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             errors="replace",
             timeout=120,
         )

@@ -6,11 +6,13 @@ import re
 import httpx
 import pytest
 
-from tests.support.dsh import tool_result
+from tests.support.drawings import svg
+from tests.support.dsh import ask, call, tool_json, tool_result
 from tests.support.link import Link
+from tests.support.pictures import quadrants
 from tests.support.wire_replies import Reply
 
-READ = Reply(calls=[("read_image", {"file_path": "a.png"})])
+READ = call("read_image", file_path="a.png")
 
 
 @pytest.fixture(autouse=True)
@@ -44,13 +46,19 @@ def test_code_mode_sends_it_once_too(dsh):
     assert (request.images, len(request.placeholders)) == (0, 1)
 
 
-def test_a_text_only_models_reply_marks_nothing_as_seen(dsh, home):
+def test_a_text_only_model_can_save_an_image_and_marks_nothing_as_seen(dsh, home):
+    def save(request):
+        (short_id,) = re.findall(r"attachment (sha256:\w{8})\]", request.raw.decode())
+        return call("save_received_images", images=[{"attachmentId": short_id}])
+
     dsh.turn(READ, Reply("Seen."))
     home.run("prune", "--session", dsh.session_id, "--yes")
     dsh.use("plain")
-    (request,) = dsh.turn(resume=True)
+    request, saved = dsh.turn(save, resume=True)
     assert (request.body["model"], request.images, request.placeholders) == ("plain", 0, [])
     assert home.json("stats")["occurrences"] == 0
+    assert tool_json(saved)["saved"][0]["path"] == str(home.work / "received/a.png")
+    assert (home.work / "received/a.png").read_bytes() == (home.work / "a.png").read_bytes()
 
 
 def test_a_silent_service_leaves_the_request_unchanged(dsh, home):
@@ -64,26 +72,31 @@ def test_a_silent_service_leaves_the_request_unchanged(dsh, home):
 
 
 def test_the_tools_without_a_window(dsh, home):
-    option = {"label": "A", "image": {"path": "a.png"}}
-    _, shown, refused, misspelt, asked = dsh.turn(
-        Reply(
-            calls=[("show_images", {"images": [{"image": {"path": "a.png"}, "caption": "One"}]})]
-        ),
-        Reply(calls=[("show_images", {"images": [{"image": {"path": "absent.png"}}]})]),
-        Reply(calls=[("show_images", {"images": [{"image": {"path": "a.png"}}], "ttl": 60})]),
-        Reply(
-            calls=[
-                (
-                    "ask_user_choice",
-                    {"questions": [{"id": "q", "question": "?", "options": [option]}]},
-                )
-            ]
-        ),
+    def show_many(request):
+        sources = [
+            {"path": "a.pdf", "page": 2},
+            {"path": "a.svg"},
+            *[{"url": link_in(request)}] * 48,
+        ]
+        return call("show_images", images=[{"image": source} for source in sources])
+
+    def link_in(request):
+        snippet = tool_json(request)["markdown"][0]
+        return re.fullmatch(r"!\[One\]\((http://127.0.0.1:\d+/show/.*)\)", snippet)[1]
+
+    quadrants().save(home.work / "a.pdf", save_all=True, append_images=[quadrants()] * 2)
+    (home.work / "a.svg").write_text(svg('<rect width="9" height="9"/>'))
+    _, shown, many, refused, misspelt, asked = dsh.turn(
+        call("show_images", images=[{"image": {"path": "a.png"}, "caption": "One"}]),
+        show_many,
+        call("show_images", images=[{"image": {"path": "absent.png"}}]),
+        call("show_images", images=[{"image": {"path": "a.png"}}], ttl=60),
+        ask(),
     )
-    result = json.loads(tool_result(shown))
-    assert list(result) == ["markdown", "note"]
-    link = re.fullmatch(r"!\[One\]\((http://127.0.0.1:\d+/show/.*)\)", result["markdown"][0])[1]
-    assert httpx.get(link).content == (home.work / "a.png").read_bytes()
+    assert list(tool_json(shown)) == ["markdown", "note"]
+    assert httpx.get(link_in(shown)).content == (home.work / "a.png").read_bytes()
+    assert len(tool_json(many)["markdown"]) == 50
+    assert "The PDF of images[0] has 3 pages." in tool_json(many)["note"]
     assert "images[0].image: cannot read" in tool_result(refused)
     assert "ttl: there is no such field" in tool_result(misspelt)
     assert "Nobody can be asked here" in tool_result(asked)

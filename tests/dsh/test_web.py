@@ -1,161 +1,248 @@
-"""The bridge in dsh's own window."""
+"""The bridge in dsh's own window. These tests share one dsh, and each has a chat of its own."""
 
-import json
 import re
+from contextlib import closing
 from importlib.resources import files
+from types import SimpleNamespace
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.dsh import tool_result
+from tests.support.dsh import Dsh, ask, call, tool_json, tool_result
 from tests.support.link import Link
+from tests.support.model import scripted_model
 from tests.support.pages import expect_loaded
+from tests.support.pictures import encoded, opened, png, quadrants
 from tests.support.processes import wait_until
-from tests.support.wire_replies import Reply
-
-OPTIONS = [
-    {"label": "First", "image": {"path": "a.png"}},
-    {"label": "Neither"},
-    {"label": "Second (Recommended)", "image": {"path": "b.png"}},
-]
+from tests.support.service import Home
 
 
-def ask(options):
-    question = {"id": "q", "question": "Which one?", "detail": "Look closely.", "options": options}
-    return Reply(calls=[("ask_user_choice", {"questions": [question]})])
-
-
-def echo(request):
-    return Reply(f"Got `{tool_result(request)}`")
-
-
-@pytest.fixture
-def page(dsh, browser):
-    dsh.picledger("install")
-    with browser.new_context(locale="en-US", viewport={"width": 1280, "height": 860}) as context:
-        page = context.new_page()
-        expect.set_options(timeout=30_000)
-        page.goto(dsh.start_web())
-        dsh.open_workspace(page)
-        yield page
-
-
-@pytest.fixture
-def link(home):
-    """dsh reaches the service through this. List it before `page`."""
-    with Link(home.serve().port) as link:
-        home.settings["url"] = f"http://127.0.0.1:{link.port}"
-        yield link
-
-
-def statuses(home):
-    return [pick["status"] for pick in home.json("ls")["picks"]]
-
-
-def test_the_choice_card(dsh, page, home):
-    card = page.locator(".pl-composer")
-    dsh.say(page, ask(OPTIONS), echo)
-    expect(card.locator(".pl-detail")).to_have_text("Look closely.")
-    page.reload()
-    expect(card.locator("img").nth(1)).to_have_js_property("naturalWidth", 214)
-    styles = (files("service.dsh") / "bridge/page/dsh.css").read_text()
-    for token in set(re.findall(r"--ds[wh]-[\w-]+", styles)):
-        assert card.evaluate(
-            "(card, name) => getComputedStyle(card).getPropertyValue(name)", token
-        ), token
-    card.get_by_role("button", name="Enlarge Second").click()
-    page.get_by_role("button", name="Choose this").click()
-    page.keyboard.press("Enter")
-    expect(
-        page.get_by_text('{"answers":[{"id":"q","selected":["Second (Recommended)"]}]}')
-    ).to_be_visible()
-
-    dsh.say(page, ask(OPTIONS), echo)
-    card.get_by_role("button", name="Cancel").click()
-    expect(page.get_by_text("dismissed the question").last).to_be_visible()
-
-    dsh.say(page, ask([{"label": "Yes"}, {"label": "No"}]), echo)
-    expect(page.get_by_role("radio", name="Yes")).to_be_visible()
-    expect(card).to_have_count(0)
-    assert statuses(home) == ["pending", "cancelled", "answered"]
-    dsh.close()  # aborts the turn
-    assert statuses(home)[0] == "cancelled"
-
-
-def test_dshs_own_card_stands_in_and_an_answer_outlives_the_service(link, dsh, page):
-    page.route("**/picledger-bridge/**", lambda route: route.abort())
-    page.reload()
-    dsh.say(page, ask(OPTIONS), echo)
-    expect_loaded(page.get_by_role("img", name="3"))
-    with link.frozen():
-        page.get_by_role("radio", name="First").click()
-        page.get_by_role("button", name="Submit").click()
-        expect(page.get_by_text('"selected":["First"]')).to_be_visible()
-
-
-def test_a_shown_image_renders_zooms_and_outlives_both_restarts(dsh, page, home):
-    def paste(request):
-        return Reply("\n\n".join(json.loads(tool_result(request))["markdown"]))
-
-    items = [{"image": {"path": name}, "caption": f"About {name}"} for name in ("a.png", "b.png")]
-    dsh.say(page, Reply(calls=[("show_images", {"images": items})]), paste)
-    image = page.get_by_role("img", name="About b.png")
-    image.scroll_into_view_if_needed()
-    expect(image).to_have_js_property("naturalWidth", 301)
-    assert image.bounding_box()["height"] <= 420
-    image.hover()
-    assert (
-        image.evaluate("i => getComputedStyle(i.parentElement, '::after').content")
-        == '"About b.png"'
-    )
-    image.click()
-    expect(page.get_by_role("dialog")).to_contain_text("2 / 2")
-    page.keyboard.press("Escape")
-
-    link, old = image.get_attribute("src"), dsh.url
-    assert f"({link})" in tool_result(dsh.model.requests[-1])
-    assert link.startswith(f"{old}/dsh-plugin-image-tools/show/")
-    assert httpx.get(link, headers={"Range": "bytes=0-3"}).content == b"\x89PNG"
-    assert httpx.post(link).status_code == 405
-    for path in (
-        link.removesuffix("/1"),
-        f"{old}/dsh-plugin-image-tools/healthz",
-        f"{old}/picledger-bridge/installation.json",
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory, browser):
+    """dsh reaches the service through `link`. A pick that `pick_ttl` applies to expires at once."""
+    with (
+        closing(Home(tmp_path_factory.mktemp("dsh"), pick_ttl="1s")) as home,
+        scripted_model() as model,
+        Link((server := home.serve()).port) as link,
+        closing(Dsh(home, model)) as dsh,
     ):
-        assert httpx.get(path).status_code == 404
-
-    dsh.close()
-    home.run("rm", "--everywhere", link[:-1] + "0")
-    home.run("stop")
-    page.goto(dsh.start_web())
-    assert dsh.url != old
-    page.get_by_text("A title").first.click()
-    expect(image).to_have_attribute("src", link.replace(old, dsh.url))
-    expect(image).to_have_js_property("naturalWidth", 301)
-    expect(page.locator("[data-pl-failed]")).to_have_attribute("data-pl-caption", "About a.png")
+        home.settings["url"] = f"http://127.0.0.1:{link.port}"
+        dsh.picledger("install")
+        with dsh.window(browser) as page:
+            yield SimpleNamespace(dsh=dsh, page=page, server=server, link=link)
 
 
-def test_the_settings_card_switches_a_provider_off_at_once(dsh, page):
-    def images_in_next_request():
+@pytest.fixture
+def dsh(shared):
+    return shared.dsh
+
+
+@pytest.fixture
+def page(shared):
+    shared.dsh.new_chat(shared.page)
+    return shared.page
+
+
+@pytest.fixture
+def card(page):
+    return page.locator(".pl-composer")
+
+
+@pytest.fixture
+def last_pick(shared):
+    api = shared.server.api
+
+    def last_pick():
+        picks = api.get("/api/picks").json()["items"]
+        return api.get(f"/api/picks/{picks[0]['id']}").json() if picks else {}
+
+    return last_pick
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def expect_no_draft(page):
+    page.wait_for_function("!Object.keys(localStorage).some((key) => key.includes(':draft:'))")
+    expect(page.get_by_text("were not sent")).to_have_count(0)
+
+
+def attach(card, **images):
+    chosen = [{"name": f"{n}.png", "mimeType": "image/png", "buffer": b} for n, b in images.items()]
+    card.locator("input[type=file]").set_input_files(chosen)
+
+
+def test_the_card_keeps_its_draft_and_outlives_pick_ttl(shared, dsh, page, card, last_pick):
+    finish = dsh.reply_to(page, ask())
+    expect(card.locator(".pl-detail")).to_have_text("Look closely.")
+    styles = "".join(
+        (files("service.dsh") / "bridge/page" / name).read_text()
+        for name in ("dsh.css", "plugins.css")
+    )
+    defined = "(card, name) => getComputedStyle(card).getPropertyValue(name)"
+    for token in set(re.findall(r"--ds[wh]-[\w-]+", styles)):
+        assert card.evaluate(defined, token), token
+
+    card.get_by_role("button", name="Enlarge Second").click()
+    press(page, "Choose this")
+    card.get_by_role("textbox").fill("Warmer")
+    press(card, "Collapse the question card")
+    expect(card).to_have_text("Which one?", use_inner_text=True)
+    dsh.new_chat(page)
+    dsh.open_last_chat(page)
+    press(card, "Expand the question card")
+    expect(card.get_by_role("textbox")).to_have_value("Warmer")
+
+    question = {"id": "later", "question": "?"}
+    later = shared.server.api.post("/api/picks", json={"questions": [question]}).json()["id"]
+    assert shared.server.api.get(f"/api/picks/{later}?wait=30").json()["status"] == "expired"
+    dsh.home.change("picks", later, created_at=0)  # so that it is not the last pick
+    page.reload()
+    expect_loaded(card.locator("img").nth(1))
+    press(card, "Submit")
+    answers = [{"id": "q", "selected": ["Second (Recommended)"], "custom": "Warmer"}]
+    assert tool_json(finish()) == {"answers": answers}
+    wait_until(lambda: last_pick().get("answers") == answers)
+    expect_no_draft(page)
+
+
+def test_cancelling_and_a_question_without_images(dsh, page, card, last_pick):
+    finish = dsh.reply_to(page, ask())
+    press(card, "Cancel")
+    assert "dismissed the question" in tool_result(finish())
+    wait_until(lambda: last_pick()["status"] == "cancelled")
+
+    finish = dsh.reply_to(page, ask({"label": "Yes"}, {"label": "No"}))
+    page.get_by_role("radio", name="Yes").click()
+    expect(card).to_have_count(0)
+    press(page, "Submit")
+    assert tool_json(finish()) == {"answers": [{"id": "q", "selected": ["Yes"]}]}
+
+
+def test_marks_and_attachments_reach_the_ledger_and_the_model(dsh, page, card, last_pick):
+    def save_the_logo(request):
+        logo = re.search(r'Image "attached" \((sha256:\w+)\)', tool_result(request))[1]
+        return call("save_received_images", images=[{"attachmentId": logo, "name": "标志"}])
+
+    finish = dsh.reply_to(page, ask(), save_the_logo)
+    attach(card, logo=png(7), broken=png(8)[:90])
+    press(card, "Submit")
+    expect(card.get_by_role("alert")).to_contain_text("broken.png")
+    card.get_by_role("button", name="Remove broken.png").click()
+    attach(card, long=encoded(quadrants((300, 9000))))  # more than dsh takes
+    press(card, "Mark First")
+    press(page, "Add box")
+    page.get_by_label("Comment on mark 1").fill("Bigger")
+    page.go_back()
+
+    route = f"{dsh.url}/picledger-bridge/answer/{last_pick()['questions'][0]['pickId']}"
+    assert httpx.post(route, json={"answers": []}).status_code == 401
+    other_page = {"origin": "http://127.0.0.1:1"}
+    assert page.request.post(route, data={"answers": []}, headers=other_page).status == 403
+
+    with page.route(route, lambda lost: (lost.fetch(), lost.abort())):  # it arrives all the same
+        press(card, "Submit")
+        saved = tool_json(finish())["saved"]
+    expect_no_draft(page)
+    request = dsh.model.requests[-2]
+    result, pick = tool_json(request), last_pick()
+    assert result["answers"] == pick["answers"] == [{"id": "q", "selected": []}]
+    assert [one["id"] for one in result["attachments"]] == [a["id"] for a in pick["attachments"]]
+    assert httpx.get(result["attachments"][0]["url"]).content == png(7)
+    ((given,), (recorded,)) = result["feedback"], pick["feedback"]
+    assert (given["label"], given["marks"][0]["comment"]) == ("First", "Bigger")
+    assert (given["marks"], given["marked"]["id"]) == (recorded["marks"], recorded["marked"]["id"])
+    logo, long, marked = (opened(data) for _, data in request.pictures)
+    assert marked.size == (300, 400)
+    assert logo.tobytes() == opened(png(7)).tobytes()
+    assert long.height > 20 * long.width
+    assert saved[0]["path"] == str(dsh.home.work / "received/标志.png")
+    assert (dsh.home.work / "received/标志.png").read_bytes() == png(7)
+
+
+def test_marks_reach_the_model_while_picledger_is_down(shared, dsh, page, card, last_pick):
+    finish = dsh.reply_to(page, ask())
+    press(card, "Mark First")
+    press(page, "Add point")
+    page.go_back()
+    attach(card, logo=png(7))
+    shared.server.stop()
+    try:
+        press(card, "Submit")
+        expect(card.get_by_role("alert")).to_contain_text("picledger cannot be reached")
+        press(card, "Remove logo.png")
+        press(card, "Submit")
+        (feedback,) = tool_json(finish())["feedback"]
+        expect(page.locator(".pl-fault")).to_contain_text("picledger doctor")
+    finally:
+        shared.server.start()
+    assert wait_until(lambda: last_pick().get("feedback"))[0]["marks"] == feedback["marks"]
+    expect(page.locator(".pl-fault")).to_have_count(0)
+
+
+def test_an_answer_from_elsewhere_wins_and_the_draft_stays_to_copy(
+    shared, dsh, page, card, last_pick
+):
+    finish = dsh.reply_to(page, ask())
+    card.get_by_role("textbox").fill("My own words")
+    card.get_by_role("button", name="Enlarge First").click()
+    body = {"answers": [{"id": "q", "selected": ["Neither"]}]}
+    shared.server.web.post(f"/ask/{last_pick()['id']}/answer", json=body).raise_for_status()
+    assert tool_json(finish()) == body
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    notice = page.get_by_role("alert").filter(has_text="were not sent")
+    expect(notice).to_contain_text("My own words")
+    press(notice, "Dismiss")
+    expect(notice).to_have_count(0)
+
+
+def test_stop_ends_a_question_at_once_while_picledger_hangs(shared, dsh, page, last_pick):
+    before = last_pick()
+    with shared.link.frozen():
+        dsh.say(page, ask())
+        expect(page.get_by_text("ask_user_choice").first).to_be_visible()
         count = len(dsh.model.requests)
-        dsh.say(page, Reply(f"Turn {count}."))
-        expect(page.get_by_text(f"Turn {count}.")).to_be_visible()
-        return dsh.model.requests[count].images
+        press(page, "Stop generating")
+        expect(page.get_by_role("button", name="Send message")).to_be_visible()
+    wait_until(lambda: (pick := last_pick()) != before and pick["status"] == "cancelled")
+    assert len(dsh.model.requests) == count  # so it was not the tool that gave up
 
-    def saved():
-        return (dsh.folder / "profiles/web/cordis.patch.yml").read_text()
 
-    dsh.say(page, Reply(calls=[("read_image", {"file_path": "a.png"})]), Reply("Seen."))
-    expect(page.get_by_text("Seen.")).to_be_visible()
-    assert images_in_next_request() == 0
+def test_dshs_own_card_stands_in_and_an_answer_outlives_the_service(shared, dsh, page, last_pick):
+    with page.route("**/picledger-bridge/**", lambda route: route.abort()):
+        page.reload()
+        finish = dsh.reply_to(page, ask())
+        expect_loaded(page.get_by_role("img", name="3"))
+    with shared.link.frozen():
+        page.get_by_role("radio", name="First").click()
+        press(page, "Submit")
+        assert tool_json(finish()) == {"answers": [{"id": "q", "selected": ["First"]}]}
+    wait_until(lambda: last_pick()["status"] == "answered")
+    page.reload()
+
+
+def test_the_settings_card_follows_the_file_and_applies_at_once(dsh, page):
+    patch = dsh.folder / "profiles/web/cordis.patch.yml"
+    dsh.reply_to(page, call("read_image", file_path="a.png"))()
+    assert dsh.reply_to(page)().images == 0
 
     dsh.open_settings_card(page)
     provider = page.get_by_role("group", name="mock")
     provider.get_by_label("Restrict models").check()
     provider.get_by_label("plain").uncheck()
-    wait_until(lambda: "vis" in saved() and "plain" not in saved())
-    provider.get_by_role("switch").uncheck()
-    wait_until(lambda: "enabled: false" in saved())
-    page.get_by_text("A title").first.click()
-    assert images_in_next_request() == 1
+    wait_until(lambda: "vis" in patch.read_text() and "plain" not in patch.read_text())
+    patch.write_text(re.sub(r"( +)models:", r"\1keep: turn\n\g<0>", patch.read_text()))
+    provider.get_by_label("vis").uncheck()
+    expect(provider.get_by_role("switch")).not_to_be_checked()
+    expect(provider).to_contain_text("keep: turn")
+    wait_until(lambda: "enabled: false" in patch.read_text())
+    assert "keep: turn" in patch.read_text()
+    dsh.open_last_chat(page)
+    assert dsh.reply_to(page)().images == 1
+
+    dsh.open_settings_card(page)
+    provider.get_by_role("switch").check()
+    expect(provider.get_by_label("vis")).to_be_checked()
+    wait_until(lambda: "enabled: true" in patch.read_text())

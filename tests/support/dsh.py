@@ -3,12 +3,15 @@
 import json
 import re
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from tests.support.outside import program
+from tests.support.pictures import png
 from tests.support.processes import end, wait_until
+from tests.support.wire_replies import Reply
 
 PRELOAD = Path(__file__).parents[1] / "dsh/preload.cjs"
 
@@ -21,6 +24,8 @@ class Dsh:
         self.process = None
         model.is_aside = lambda request: not request.body.get("tools")
         self.use("vis")
+        for seed, name in enumerate(("a.png", "b.png")):
+            (home.work / name).write_bytes(png(seed, (300 + seed, 400)))
 
     def env(self):
         names = ("DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "DSH_TELEMETRY_OTLP_URL")
@@ -88,6 +93,18 @@ class Dsh:
         self.url = login[1]
         return login[1] + login[2]
 
+    @contextmanager
+    def window(self, browser):
+        """Start the installed web profile, and yield its page at the first chat."""
+        with browser.new_context(
+            locale="en-US", viewport={"width": 1280, "height": 860}
+        ) as context:
+            page = context.new_page()
+            expect.set_options(timeout=30_000)
+            page.goto(self.start_web())
+            self.open_workspace(page)
+            yield page
+
     def open_workspace(self, page):
         """Click through the first run."""
         page.get_by_role("button", name="Continue").click()
@@ -103,14 +120,56 @@ class Dsh:
         page.get_by_text("picledger", exact=True).first.click()
         page.get_by_text("Image-once", exact=True).first.click()
 
+    def new_chat(self, page):
+        page.get_by_role("button", name="New session").first.click()
+        expect(page.locator("[data-chat-flow]")).to_have_count(0)
+
+    def open_last_chat(self, page):
+        page.get_by_text("A title").first.click()
+
     def say(self, page, *replies):
         self.model.queue[:] = replies
         page.locator("[contenteditable=true]").first.click()
         page.keyboard.type("go\n")
 
+    def reply_to(self, page, *replies):
+        """Run a turn that starts with `replies`. Returns a function that waits for its end, and
+        gives the model's last request."""
+        ending = f"Done at {len(self.model.requests)}."
+        self.say(page, *replies, Reply(ending))
+
+        def finish():
+            expect(page.get_by_text(ending)).to_be_visible()
+            return self.model.requests[-1]
+
+        return finish
+
     def close(self):
         if self.process:
             end(self.process)
+
+
+def call(tool, **arguments):
+    return Reply(calls=[(tool, arguments)])
+
+
+def ask(*options):
+    """A call of ask_user_choice. By default two of its three options have an image."""
+    options = options or [
+        {"label": "First", "image": {"path": "a.png"}},
+        {"label": "Neither"},
+        {"label": "Second (Recommended)", "image": {"path": "b.png"}},
+    ]
+    question = {"id": "q", "question": "Which one?", "detail": "Look closely.", "options": options}
+    return call("ask_user_choice", questions=[question])
+
+
+def paste_snippets(request):
+    return Reply("\n".join(tool_json(request)["markdown"]))
+
+
+def tool_json(request):
+    return json.JSONDecoder().raw_decode(tool_result(request))[0]
 
 
 def tool_result(request):

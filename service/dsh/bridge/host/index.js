@@ -1,18 +1,31 @@
-/** The `picledger` row: the two tools, and where dsh has a web server, their routes. */
+/** The `picledger` row: the tools, and where dsh has a web server, their routes. */
 
+import { askUserChoice } from "./ask.js";
+import { Cards } from "./cards.js";
+import { check } from "./health.js";
+import { OpenPicks } from "./open-picks.js";
 import { Origin } from "./origin.js";
 import { registerRoutes } from "./routes.js";
-import { connect } from "./service.js";
-import { askUserChoice, showImages } from "./tools.js";
+import { saveReceivedImages } from "./save.js";
+import { showImages } from "./show.js";
 
-export const inject = ["tools"];
+export const inject = ["tools", "profileContext"];
 
 /** @param {any} ctx */
 export function apply(ctx) {
-  // Now, so that the images in old messages load after a reboot.
-  connect().catch((error) => ctx.logger.warn(error.message));
+  const warn = (/** @type {Error} */ error) => void ctx.logger.warn(error.message);
   const origin = new Origin();
-  ctx.effect(() => ctx.tools.register(showImages(ctx, origin)));
-  ctx.effect(() => ctx.tools.register(askUserChoice(ctx, origin)));
-  ctx.inject(["webServer"], (/** @type {any} */ web) => registerRoutes(web, origin));
+  const cards = new Cards();
+  const picks = new OpenPicks(ctx.profileContext.dir, warn);
+  // This starts the service now, so that the images in old messages load after a reboot.
+  check().then((fault) => fault && warn(fault));
+  picks.closeAbandoned();
+  for (const tool of [
+    showImages(ctx, origin),
+    askUserChoice(ctx, origin, picks, cards),
+    saveReceivedImages(ctx),
+  ]) {
+    ctx.effect(() => ctx.tools.register(tool));
+  }
+  ctx.inject(["webServer"], (/** @type {any} */ web) => registerRoutes(web, origin, cards));
 }

@@ -3,6 +3,7 @@
 // @ts-expect-error dsh provides it
 import z from "@deepseek-ai/schemastery";
 
+import { reportOnce } from "./health.js";
 import { api, connect } from "./service.js";
 
 /** @typedef {{type: string, attachment?: any, offloaded?: boolean, content?: Block[]}} Block */
@@ -35,7 +36,12 @@ export function apply(ctx, config) {
     connect().then(resolve, resolve);
     setTimeout(resolve, LAUNCH_MS).unref();
   });
-  const warn = (/** @type {Error} */ error) => void ctx.logger.warn(`image-once: ${error.message}`);
+
+  /** @param {Error} error */
+  function warn(error) {
+    ctx.logger.warn(`image-once: ${error.message}`);
+    reportOnce(error);
+  }
 
   /** @param {any} options */
   async function project({ sessionId, provider, model, messages }) {
@@ -51,7 +57,7 @@ export function apply(ctx, config) {
     }));
     const providers = config.providers.get() ?? {};
     const body = { sessionId, provider, model, providers, messages: outlined };
-    return api("POST", "/api/once/project", body, SILENCE_MS);
+    return post("/api/once/project", body);
   }
 
   /** @param {any} options @param {() => AsyncIterable<any>} next */
@@ -65,7 +71,7 @@ export function apply(ctx, config) {
       const endedWell =
         chunk.type === "finish" && !["error", "aborted"].includes(chunk.reason.kind);
       if (ticket && delivered && endedWell) {
-        await api("POST", "/api/once/commit", { ticket }, SILENCE_MS).catch(warn);
+        await post("/api/once/commit", { ticket }).catch(warn);
       }
       yield chunk;
     }
@@ -74,6 +80,13 @@ export function apply(ctx, config) {
   ctx.on("llm/stream", (/** @type {any} */ options, /** @type {() => any} */ next) =>
     !projected.has(options) && concernsUs(options) ? stream(options, next) : next(),
   );
+}
+
+/** @param {string} path @param {object} body */
+async function post(path, body) {
+  const answer = await api(path, { method: "POST", body, signal: AbortSignal.timeout(SILENCE_MS) });
+  reportOnce();
+  return answer;
 }
 
 /** @param {any} options */

@@ -1,64 +1,134 @@
-/** Routes on dsh's own port. They lie outside dsh's login, so they open only what a link does. */
+/** Routes on dsh's own port. They lie outside dsh's login, so each says whether it needs it. */
 
 import { readFile } from "node:fs/promises";
 import { Readable } from "node:stream";
+import { json } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 
+import { Fault } from "./fault.js";
+import { check, currentFault, monitored } from "./health.js";
 import { IMAGES } from "./origin.js";
-import { request } from "./service.js";
+import { api, Refusal, request } from "./service.js";
 
 /** @import { IncomingMessage, ServerResponse } from "node:http" */
 
-const PARTS = "/picledger-bridge";
-const IMAGE_PATH = /^\/(show\/)?([\w-]{22}\/\d{1,4})$/;
-const PART_PATH = /^\/(?:web\/static|dsh\/bridge\/page)\/[a-z-]+\.(js|css)$/;
+/**
+ * @typedef {object} Exchange
+ * @property {string[]} groups What the route's pattern captured.
+ * @property {URLSearchParams} query
+ * @property {IncomingMessage} req
+ * @property {ServerResponse} res
+ * @property {AbortSignal} signal Aborts when the browser leaves.
+ *
+ * @typedef {object} Route
+ * @property {RegExp} path
+ * @property {(exchange: Exchange) => Promise<unknown>} serve Answers, or returns JSON to send.
+ * @property {string[]} [methods]
+ * @property {boolean} [isPublic] It only reads, and only our scripts or what a secret link opens.
+ */
+
+const BRIDGE = "/picledger-bridge";
+const READ = ["GET", "HEAD"];
 const ASKED = ["range", "if-range", "if-none-match"];
 const ANSWERED = [
   ...["content-type", "content-length", "content-range", "accept-ranges", "etag", "cache-control"],
   ...["content-security-policy", "x-content-type-options", "content-disposition"],
 ];
 
-/** @param {any} ctx @param {import("./origin.js").Origin} origin */
-export function registerRoutes(ctx, origin) {
+/**
+ * @param {any} ctx
+ * @param {import("./origin.js").Origin} origin
+ * @param {import("./cards.js").Cards} cards
+ */
+export function registerRoutes(ctx, origin, cards) {
   origin.server = ctx.webServer;
-  for (const [path, serve] of Object.entries({ [IMAGES]: forwardImage, [PARTS]: sendPart })) {
+  /** @param {Exchange} exchange */
+  async function submit({ groups: [key], req }) {
+    const body = await json(req).catch(() => null);
+    if (!body) throw new Refusal(400, { detail: "the body is not JSON" });
+    await cards.submit(key, body);
+  }
+  /** @type {Record<string, Route[]>} */
+  const table = {
+    [IMAGES]: [{ path: /^\/(show\/)?([\w-]{22}\/\d{1,4})$/, serve: forwardImage, isPublic: true }],
+    [BRIDGE]: [
+      {
+        path: /^\/((?:web\/static|dsh\/bridge\/page)\/[a-z-]+\.(js|css))$/,
+        serve: sendPart,
+        isPublic: true,
+      },
+      { path: /^\/show\/([\w-]{22})$/, serve: describeShow, isPublic: true },
+      { path: /^\/status$/, serve: async () => ({ fault: currentFault() }) },
+      {
+        path: /^\/check$/,
+        serve: async () => ({ fault: (await check()) ?? currentFault() }),
+        methods: ["POST"],
+      },
+      { path: /^\/answer\/([\w-]{22})$/, serve: submit, methods: ["POST"] },
+      { path: /^\/recorded\/([\w-]{22})$/, serve: ({ groups: [key] }) => cards.recorded(key) },
+    ],
+  };
+  for (const [prefix, routes] of Object.entries(table)) {
     /** @param {IncomingMessage} req @param {ServerResponse} res */
-    async function handler(req, res) {
-      if (req.method !== "GET" && req.method !== "HEAD") {
-        return void res.writeHead(405, { Allow: "GET, HEAD" }).end();
-      }
+    function handler(req, res) {
+      // This also refuses a request that another site's page makes.
       const connection = ctx.get("connection");
-      if (connection && connection.requestRejection(req) === undefined) origin.note(req.headers);
-      const url = new URL(req.url ?? "", "http://dsh");
-      await serve(url.pathname.slice(path.length), url.searchParams, req, res);
+      const rejection = connection ? connection.requestRejection(req) : 401;
+      if (!rejection) origin.note(req.headers);
+      return dispatch(prefix, routes, rejection, req, res);
     }
-    ctx.effect(() => ctx.webServer.register({ kind: "prefix", path, handler }));
+    ctx.effect(() => ctx.webServer.register({ kind: "prefix", path: prefix, handler }));
   }
 }
 
 /**
- * @callback Serve
- * @param {string} path Below the route's prefix.
- * @param {URLSearchParams} query
+ * @param {string} prefix
+ * @param {Route[]} routes
+ * @param {number | undefined} rejection The status with which dsh's login refuses the request.
  * @param {IncomingMessage} req
  * @param {ServerResponse} res
- * @returns {Promise<void>}
  */
+async function dispatch(prefix, routes, rejection, req, res) {
+  const { pathname, searchParams: query } = new URL(req.url ?? "", "http://dsh");
+  const below = pathname.slice(prefix.length);
+  const route = routes.find(({ path }) => path.test(below));
+  if (!route) return void res.writeHead(404).end();
+  const { path, serve, isPublic, methods = READ } = route;
+  if (!methods.includes(req.method ?? "")) {
+    return void res.writeHead(405, { Allow: methods.join(", ") }).end();
+  }
+  if (rejection && !isPublic) return void res.writeHead(rejection).end();
 
-/** @type {Serve} */
-async function forwardImage(path, query, req, res) {
-  const [, shown, place] = IMAGE_PATH.exec(path) ?? [];
-  if (!place) return void res.writeHead(404).end();
-  const size = query.get("size") === "thumb" ? "?size=thumb" : "";
+  res.setHeader("Cache-Control", "no-store");
   const left = new AbortController();
   res.once("close", () => left.abort());
+  const [, ...groups] = path.exec(below) ?? [];
+  const [status, body] = await serve({ groups, query, req, res, signal: left.signal }).then(
+    (value) => /** @type {const} */ ([200, value ?? {}]),
+    (error) => describeError(error, !rejection),
+  );
+  if (res.headersSent) return;
+  res.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(body));
+}
+
+/**
+ * @param {unknown} error
+ * @param {boolean} isLoggedIn A fault may name paths, so others are not told it.
+ * @returns {[number, object]}
+ */
+function describeError(error, isLoggedIn) {
+  if (error instanceof Refusal) return [error.status, error.problem];
+  return [503, isLoggedIn && error instanceof Fault ? { fault: error } : {}];
+}
+
+/** @param {Exchange} exchange */
+async function forwardImage({ groups: [shown, place], query, req, res, signal }) {
+  const size = query.get("size") === "thumb" ? "?size=thumb" : "";
+  const path = `/${shown ? "show" : "pick"}/${place}${size}`;
   const headers = pick(ASKED, (name) => req.headers[name]);
-  const response = await request(`/${shown ? "show" : "pick"}/${place}${size}`, () => ({
-    method: req.method,
-    headers,
-    signal: left.signal,
-  })).catch(() => null);
-  if (!response) return void res.writeHead(503, { "Cache-Control": "no-store" }).end();
+  const response = await monitored(signal, (signal) =>
+    request(path, { method: req.method, headers, signal, isPublic: true }),
+  );
   res.writeHead(
     response.status,
     pick(ANSWERED, (name) => response.headers.get(name)),
@@ -67,15 +137,24 @@ async function forwardImage(path, query, req, res) {
   await pipeline(Readable.fromWeb(/** @type {any} */ (response.body)), res).catch(() => {});
 }
 
-/**
- * The scripts and styles of the client half, from this package.
- * @type {Serve}
- */
-async function sendPart(path, _query, _req, res) {
-  if (path === "/here") return void res.writeHead(204, { "Cache-Control": "no-store" }).end();
-  const kind = PART_PATH.exec(path)?.[1];
-  const file =
-    kind && (await readFile(new URL(`../../..${path}`, import.meta.url)).catch(() => ""));
+/** A show's true captions, which its markdown cannot carry. @param {Exchange} exchange */
+async function describeShow({ groups: [id], res, signal }) {
+  const options = { isPublic: true, headers: { Accept: "application/json" } };
+  const { images } = await monitored(signal, (signal) =>
+    api(`/show/${id}`, { ...options, signal }),
+  );
+  res.setHeader("Cache-Control", "private, max-age=86400"); // as long as its images
+  return Object.fromEntries(
+    images.map((/** @type {any} */ { url, caption, width, height }) => [
+      url.split("/").at(-1),
+      { caption, width, height },
+    ]),
+  );
+}
+
+/** The scripts and styles of the client half, from this package. @param {Exchange} exchange */
+async function sendPart({ groups: [path, kind], res }) {
+  const file = await readFile(new URL(`../../../${path}`, import.meta.url)).catch(() => null);
   if (!file) return void res.writeHead(404).end();
   const type = kind === "js" ? "text/javascript" : "text/css";
   res.writeHead(200, { "Content-Type": `${type}; charset=utf-8`, "Cache-Control": "no-cache" });

@@ -1,43 +1,10 @@
-/** The way to picledger: its command for what needs Python, and HTTP for the rest. */
+/** Finding the service, and making HTTP requests to it. */
 
-import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
-
-/** @type {{command: string[], home: string, tools: Record<string, any>}} */
-export const installation = JSON.parse(
-  readFileSync(new URL("../../../installation.json", import.meta.url), "utf8"),
-);
+import { Fault } from "./fault.js";
+import { call } from "./python.js";
+import { unlessAborted } from "./signals.js";
 
 const RECONNECT_MS = 3000;
-
-/**
- * Run one call of the Python client, which loads the sources and starts the service if need be.
- * @param {"connect" | "show" | "ask"} name
- * @param {object} [input]
- * @param {AbortSignal} [signal]
- * @returns {Promise<any>}
- */
-export function call(name, input = {}, signal) {
-  const [program, ...args] = [...installation.command, "dsh", "call", name];
-  const env = { PICLEDGER_HOME: installation.home, ...process.env };
-  return new Promise((resolve, reject) => {
-    const child = execFile(
-      program,
-      args,
-      { env, signal, maxBuffer: Infinity },
-      (error, out, err) => {
-        if (error || !out.startsWith("{")) {
-          const advice = "If picledger has moved, run `picledger dsh install` again.";
-          const cause = err.trim().split("\n").at(-1) || error?.message;
-          return reject(new Error(`picledger failed: ${cause}. ${advice}`));
-        }
-        const answer = JSON.parse(out);
-        return answer.error ? reject(new Error(answer.error)) : resolve(answer.result);
-      },
-    );
-    child.stdin?.on("error", () => {}).end(JSON.stringify(input));
-  });
-}
 
 /** @type {Promise<{url: string, token: string}> | undefined} */
 let connection;
@@ -54,43 +21,70 @@ export function connect() {
 }
 
 /**
- * A request to the service. If that is not where it was, it is sought again and asked once more.
- * @param {string} path
- * @param {(token: string) => RequestInit} describe
+ * @typedef {object} Options
+ * @property {AbortSignal} signal
+ * @property {string} [method]
+ * @property {Record<string, string>} [headers]
+ * @property {object} [body] Sent as JSON.
+ * @property {boolean} [isPublic] Send no token.
+ * @property {boolean} [isPolling] Never start the service, so as not to undo `picledger stop`.
  */
-export async function request(path, describe) {
+
+/**
+ * A request to the service. If that is not where it was, it is sought again and asked once more.
+ * Rejects with a `Fault`, or with the signal's reason.
+ * @param {string} path
+ * @param {Options} options
+ */
+export function request(path, { signal, method, headers, body, isPublic, isPolling }) {
   /** @param {Promise<{url: string, token: string}>} pending */
   async function attempt(pending) {
     const { url, token } = await pending;
-    const response = await fetch(url + path, { ...describe(token), redirect: "manual" });
-    if (response.status === 401) throw new Error("picledger refused its token");
+    const own = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+    const response = await fetch(url + path, {
+      signal,
+      method,
+      headers: { ...(!isPublic && own), ...headers },
+      body: JSON.stringify(body),
+      redirect: "manual",
+    }).catch(({ cause, message }) => {
+      throw new Fault("unreachable", `${url}: ${cause?.message || cause?.code || message}`);
+    });
+    if (response.status === 401) throw new Fault("token", `${url} refused the token`);
     return response;
   }
-  return attempt(connection ?? connect()).catch((error) => {
-    if (error.name === "TimeoutError" || error.name === "AbortError") throw error;
+  const response = attempt(connection ?? connect()).catch((error) => {
+    if (signal.aborted || isPolling) throw error;
     return attempt(connect());
   });
+  return unlessAborted(response, signal);
+}
+
+/** An HTTP 4xx from the service. */
+export class Refusal extends Error {
+  /** @param {number} status @param {{detail: string, field?: string}} problem */
+  constructor(status, problem) {
+    super(problem.detail);
+    this.status = status;
+    this.problem = problem;
+  }
 }
 
 /**
- * A call of the JSON API that gives up after `ms`, however far it has come.
- * @param {string} method
+ * A call of the JSON API. Rejects as `request` does, or with a `Refusal`.
  * @param {string} path
- * @param {object | undefined} body
- * @param {number} ms
+ * @param {Options} options
  * @returns {Promise<any>}
  */
-export function api(method, path, body, ms) {
-  const signal = AbortSignal.timeout(ms);
-  const answer = request(path, (token) => ({
-    method,
-    signal,
-    headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
-    body: JSON.stringify(body),
-  })).then(async (response) => {
-    if (!response.ok) throw new Error(`picledger answered ${await response.text()}`);
-    return response.status === 204 ? undefined : response.json();
-  });
-  const expiry = new Promise((_, reject) => (signal.onabort = () => reject(signal.reason)));
-  return Promise.race([answer, expiry]);
+export async function api(path, options) {
+  const response = await request(path, options);
+  if (response.status === 204) return undefined;
+  const answer = await response.json().catch(() => options.signal.throwIfAborted());
+  if (response.ok && answer) return answer;
+  if (!answer?.detail) {
+    const { origin } = new URL(response.url);
+    throw new Fault("unreachable", `${origin} returned HTTP ${response.status}, not as picledger`);
+  }
+  if (response.status >= 500) throw new Fault("store", answer.detail);
+  throw new Refusal(response.status, answer);
 }

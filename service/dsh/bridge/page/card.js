@@ -1,38 +1,96 @@
 /** The choice card in the composer. */
 
-import { element } from "../../../web/static/dom.js";
+import { element, icon } from "../../../web/static/dom.js";
+import { absorbSecondClick } from "../../../web/static/double-click.js";
 import { createPicker } from "../../../web/static/picker.js";
 import { readMarker } from "../../../web/static/questions.js";
-import { imageUrl } from "./base.js";
+import { askHost, imageUrl } from "./base.js";
+import { describeFault } from "./status.js";
+import { watchForClose } from "./unsent.js";
 
+/** @import { Body } from "../../../web/static/answer.js" */
 /** @import { Answer, Question } from "../../../web/static/questions.js" */
+/** @import { Strings } from "./strings.js" */
 
 /**
- * @typedef {object} Interaction
+ * @typedef {object} Interaction dsh's handle on a pending question.
+ * @property {string} sessionId
  * @property {Question[]} questions
  * @property {(given: {answers: Answer[]}) => Promise<void>} answer
  * @property {() => Promise<void>} dismiss
+ * @property {(listener: () => void) => unknown} subscribe
+ * @property {() => {closed: boolean}} getSnapshot
  */
 
 // What the host half appended for dsh's own card.
 const DRAWN = /(?:\n\n!\[\d+\]\(\S+\))+$/;
+
+/** @type {WeakSet<Interaction>} So that a card stays collapsed through a switch of chat. */
+const collapsed = new WeakSet();
 
 /** @param {Partial<Interaction> | undefined} interaction */
 export function isOurs(interaction) {
   return Array.isArray(interaction?.questions) && interaction.questions.some(readMarker);
 }
 
-/** @param {Interaction} interaction @param {import("../../../web/static/strings.js").Strings} t */
+/** @param {Interaction} interaction @param {Strings} t */
 export function createCard(interaction, t) {
+  const key = interaction.questions.map(readMarker).find(Boolean)?.pickId ?? "";
+  const questions = interaction.questions.map(withImages);
+  watchForClose(interaction, key, questions);
+  const card = element("div", "pl-composer", { lang: t.language });
   const picker = createPicker({
-    questions: interaction.questions.map(withImages),
+    questions,
     t,
     heading: "h2",
-    draftKey: `dsh:${interaction.questions.map((question) => readMarker(question)?.pickId)}`,
-    onSubmit: ({ answers }) => interaction.answer({ answers }),
+    draftKey: key,
+    dropZone: card,
+    onSubmit: (body) => submit(interaction, key, body, t),
     onCancel: () => interaction.dismiss(),
   });
-  return element("div", "pl-composer", {}, picker);
+  const scroller = element("div", "pl-scroller", {}, picker);
+  const summary = element("span", "", {}, questions[0].question);
+  const toggle = element("button", "pl-toggle", { onclick: flip }, summary, icon("next"));
+
+  function flip() {
+    if (!collapsed.delete(interaction)) collapsed.add(interaction);
+    draw();
+    absorbSecondClick();
+  }
+
+  function draw() {
+    const isOpen = !collapsed.has(interaction);
+    scroller.hidden = !isOpen;
+    summary.hidden = isOpen;
+    toggle.ariaExpanded = String(isOpen);
+    toggle.ariaLabel = toggle.title = isOpen ? t.collapse : t.expand;
+  }
+
+  draw();
+  card.append(toggle, scroller);
+  // The composer that it replaces had the focus, and a pasted image goes where that is.
+  requestAnimationFrame(() => {
+    if (document.activeElement === document.body) picker.focus({ preventScroll: true });
+  });
+  return card;
+}
+
+/**
+ * dsh's channel carries only `answers`, so a body with more goes by the bridge's own route.
+ * @param {Interaction} interaction
+ * @param {string} key
+ * @param {Body} body
+ * @param {Strings} t
+ */
+function submit(interaction, key, body, t) {
+  if (!body.feedback && !body.attachments) return interaction.answer(body);
+  return askHost(`answer/${key}`, body).catch((error) => {
+    const { fault, detail, field } = error;
+    error.userMessage = fault
+      ? `${describeFault(fault, t)} ${t.entriesKept}`
+      : detail?.replace(`${field}: `, "");
+    throw error;
+  });
 }
 
 /** @param {Question} question */

@@ -2,98 +2,125 @@
 
 import { element, fill } from "../../../web/static/dom.js";
 
-/** @import { Strings } from "../../../web/static/strings.js" */
-/** @typedef {{enabled?: boolean, models?: string[]}} Rule */
-/** @typedef {{id: string, name: string, models?: {id: string, name: string}[]}} Provider */
+/** @import { Strings } from "./strings.js" */
+/** @typedef {{enabled?: boolean, models?: string[], force?: string[], keep?: string}} Rule */
+/** @typedef {{id: string, name: string, models?: {id: string}[]}} Provider */
+
+/** @type {Required<Rule>} */
+const DEFAULT_RULE = { enabled: true, models: [], force: [], keep: "" };
 
 /**
- * @param {any} form dsh's handle on the row's config.
+ * It follows the config, which may be edited by hand or in another tab while the card is open.
+ * @param {{getSnapshot: () => any, subscribe: (listener: () => void) => unknown}} forms
+ *   dsh's latest handle on the row's config.
  * @param {Promise<any>} catalog dsh's providers and their models.
  * @param {Strings} t
  */
-export function createSettings(form, catalog, t) {
-  /** @type {Record<string, Rule>} */
-  const rules = { ...form?.state.value?.providers };
+export function createSettings(forms, catalog, t) {
   const list = element("div", "");
   const message = element("p", "pl-message", { role: "alert" });
-  /** @type {Provider[]} */
-  let providers = [];
+  /** @type {Provider[] | undefined} */
+  let known;
+  /** @type {Record<string, Rule>} The config, with any changes that are still being saved. */
+  let rules = {};
+  let saving = 0;
+  let drawn = "";
 
-  /** @param {string} id @param {Rule} change */
+  /** Only the fields in `change` are written. @param {string} id @param {Rule} change */
   async function save(id, change) {
-    const before = rules[id];
-    rules[id] = { ...before, ...change };
-    const edit = { op: "set", path: ["providers", id], value: rules[id] };
-    const saved = await form?.mutate([edit]).catch(() => false);
-    fill(message, !saved && t.saveFailed);
-    if (saved) return;
-    rules[id] = before;
+    rules = { ...rules, [id]: { ...rules[id], ...change } };
+    draw();
+    const edits = Object.entries(change).map(([field, value]) => ({
+      op: "set",
+      path: ["providers", id, field],
+      value,
+    }));
+    const attempt = () =>
+      forms
+        .getSnapshot()
+        ?.mutate(edits)
+        .catch(() => false);
+    saving += 1;
+    // dsh refuses once if the file has changed since this page last heard of it.
+    const isSaved = (await attempt()) || (await attempt());
+    saving -= 1;
+    fill(message, !isSaved && t.saveFailed);
+    requestAnimationFrame(follow); // by when dsh has passed the new state on
+  }
+
+  function follow() {
+    if (!saving) rules = forms.getSnapshot()?.state.value?.providers ?? {};
     draw();
   }
 
   function draw() {
-    const rows = providers.map((p) => providerRow(p, rules[p.id] ?? {}, (c) => save(p.id, c), t));
+    if (!known) return;
+    const listed = new Set(known.map(({ id }) => id));
+    const unlisted = Object.keys(rules).filter((id) => !listed.has(id));
+    const providers = [...known, ...unlisted.map((id) => ({ id, name: id }))];
+    const complete = providers.map(({ id }) => ({ ...DEFAULT_RULE, ...rules[id] }));
+    // Replacing a checkbox in the middle of a click would lose the click.
+    if (drawn === JSON.stringify(complete)) return;
+    drawn = JSON.stringify(complete);
+    const rows = providers.map((provider, at) =>
+      providerRow(provider, complete[at], (change) => save(provider.id, change), t),
+    );
+    const inputs = () => [...list.querySelectorAll("input")];
+    const focused = inputs().find((input) => input === document.activeElement)?.name;
     fill(list, ...rows, rows.length === 0 && t.noProviders);
+    inputs()
+      .find(({ name }) => name === focused)
+      ?.focus();
   }
 
+  forms.subscribe(follow);
   catalog
     .catch(() => null)
     .then((answer) => {
-      providers = [...(answer?.value?.groups ?? []), ...(answer?.value?.failures ?? [])];
-      const unlisted = Object.keys(rules).filter(
-        (id) => !providers.some((known) => known.id === id),
-      );
-      providers.push(...unlisted.map((id) => ({ id, name: id })));
-      draw();
+      known = [...(answer?.value?.groups ?? []), ...(answer?.value?.failures ?? [])];
+      follow();
     });
-  return element(
-    "div",
-    "pl-settings",
-    {},
-    element("p", "pl-detail", {}, t.onceDetail),
-    list,
-    message,
-  );
+  const detail = element("p", "pl-detail", {}, t.onceDetail);
+  return element("div", "pl-settings", {}, detail, list, message);
 }
 
 /**
+ * A model is ticked if image-once applies to it. An empty list in the config means all models, so
+ * unticking the last one switches the provider off instead.
  * @param {Provider} provider
- * @param {Rule} rule
+ * @param {Required<Rule>} rule
  * @param {(change: Rule) => void} save
  * @param {Strings} t
  */
-function providerRow({ name, models = [] }, { enabled = true, models: only = [] }, save, t) {
-  const ids = [...new Set([...models.map(({ id }) => id), ...only])];
-  const boxes = ids.map((id) => checkbox(only.includes(id)));
+function providerRow({ id, name, models = [] }, rule, save, t) {
+  const { enabled, models: only, force, keep } = rule;
+  /** @param {string} role @param {boolean} checked */
+  const checkbox = (role, checked) =>
+    element("input", "", { type: "checkbox", name: `${id} ${role}`, checked });
+  const ids = [...new Set([...models.map((model) => model.id), ...only])];
+  const boxes = ids.map((model) => checkbox(`model ${model}`, enabled && only.includes(model)));
   const labelled = boxes.map((box, at) => element("label", "", {}, box, ids[at]));
   const choices = element("div", "pl-models", { hidden: only.length === 0 }, ...labelled);
-  const restrict = checkbox(only.length > 0);
-  const limits = element("div", "", { hidden: !enabled || ids.length === 0 });
-  const power = Object.assign(checkbox(enabled), { role: "switch", className: "pl-switch" });
+  const restrict = checkbox("restrict", only.length > 0);
+  const power = checkbox("power", enabled);
+  Object.assign(power, { role: "switch", className: "pl-switch" });
 
-  // An empty list means all models, so "restricted to none" cannot be: it lifts the restriction.
-  function saveModels() {
+  choices.onchange = () => {
     const ticked = ids.filter((_, at) => boxes[at].checked);
-    restrict.checked = ticked.length > 0;
-    choices.hidden = ticked.length === 0;
-    save({ models: ticked });
-  }
-  choices.onchange = saveModels;
-  restrict.onchange = () => {
-    for (const box of boxes) box.checked = restrict.checked;
-    saveModels();
+    save(ticked.length > 0 ? { enabled: true, models: ticked } : { enabled: false });
   };
-  power.onchange = () => {
-    limits.hidden = !power.checked || ids.length === 0;
-    save({ enabled: power.checked });
-  };
+  restrict.onchange = () => save({ models: restrict.checked ? ids : [] });
+  power.onchange = () => save({ enabled: power.checked });
 
-  fill(limits, element("label", "", {}, restrict, t.restrict), choices);
-  const title = element("label", "pl-provider-name", {}, name, power);
-  return element("div", "pl-provider", { role: "group", ariaLabel: name }, title, limits);
-}
-
-/** @param {boolean} checked */
-function checkbox(checked) {
-  return element("input", "", { type: "checkbox", checked });
+  const byHand = [keep && `keep: ${keep}`, force.length > 0 && `force: ${force.join(", ")}`];
+  const canRestrict = only.length > 0 || (enabled && ids.length > 0);
+  return element(
+    "div",
+    "pl-provider",
+    { role: "group", ariaLabel: name },
+    element("label", "pl-provider-name", {}, name, power),
+    canRestrict && element("div", "", {}, element("label", "", {}, restrict, t.restrict), choices),
+    byHand.some(Boolean) &&
+      element("p", "pl-detail", {}, t.alsoSet, byHand.filter(Boolean).join("; ")),
+  );
 }

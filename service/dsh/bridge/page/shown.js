@@ -1,14 +1,25 @@
 /** Images in messages: pointed at this page's own base, captioned, and opened in our viewer. */
 
+import { isLongPage } from "../../../web/static/sizes.js";
 import { openViewer } from "../../../web/static/viewer.js";
-import { imageUrl } from "./base.js";
+import { askHost, imageUrl } from "./base.js";
+import { currentFault, explainFailure } from "./status.js";
 
-const SHOWN = /\/dsh-plugin-image-tools\/(show\/([\w-]+)\/\d+)$/;
+/** @import { Strings } from "./strings.js" */
+/** @typedef {{caption: string, width: number, height: number}} Facts */
+
+const SHOWN = /\/dsh-plugin-image-tools\/(show\/([\w-]+)\/(\d+))$/;
+const HEIGHT_CAP = 360; // as in dsh.css
 const CANDIDATES = 'img[src*="/dsh-plugin-image-tools/show/"]:not(.pl-host *, .pl-viewer *)';
+
+/** @type {Map<string, Promise<Record<string, Facts> | undefined>>} By show, and then by index. */
+const shows = new Map();
+/** @type {WeakMap<HTMLImageElement, Facts>} */
+const factsOf = new WeakMap();
 
 /**
  * dsh's React owns these elements, so only their attributes are changed. Returns the undoing.
- * @param {() => import("../../../web/static/strings.js").Strings} strings
+ * @param {() => Strings} strings
  */
 export function enhanceShownImages(strings) {
   // This runs before a request to the old address can fail.
@@ -31,8 +42,9 @@ export function enhanceShownImages(strings) {
         const frame = image && frameOf(image);
         if (!frame) return;
         event.stopPropagation(); // or dsh would drop the image for good
-        if (type === "load") delete frame.dataset.plFailed;
-        else frame.dataset.plFailed = strings().imageFailed;
+        if (type === "error") return void markFailed(image, frame, strings());
+        delete frame.dataset.plFailed;
+        caption(image);
       },
       early,
     );
@@ -45,14 +57,19 @@ export function enhanceShownImages(strings) {
       const [image] = frame ? shownIn(frame) : [];
       if (!image) return;
       event.stopPropagation();
-      if (frameOf(image)?.dataset.plFailed)
-        image.setAttribute("src", image.src); // tries again
+      if (frameOf(image)?.dataset.plFailed) retry(image);
       else enlarge(image, strings());
     },
     early,
   );
+  const unsubscribe = currentFault.subscribe(() => {
+    if (currentFault.getSnapshot()) return;
+    for (const frame of document.querySelectorAll("[data-pl-failed]"))
+      shownIn(frame).forEach(retry);
+  });
 
   return () => {
+    unsubscribe();
     observer.disconnect();
     listening.abort();
   };
@@ -77,13 +94,53 @@ function adopt(image) {
   const here = imageUrl(SHOWN.exec(image.src)?.[1] ?? "");
   if (image.src !== here) image.src = here;
   image.dataset.plShown = "";
-  frameOf(image)?.setAttribute("data-pl-caption", image.alt);
+  frameOf(image)?.setAttribute("data-pl-caption", frameOf(image)?.dataset.plCaption ?? "");
+  caption(image);
 }
 
-/** @param {HTMLImageElement} image @param {import("../../../web/static/strings.js").Strings} t */
+/**
+ * Alt text has lost characters to markdown, so the caption comes from the show itself.
+ * @param {HTMLImageElement} image
+ */
+async function caption(image) {
+  const [, , id, index] = SHOWN.exec(image.src) ?? [];
+  if (!shows.has(id))
+    shows.set(
+      id,
+      askHost(`show/${id}`).catch(() => void shows.delete(id)),
+    );
+  const facts = (await shows.get(id))?.[index];
+  if (facts) {
+    factsOf.set(image, facts);
+    image.toggleAttribute("data-pl-long", isLongPage(facts) && facts.height > HEIGHT_CAP);
+    image.style.setProperty("--pl-own-width", `${facts.width}px`);
+  }
+  const frame = frameOf(image);
+  frame?.setAttribute("data-pl-caption", facts?.caption ?? image.alt);
+  if (!facts?.caption) return;
+  frame?.setAttribute("aria-label", frame.ariaLabel?.replace(image.alt, () => facts.caption) ?? "");
+  image.alt = facts.caption;
+}
+
+/** @param {HTMLImageElement} image @param {HTMLElement} frame @param {Strings} t */
+async function markFailed(image, frame, t) {
+  frame.dataset.plFailed ??= t.imageFailed;
+  const cause = await explainFailure(image.src, t);
+  if (frame.dataset.plFailed) frame.dataset.plFailed = cause ?? t.imageFailed;
+}
+
+/** @param {HTMLImageElement} image */
+function retry(image) {
+  image.setAttribute("src", image.src);
+}
+
+/** @param {HTMLImageElement} image @param {Strings} t */
 function enlarge(image, t) {
   const showOf = (/** @type {HTMLImageElement} */ { src }) => SHOWN.exec(src)?.[2];
   const siblings = shownIn(document.body).filter((other) => showOf(other) === showOf(image));
-  const pictures = siblings.map(({ src, alt }) => ({ url: src, title: alt }));
+  const pictures = siblings.map((sibling) => {
+    const { caption = sibling.alt, ...size } = factsOf.get(sibling) ?? {};
+    return { url: sibling.src, title: caption, ...size };
+  });
   openViewer(pictures, siblings.indexOf(image), t);
 }

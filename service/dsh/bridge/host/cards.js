@@ -1,0 +1,77 @@
+/** The way between a card and its tool call, for what dsh's own channel cannot carry. */
+
+import { monitored } from "./health.js";
+import { api, Refusal } from "./service.js";
+
+/**
+ * @typedef {object} Outcome A closed pick, or else an answer that the ledger does not have yet.
+ * @property {"answered" | "cancelled" | "expired"} [status] Only a closed pick has one.
+ * @property {object[]} [answers]
+ * @property {any[]} [feedback]
+ * @property {any[]} [attachments]
+ *
+ * @typedef {object} Card
+ * @property {string} pickId
+ * @property {boolean} isOpen
+ * @property {Promise<Outcome>} outcome
+ * @property {(outcome: Outcome) => void} resolve
+ */
+
+const KEEP_CLOSED_MS = 600_000;
+
+/** Whoever calls `submit` or `recorded` must have checked dsh's login. */
+export class Cards {
+  /**
+   * By the id in a card's marker. The pick's own id, which can answer, never goes to the page.
+   * @type {Map<string, Card>}
+   */
+  #cards = new Map();
+
+  /**
+   * The first outcome: that of `submit`, or one of the `others`.
+   * @param {{id: string, questions: {pickId?: string}[]}} pick
+   * @param {Promise<Outcome>[]} others
+   */
+  open({ id, questions }, others) {
+    const key = questions.find(({ pickId }) => pickId)?.pickId ?? id;
+    /** @type {Card["resolve"]} */
+    let resolve = () => {};
+    const submitted = new Promise((settle) => (resolve = settle));
+    const outcome = Promise.race([submitted, ...others]).finally(() => {
+      card.isOpen = false;
+      setTimeout(() => this.#cards.delete(key), KEEP_CLOSED_MS).unref();
+    });
+    /** @type {Card} */
+    const card = { pickId: id, isOpen: true, outcome, resolve };
+    this.#cards.set(key, card);
+    return card.outcome;
+  }
+
+  /**
+   * Rejects with a `Refusal` or a `Fault`.
+   * @param {string} key
+   * @param {Outcome} body
+   */
+  async submit(key, { answers, feedback, attachments }) {
+    const card = this.#cards.get(key);
+    if (!card?.isOpen) throw new Refusal(409, { detail: "this question is no longer open" });
+    const body = { answers, feedback, attachments };
+    try {
+      const record = (/** @type {AbortSignal} */ signal) =>
+        api(`/api/picks/${card.pickId}/answer`, { method: "POST", body, signal });
+      card.resolve(await monitored(new AbortController().signal, record));
+    } catch (error) {
+      // Attached images need picledger to decode them. The rest reaches the model without it.
+      const isRefused = error instanceof Refusal && error.status !== 404;
+      if (isRefused || attachments?.length || !card.isOpen) throw error;
+      card.resolve({ answers, ...(feedback && { feedback }) });
+    }
+  }
+
+  /** Waits for the card to close, and gives the answer that counted, if any. @param {string} key */
+  async recorded(key) {
+    const outcome = await this.#cards.get(key)?.outcome.catch(() => undefined);
+    const { answers, feedback, attachments } = outcome ?? {};
+    return { answers, feedback, attachments };
+  }
+}

@@ -1,0 +1,91 @@
+/** Whether picledger works, so that the page can say why it does not. */
+
+import { Fault } from "./fault.js";
+import { api, connect, Refusal } from "./service.js";
+import { unlessAborted } from "./signals.js";
+
+const SLOW_MS = 4000;
+const START_MS = 30_000;
+const ANSWER_MS = 10_000; // the service's own check of its store gives up sooner
+
+/** @type {Fault | undefined} */
+let serviceFault;
+/** @type {Fault | undefined} */
+let onceFault;
+/** @type {Promise<Fault | undefined> | undefined} */
+let checking;
+/** @type {Promise<unknown> | undefined} */
+let polling;
+
+/** Run the command, start the service if it is down, and ask how it is. */
+export function check() {
+  checking ??= unlessAborted(connect(), AbortSignal.timeout(START_MS))
+    .then(probe)
+    .then(() => undefined, asFault)
+    .then((fault) => {
+      checking = undefined;
+      if (fault) onceFault = undefined; // which this explains
+      return (serviceFault = fault);
+    });
+  return checking;
+}
+
+/** What is known to be wrong. This starts nothing and does not wait, so a page may poll it. */
+export function currentFault() {
+  if (serviceFault) {
+    polling ??= probe()
+      .then(() => (serviceFault = undefined), asFault)
+      .finally(() => (polling = undefined));
+  }
+  return serviceFault ?? onceFault;
+}
+
+/**
+ * Run `work`, and check on picledger if it fails or is slow. If picledger hangs, it is aborted.
+ * @template T
+ * @param {AbortSignal} signal
+ * @param {(signal: AbortSignal) => Promise<T>} work
+ * @returns {Promise<T>}
+ */
+export async function monitored(signal, work) {
+  const hung = new AbortController();
+  let isDone = false;
+  async function watch() {
+    const fault = await check();
+    if (isDone) return;
+    if (fault?.kind === "silent") hung.abort(fault);
+    else timer.refresh();
+  }
+  const timer = setTimeout(watch, SLOW_MS).unref();
+  const either = AbortSignal.any([signal, hung.signal]);
+  try {
+    return await unlessAborted(work(either), either);
+  } catch (error) {
+    if (!either.aborted && !(error instanceof Refusal)) check();
+    throw error;
+  } finally {
+    isDone = true;
+    clearTimeout(timer);
+  }
+}
+
+/**
+ * Record how image-once's latest request ended.
+ * @param {Error} [error]
+ */
+export function reportOnce(error) {
+  onceFault = error && new Fault("once", asFault(error).detail);
+  if (error) check();
+}
+
+async function probe() {
+  const options = { signal: AbortSignal.timeout(ANSWER_MS), isPolling: true };
+  await Promise.all([api("/healthz", options), api("/api/me", options)]);
+}
+
+/** @param {Error} error */
+function asFault(error) {
+  if (error instanceof Fault) return error;
+  if (error.name === "TimeoutError") return new Fault("silent", "it gave no answer in time");
+  return new Fault("unreachable", error.message);
+}

@@ -1,0 +1,93 @@
+/** What is wrong with picledger, if anything: following it, and putting it into words. */
+
+import { element, textButton } from "../../../web/static/dom.js";
+import { askHost } from "./base.js";
+import { createStore } from "./store.js";
+
+/** @import { Strings } from "./strings.js" */
+/** @typedef {{kind: import("../host/fault.js").FaultKind, detail: string}} Fault */
+
+const POLL_MS = 4000;
+
+export const currentFault = createStore(/** @type {Fault | undefined} */ (undefined));
+
+/** @param {{fault?: Fault}} status */
+function update({ fault }) {
+  if (JSON.stringify(fault) !== JSON.stringify(currentFault.getSnapshot())) currentFault.set(fault);
+  return fault;
+}
+
+/** Have the host half try picledger now, which starts it if it is down. */
+export function checkNow() {
+  return askHost("check", {}).then(update, () => undefined);
+}
+
+/**
+ * Keep `currentFault` up to date. Returns the undoing.
+ * Only the page in use asks, since the host half makes its links for the last page that did.
+ */
+export function followStatus() {
+  const poll = () => askHost("status").then(update, () => {});
+  // Whoever comes back to the window may just have applied the remedy.
+  const onFocus = () => (currentFault.getSnapshot() ? checkNow() : poll());
+  const timer = setInterval(() => document.hasFocus() && poll(), POLL_MS);
+  window.addEventListener("focus", onFocus);
+  checkNow();
+  return () => {
+    clearInterval(timer);
+    window.removeEventListener("focus", onFocus);
+  };
+}
+
+/** The cause and the remedy, as plain text. @param {Fault} fault @param {Strings} t */
+export function describeFault({ kind }, t) {
+  return t.faults[kind].join(" ");
+}
+
+/**
+ * Why an image did not load, or null if picledger is not to blame.
+ * @param {string} url
+ * @param {Strings} t
+ */
+export async function explainFailure(url, t) {
+  const response = await fetch(url, { method: "HEAD" }).catch(() => null);
+  if (response?.status === 404) return t.imageGone;
+  const fault = response && !response.ok && (await checkNow());
+  return fault && fault.kind !== "once" ? describeFault(fault, t) : null;
+}
+
+/** @param {Fault} fault @param {Strings} t @param {() => void} [dismiss] */
+export function createFaultNotice({ kind, detail }, t, dismiss) {
+  const [cause, remedy] = t.faults[kind];
+  const steps = remedy
+    .split("`")
+    .map((part, at) => (at % 2 ? element("code", "", {}, part) : part));
+  const again = textButton(t.checkAgain, async () => {
+    again.disabled = true;
+    await checkNow();
+    again.disabled = false;
+  });
+  const isOutage = kind !== "once";
+  return element(
+    "div",
+    "pl-alert pl-fault",
+    { role: "alert", lang: t.language },
+    element("strong", "", {}, cause),
+    element("samp", "", {}, detail),
+    element("p", "", {}, ...steps, isOutage && ` ${t.effect}`),
+    element("div", "pl-buttons", {}, dismiss && textButton(t.dismiss, dismiss), isOutage && again),
+  );
+}
+
+/**
+ * dsh calls a loaded plugin "Running", and has no slot in its list of plugins. These variables let
+ * `dsh.css` correct both.
+ * @param {Fault | undefined} fault
+ * @param {Strings} t
+ */
+export function markPluginPages(fault, t) {
+  const root = document.documentElement;
+  root.toggleAttribute("data-pl-fault", Boolean(fault));
+  root.style.setProperty("--pl-problem", fault ? JSON.stringify(t.problem) : "");
+  root.style.setProperty("--pl-fault", fault ? JSON.stringify(describeFault(fault, t)) : "");
+}
