@@ -52,14 +52,23 @@ else:
 SIGTERM_IS_GRACEFUL = sys.platform != "win32"
 """Whether another process can handle a SIGTERM that we send. Windows ends it on the spot."""
 
+_DAEMON_PARENT = (
+    "import subprocess as s, sys; s.Popen(sys.argv[1:], stdout=s.PIPE).stdout.readline()"
+)
+
 
 def start_daemon(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
-    """Start a `DETACHED` process that outlives this one, and whatever started this one."""
+    """Start a process that outlives this one, even if an MCP client ends all our descendants.
+
+    Returns its parent, which ends as soon as the daemon prints a line, or ends.
+    """
+    parent = [sys.executable, "-I", "-S", "-c", _DAEMON_PARENT, *command]
+    options |= {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
     if sys.platform == "win32":
         flags = DETACHED["creationflags"] | subprocess.CREATE_BREAKAWAY_FROM_JOB
         with suppress(PermissionError):  # we are in a job object that lets no process leave
-            return subprocess.Popen(command, creationflags=flags, **options)
-    return subprocess.Popen(command, **DETACHED, **options)
+            return subprocess.Popen(parent, creationflags=flags, **options)
+    return subprocess.Popen(parent, **DETACHED, **options)
 
 
 def lower_priority() -> None:
@@ -92,17 +101,18 @@ def new_server_loop() -> "asyncio.AbstractEventLoop":
                 return asyncio.ensure_future(self._accept_next(listener))
 
             async def _accept_next(self, listener: socket.socket) -> Any:
-                """asyncio closes the listener if one client hangs up before it is accepted."""
+                """asyncio would close the listener at the first error, such as a client's reset."""
                 while True:
                     try:
                         return await super().accept(listener)
                     except OSError as error:
-                        if not is_hang_up(error):
+                        if listener.fileno() < 0:
                             raise
+                        await asyncio.sleep(0 if is_hang_up(error) else 0.1)
 
         def is_hang_up(error: object) -> bool:
-            gone = 64  # ERROR_NETNAME_DELETED
-            return isinstance(error, ConnectionError) or getattr(error, "winerror", 0) == gone
+            codes = (59, 64)  # ERROR_UNEXP_NET_ERR, ERROR_NETNAME_DELETED
+            return isinstance(error, ConnectionError) or getattr(error, "winerror", 0) in codes
 
         def report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
             if not is_hang_up(context.get("exception")):

@@ -1,7 +1,6 @@
 """Starting and stopping a home's server from another process."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -37,21 +36,18 @@ def detach(settings: Settings, flags: Sequence[str]) -> str:
     if (record := instance.running(settings.home)) and record.url:
         return record.url
     home.create(settings.home)
-    with tempfile.TemporaryFile() as announcement, tempfile.TemporaryFile() as complaints:
-        child = platform.start_daemon(
+    with tempfile.TemporaryFile() as complaints:
+        starter = platform.start_daemon(
             [*COMMAND, "serve", "--detached", *flags],
             env=os.environ | {f"{ENV_PREFIX}HOME": str(settings.home)},
-            stdin=subprocess.DEVNULL,
-            stdout=announcement,
             stderr=complaints,
         )
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
-            # If another client was quicker, our child ends by itself. The pid cannot tell us:
-            # on Windows the child is a launcher, and the server is its child.
-            ended = child.poll() is not None
-            record = instance.running(settings.home)
-            if record and record.url and (ended or os.fstat(announcement.fileno()).st_size):
+            # It ends once our server answers, has failed, or finds that another one was quicker.
+            ended = starter.poll() is not None
+            record = instance.running(settings.home) if ended else None
+            if record and record.url:
                 return record.url
             if ended and record is None:
                 complaints.seek(0)

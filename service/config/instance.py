@@ -8,7 +8,7 @@ touched under `home.locked`, so that a client that tests the lock is not taken f
 import os
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -83,6 +83,8 @@ def claim(home: Path, pid: int) -> Iterator[Callable[[], bool]]:
     try:
         yield is_lost
     finally:
+        with suppress(OSError):
+            _stop_path(home).unlink()
         lock.release()
 
 
