@@ -107,13 +107,6 @@ const en = {
   cancelledDetail: "No answer was given.",
   expired: "This question has expired",
   expiredDetail: "Ask your agent to put it again.",
-  onceSummary: "Send each image to the model only once",
-  onceDetail:
-    "Once a model has answered an image, later requests carry a short note in its place. " +
-    "The model can look again with read_image.",
-  restrict: "Restrict models",
-  noProviders: "No provider is set up yet.",
-  saveFailed: "That could not be saved.",
   missing: "Nothing is here",
   missingDetail: "The link may be incomplete, or what it led to has expired or was removed.",
 };
@@ -219,11 +212,6 @@ const zh = {
   cancelledDetail: "没有提交任何回答。",
   expired: "此提问已过期",
   expiredDetail: "请让智能体重新提问。",
-  onceSummary: "每张图片只向模型发送一次",
-  onceDetail: "模型回答过一张图片后，后续请求只带一句简短说明。模型可以用 read_image 再次查看。",
-  restrict: "限定模型",
-  noProviders: "尚未配置任何提供方。",
-  saveFailed: "保存失败。",
   missing: "页面不存在",
   missingDetail: "链接可能不完整，或其内容已过期、已被删除。",
 };
