@@ -78,7 +78,7 @@ class _Request(aiohttp.ClientRequest):
         if conn.transport and (own := conn.transport.get_extra_info("socket")):
             own.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             for option, value in _KEEPALIVE.items():
-                if hasattr(socket, option):
+                with suppress(AttributeError, OSError):  # not every system has each
                     own.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
         return await super().send(conn)
 
