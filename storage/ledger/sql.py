@@ -1,6 +1,6 @@
 """Locks, upserts and batches that work on both databases."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, TypeVar
 
 from sqlalchemy import Table, text
@@ -10,6 +10,7 @@ from storage.ledger.base import Transaction
 
 T = TypeVar("T")
 
+Upsert = sqlite.Insert | postgresql.Insert
 Topic = Literal["schema", "token", "rules", "purge"]
 
 # Rows per transaction in long jobs: few enough that a waiting writer hardly notices.
@@ -34,9 +35,14 @@ def lock_topic(tx: Transaction, topic: Topic) -> None:
     _advisory_locks(tx, [_TOPIC_LOCKS[topic]])
 
 
-def upsert(tx: Transaction, table: Table) -> sqlite.Insert | postgresql.Insert:
+def upsert(tx: Transaction, table: Table) -> Upsert:
     """An INSERT that takes an ON CONFLICT clause."""
     return postgresql.insert(table) if tx.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def upserts(table: Table, build: Callable[[Upsert], Upsert]) -> dict[str, Upsert]:
+    """As `upsert`, for a statement that is built once. The keys are the dialects' names."""
+    return {"sqlite": build(sqlite.insert(table)), "postgresql": build(postgresql.insert(table))}
 
 
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
