@@ -28,4 +28,5 @@ def _decode(stored: str) -> Rule:
 
 
 def rule_for(tx: Transaction, provider: str) -> Rule:
-    return read(tx).providers.get(provider, Rule())
+    stored = once.read_rules(tx).get(provider)
+    return _decode(stored) if stored else Rule()

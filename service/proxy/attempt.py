@@ -38,6 +38,8 @@ class Attempt:
     repaired: int = 0
     drops_thinking: bool = False
     can_be_rescued: bool = False
+    was_sent: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once the whole body is on its way."""
 
     is_streamed: bool = False
     replies_before: int = 0

@@ -18,7 +18,7 @@ from storage.files import digest
 _THINKING = re.compile(r"\A<think>.*?</think>")
 
 
-@dataclass
+@dataclass(slots=True)
 class Reply:
     """All that the assistant said between two inputs, except its reasoning."""
 
@@ -28,7 +28,7 @@ class Reply:
     """The model marked its last words as not its final answer."""
 
     def __bool__(self) -> bool:
-        return bool(self._words or self.calls)
+        return bool(self.calls or self._words)
 
     def __add__(self, continuation: "Reply") -> "Reply":
         return Reply(self.text + continuation.text, self.calls + continuation.calls)
@@ -41,7 +41,7 @@ class Reply:
 
     @property
     def ends_turn(self) -> bool:
-        return bool(self) and not self.calls and not self.is_interim
+        return not self.calls and not self.is_interim and bool(self)
 
     @property
     def fingerprint(self) -> str:
@@ -50,7 +50,8 @@ class Reply:
     @property
     def _words(self) -> str:
         """Clients join, split and trim the parts of a reply, and drop inline reasoning."""
-        return _THINKING.sub("", "".join(self.text.split()))
+        words = "".join(self.text.split())
+        return _THINKING.sub("", words) if words.startswith("<") else words
 
 
 class Answer(NamedTuple):
@@ -122,6 +123,8 @@ class Conversation:
         self.open_reply: Reply | None = None
         """The last reply, if no input follows it. The model is then asked to continue it."""
         self._chain = ""
+        self._unhashed: list[tuple[Reply | None, str, object]] = []
+        """The inputs since the last image, each with the reply before it."""
         self._has_tool_result = False
 
     @property
@@ -148,17 +151,25 @@ class Conversation:
 
         Without `covers_images`, `normal` leaves the images out, and each is hashed by itself.
         """
-        if self.open_reply is not None:
-            self._chain = fingerprint(self._chain, self.open_reply.fingerprint)
-            self.open_reply = None
-        self._chain = fingerprint(self._chain, kind, normal)
+        self._unhashed.append((self.open_reply, kind, normal))
+        self.open_reply = None
         self._has_tool_result |= is_tool_result
+        if images:
+            self._extend_chain()
         for position, image in enumerate(images):
             own = position if covers_images else _own_key(image, images[:position])
             image.prefix_hash = fingerprint(self._chain, own)
             image.replies_before = len(self.replies)
             image.follows_tool_result = self._has_tool_result
         self.images += images
+
+    def _extend_chain(self) -> None:
+        """Only images need the chain, so what follows the last one is never hashed."""
+        for reply, kind, normal in self._unhashed:
+            if reply is not None:
+                self._chain = fingerprint(self._chain, reply.fingerprint)
+            self._chain = fingerprint(self._chain, kind, normal)
+        self._unhashed.clear()
 
 
 def is_data_uri(url: object) -> bool:

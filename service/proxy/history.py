@@ -4,7 +4,8 @@ The wire formats have no message ids. So an image counts as seen only if the req
 it, a reply that this model gave to it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 
 import msgspec
 
@@ -50,16 +51,12 @@ def look_up(
     own_rows = {i: _rows_of(plan, i, edit_rows) for i in {r.edit_of for r in edit_rows.values()}}
     originals = {own_id: _original(seen.get(own_id), own_rows.get(own_id, {})) for own_id in ids}
     stored = _intact(tx, files, filter(None, originals.values()))
-    positions = {
-        identity.reply_hash(recipient.model_key, at, reply): at
-        for at, reply in enumerate(conversation.finished_replies if seen else [])
-    }
+    replies = _ReplyHashes(recipient, conversation)
     accepted = {
         i.digest for own_id, i in zip(ids, conversation.images, strict=True) if own_id in seen
     }
     for own_id, inline in zip(ids, conversation.images, strict=True):
-        receipts = seen[own_id].reply_hashes if own_id in seen else ()
-        is_seen = any(positions.get(one, -1) >= inline.replies_before for one in receipts)
+        is_seen = own_id in seen and replies.hold(seen[own_id].reply_hashes, inline.replies_before)
         rows = own_rows.get(own_id, {})
         entry = Entry(
             inline,
@@ -76,6 +73,28 @@ def look_up(
         plan.binding = msgspec.json.decode(row.edit, type=Binding)
         plan.last_used[row.id] = row.used_at
     return plan
+
+
+class _ReplyHashes:
+    """A receipt is nearly always for the first reply after its image, so others are hashed late."""
+
+    def __init__(self, recipient: Recipient, conversation: Conversation) -> None:
+        self._model_key, self._replies = recipient.model_key, conversation.finished_replies
+
+    def hold(self, receipts: Collection[str], start: int) -> bool:
+        """Whether one of the receipts is for a reply at `start` or later."""
+        if start >= len(self._replies):
+            return False
+        return self._hash(start) in receipts or any(
+            self._positions.get(one, -1) >= start for one in receipts
+        )
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {self._hash(at): at for at in range(len(self._replies))}
+
+    def _hash(self, at: int) -> str:
+        return identity.reply_hash(self._model_key, at, self._replies[at])
 
 
 def _rows_of(plan: Plan, own_id: str, rows: Mapping[str, StoredEdit]) -> dict[str, StoredEdit]:

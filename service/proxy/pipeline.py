@@ -14,12 +14,12 @@ from service.concurrency.tasks import BackgroundTasks, log_and_ignore
 from service.config.settings import Settings
 from service.images.intake import Intake
 from service.images.workers import PixelWorkers
-from service.once import documents, policy
+from service.once import policy
 from service.once.documents import Json
 from service.once.usage import Usage
 from service.once.verdicts import Verdict
 from service.proxy import attempt as attempts
-from service.proxy import history, replacing
+from service.proxy import history, reading, replacing
 from service.proxy.attempt import Attempt
 from service.proxy.conversation import Answer, Conversation
 from service.proxy.editor import Editor
@@ -94,8 +94,11 @@ class Exchange:
     async def prepare(self, body: Bytes) -> bytes | None:
         """The body for the first try, or None if the request goes on byte for byte."""
         rewritten = None
+        if (model := await reading.model_if_no_image(self._route.format, body)) is not None:
+            self.attempt = self._first = Attempt(self._recipient(model), size=Size(0, len(body)))
+            return None
         try:
-            document, conversation = await asyncio.to_thread(self._parse, body)
+            document, conversation = await self._parse(body)
         except Exception:  # the upstream will say what is wrong with it
             await asyncio.to_thread(self.leave_unparsed, body)
             return None
@@ -117,7 +120,7 @@ class Exchange:
         if len(self._refused) == _RETRIES:
             return None
         with log_and_ignore("a refused request was not mended"):
-            plan = await self._look_up(*await asyncio.to_thread(self._parse, body), len(body))
+            plan = await self._look_up(*await self._parse(body), len(body))
             await self._apply_policy(plan)
             plan.binding = self.attempt.binding
             for entry, (edit, rendition) in zip(plan.entries, self.attempt.edits, strict=True):
@@ -162,19 +165,18 @@ class Exchange:
         self._awaits_answer = False
         await self._proxy.recorder.answered(self.attempt, answer, self._recording)
 
-    def _parse(self, body: Bytes) -> tuple[Json, Conversation]:
-        document = documents.load(body)
-        return document, self._route.format.read_request(document)
+    async def _parse(self, body: Bytes) -> tuple[Json, Conversation]:
+        return await asyncio.to_thread(reading.parse, self._route.format, body)
 
-    def _recipient(self, conversation: Conversation) -> Recipient:
-        model = conversation.model or self._route.stem.rpartition("/")[2]
+    def _recipient(self, named_model: str) -> Recipient:
+        model = named_model or self._route.stem.rpartition("/")[2]
         return Recipient(self._upstream, self._credential, (self._route.stem, model), self._owner)
 
     def _leave(self, conversation: Conversation, reason: Verdict, size: int) -> None:
         """Plan to send the request as it is."""
         verdicts = [(reason, len(image.encoded)) for image in conversation.images]
         self.attempt = Attempt(
-            self._recipient(conversation), verdicts, size=Size(len(verdicts), size)
+            self._recipient(conversation.model), verdicts, size=Size(len(verdicts), size)
         )
 
     async def _prepare(self, document: Json, conversation: Conversation, size: int) -> bytes | None:
@@ -191,7 +193,7 @@ class Exchange:
         return await self._finish(plan)
 
     async def _look_up(self, document: Json, conversation: Conversation, size: int) -> Plan:
-        store, recipient = self._proxy.store, self._recipient(conversation)
+        store, recipient = self._proxy.store, self._recipient(conversation.model)
         async with asyncio.timeout(LEDGER_SECONDS):
             return await store.ledger.read(
                 history.look_up, store.files, recipient, document, conversation, size
@@ -240,7 +242,9 @@ class Exchange:
         """Store new images while the model thinks, so that the request does not wait for it."""
         for entry in plan.sent:
             storing = entry.stored or (
-                self._proxy.storer.start(self._owner, entry.inline) if plan.may_store else None
+                self._proxy.storer.start(self._owner, entry.inline, attempt.was_sent)
+                if plan.may_store
+                else None
             )
             if not entry.is_seen:
                 attempt.unreceipted[entry.occurrence_id] = storing

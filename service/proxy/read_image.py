@@ -1,7 +1,7 @@
 """Whether a request shows that its model can call our `read_image`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from service.once.documents import Json
 from service.proxy.conversation import Conversation
@@ -30,19 +30,23 @@ def has_read_image(conversation: Conversation) -> bool:
     tools = list(_tools_in(conversation.tools))
     if any(map(_is_ours, tools)):
         return True
-    descriptions = [text for tool in tools if isinstance(text := tool.get("description"), str)]
-    listings = [text for text in conversation.system_texts + descriptions if "picledger" in text]
+    descriptions = _naming_us(tool.get("description") for tool in tools)
+    listings = _naming_us(conversation.system_texts) + descriptions
     return (
         any(map(_IN_DESCRIPTION.search, descriptions))
         or any(map(_SERVER.search, listings))
-        or any(map(_TOOL.search, listings + conversation.user_texts))
+        or any(map(_TOOL.search, listings + _naming_us(conversation.user_texts)))
     )
 
 
 def is_connecting(conversation: Conversation) -> bool:
     """Whether the client says that it is still starting our MCP server, as Claude Code does."""
     texts = conversation.system_texts + conversation.user_texts
-    return any(_CONNECTING.search(text) for text in texts if "picledger" in text)
+    return any(map(_CONNECTING.search, _naming_us(texts)))
+
+
+def _naming_us(texts: Iterable[object]) -> list[str]:
+    return [text for text in texts if isinstance(text, str) and "picledger" in text]
 
 
 def _tools_in(value: object) -> Iterator[Json]:

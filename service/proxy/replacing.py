@@ -50,7 +50,7 @@ def _obstacle(plan: Plan) -> Verdict | None:
 def _judge(plan: Plan) -> list[Verdict]:
     conversation = plan.conversation
     replies = conversation.finished_replies
-    ended = max((at + 1 for at, reply in enumerate(replies) if reply.ends_turn), default=0)
+    ended = next((at for at in range(len(replies), 0, -1) if replies[at - 1].ends_turn), 0)
     # Some clients must put a tool's image in a user's message. Where tools' results hold images
     # themselves, such a message is the person's own.
     results_hold_images = any(image.in_tool_result for image in conversation.images)

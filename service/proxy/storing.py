@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ log = logging.getLogger("picledger")
 # Images that wait in memory to be stored. Past this they are left for a later request.
 _WAITING_BYTES = 128 * limits.MIB
 _WAIT_SECONDS = 60
+_GIVE_WAY_SECONDS = 0.05
 _FAILURES_KEPT = 10_000
 _FULL_SECONDS = 600
 
@@ -59,15 +61,20 @@ class ImageStorer:
         failure = self._failures.get(f"{owner} {image.digest}")
         return failure.verdict if failure else Verdict.NOT_STORED
 
-    def start(self, owner: str, image: InlineImage) -> asyncio.Task[Image | None] | None:
-        """Store it in the background. None if that is hopeless, or too much is waiting."""
+    def start(
+        self, owner: str, image: InlineImage, after: asyncio.Event | None = None
+    ) -> asyncio.Task[Image | None] | None:
+        """Store it in the background. None if that is hopeless, or too much is waiting.
+
+        It waits a moment for `after`, since storing would slow the work that sets it.
+        """
         size = len(image.encoded)
         if self.why_not_stored(owner, image) is Verdict.UNDECODABLE or not self._waiting.try_take(
             size
         ):
             return None
         key = f"{owner} {image.digest}"
-        task = self._storing.join(key, partial(self._add, owner, key, image.data_uri))
+        task = self._storing.join(key, partial(self._add, owner, key, image.data_uri, after))
         task.add_done_callback(lambda _: self._waiting.give_back(size))
         return task
 
@@ -87,7 +94,12 @@ class ImageStorer:
             return None
         return await asyncio.to_thread(self._store.files.read_verified, image.key, image.id)
 
-    async def _add(self, owner: str, key: str, uri: str) -> Image | None:
+    async def _add(
+        self, owner: str, key: str, uri: str, after: asyncio.Event | None = None
+    ) -> Image | None:
+        if after:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(after.wait(), _GIVE_WAY_SECONDS)
         with log_and_ignore("an image was not stored, and will be sent again"):
             used, failure = (
                 await self._store.ledger.read(_fullness, owner),

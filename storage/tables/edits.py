@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
 from storage import clock
 from storage.ledger import Transaction, batches, lock, upsert
@@ -21,12 +21,15 @@ class StoredEdit(NamedTuple):
     used_at: int = 0
 
 
+_LIVE = select(*(occurrences.c[name] for name in StoredEdit._fields)).where(
+    occurrences.c.expires_at > bindparam("now"), occurrences.c.edit_of.in_(bindparam("ids"))
+)
+
+
 def find(tx: Transaction, occurrence_ids: Sequence[str]) -> dict[str, StoredEdit]:
     """The unexpired edits of these occurrences, by their own ids."""
-    columns = [occurrences.c[name] for name in StoredEdit._fields]
-    live = select(*columns).where(occurrences.c.expires_at > clock.now())
-    queries = (live.where(occurrences.c.edit_of.in_(batch)) for batch in batches(occurrence_ids))
-    return {row.id: StoredEdit(*row) for query in queries for row in tx.execute(query)}
+    found = (tx.execute(_LIVE, {"now": clock.now(), "ids": ids}) for ids in batches(occurrence_ids))
+    return {row.id: StoredEdit(*row) for rows in found for row in rows}
 
 
 def record(tx: Transaction, owner: str, edits: Sequence[StoredEdit], ttl: timedelta) -> None:

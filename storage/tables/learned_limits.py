@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
-from sqlalchemy import delete, or_, select
+from sqlalchemy import bindparam, delete, or_, select
 
 from storage import clock
-from storage.ledger import Transaction, upsert
+from storage.ledger import Transaction, Upsert, upserts
 from storage.schema import learned_limits
 
 Measure = Literal["images", "bytes"]
@@ -26,26 +26,31 @@ class Observation(NamedTuple):
     expires_at: int = 0
 
 
+def _replace_if_news(statement: Upsert) -> Upsert:
+    old, new = learned_limits.c, statement.excluded
+    return statement.on_conflict_do_update(
+        index_elements=["id", "measure", "kind"],
+        set_={name: new[name] for name in ("provider", "model", "value", "expires_at")},
+        where=or_(new.kind == "limit", old.value <= new.value, old.expires_at <= bindparam("now")),
+    )
+
+
+_RECORD = upserts(learned_limits, _replace_if_news)
+_LIVE = select(learned_limits).where(learned_limits.c.expires_at > bindparam("now"))
+_LIVE_FOR_ID = _LIVE.where(learned_limits.c.id == bindparam("id"))
+
+
 def find(tx: Transaction, own_id: str | None = None) -> list[Observation]:
     """Those that have not expired: for one id, or all."""
-    query = select(learned_limits).where(learned_limits.c.expires_at > clock.now())
-    if own_id:
-        query = query.where(learned_limits.c.id == own_id)
-    return [Observation(*row) for row in tx.execute(query)]
+    rows = tx.execute(_LIVE_FOR_ID if own_id else _LIVE, {"now": clock.now(), "id": own_id})
+    return [Observation(*row) for row in rows]
 
 
 def record(tx: Transaction, observations: Iterable[Observation]) -> None:
     """A limit replaces the one before it. Of accepted values the largest stays."""
-    table = learned_limits.c
+    times = {"expires_at": clock.after(_TTL), "now": clock.now()}
     for one in sorted(observations):
-        row = one._asdict() | {"expires_at": clock.after(_TTL)}
-        is_news = or_(table.value <= one.value, table.expires_at <= clock.now())
-        statement = upsert(tx, learned_limits).on_conflict_do_update(
-            index_elements=["id", "measure", "kind"],
-            set_=row,
-            where=is_news if one.kind == "accepted" else None,
-        )
-        tx.execute(statement, row)
+        tx.execute(_RECORD[tx.dialect.name], one._asdict() | times)
 
 
 def forget(tx: Transaction, provider: str) -> None:

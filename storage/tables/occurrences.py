@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 import msgspec
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from storage import clock
-from storage.ledger import Transaction, batches, lock, upsert
-from storage.schema import occurrences, receipts, tickets
-from storage.tables import holdings
+from storage.ledger import Transaction, Upsert, batches, lock, upserts
+from storage.schema import holdings, occurrences, receipts, tickets
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,53 +28,50 @@ class ReceiptSet(msgspec.Struct, frozen=True):
     session_id: str | None = None
 
 
+# These run while a proxied request waits, and building one costs more than running it.
+_SEEN = (
+    select(occurrences.c.id, occurrences.c.image_id, occurrences.c.used_at, receipts.c.witness)
+    .join_from(occurrences, receipts)
+    .where(occurrences.c.expires_at > bindparam("now"), occurrences.c.id.in_(bindparam("ids")))
+)
+_IMAGE_IF_HELD = select(holdings.c.image_id).where(
+    holdings.c.image_id == bindparam("wanted"), holdings.c.owner == bindparam("holder")
+)
+
+
+def _add_or_renew(statement: Upsert) -> Upsert:
+    new = statement.excluded
+    kept_image = func.coalesce(new.image_id, occurrences.c.image_id)
+    changes = {"used_at": new.used_at, "expires_at": new.expires_at, "image_id": kept_image}
+    return statement.values(image_id=_IMAGE_IF_HELD.scalar_subquery()).on_conflict_do_update(
+        index_elements=["id"], set_=changes
+    )
+
+
+_ADD_OCCURRENCE = upserts(occurrences, _add_or_renew)
+_ADD_RECEIPT = upserts(receipts, lambda statement: statement.on_conflict_do_nothing())
+
+
 def find(tx: Transaction, ids: Sequence[str]) -> dict[str, SeenOccurrence]:
     """Those of the occurrences that have a receipt and have not expired."""
-    columns = (
-        occurrences.c.id,
-        occurrences.c.image_id,
-        occurrences.c.used_at,
-        receipts.c.witness,
-    )
-    live = (
-        select(*columns)
-        .join_from(occurrences, receipts)
-        .where(occurrences.c.expires_at > clock.now())
-    )
     found: dict[str, SeenOccurrence] = {}
     for batch in batches(ids):
-        for own_id, image_id, used_at, reply_hash in tx.execute(
-            live.where(occurrences.c.id.in_(batch))
-        ):
+        rows = tx.execute(_SEEN, {"now": clock.now(), "ids": batch})
+        for own_id, image_id, used_at, reply_hash in rows:
             found.setdefault(own_id, SeenOccurrence(image_id, used_at)).reply_hashes.add(reply_hash)
     return found
 
 
 def record(tx: Transaction, owner: str, new: ReceiptSet, ttl: timedelta) -> None:
     """Write the receipts. An image that the owner does not hold is left out of its occurrence."""
-    wanted = [image_id for image_id in new.occurrences.values() if image_id]
-    lock(tx, wanted)
-    stored = holdings.find_held(tx, owner, wanted)
-    times = _used_now(ttl)
-    statement = upsert(tx, occurrences)
-    kept_image = func.coalesce(statement.excluded.image_id, occurrences.c.image_id)
+    lock(tx, filter(None, new.occurrences.values()))
+    shared = {"owner": owner, "holder": owner, "session_id": new.session_id, **_used_now(ttl)}
     tx.execute(
-        statement.on_conflict_do_update(
-            index_elements=["id"], set_={**times, "image_id": kept_image}
-        ),
-        [
-            {
-                "id": own_id,
-                "owner": owner,
-                "session_id": new.session_id,
-                "image_id": image_id if image_id in stored else None,
-                **times,
-            }
-            for own_id, image_id in sorted(new.occurrences.items())
-        ],
+        _ADD_OCCURRENCE[tx.dialect.name],
+        [{"id": i, "wanted": image, **shared} for i, image in sorted(new.occurrences.items())],
     )
     tx.execute(
-        upsert(tx, receipts).on_conflict_do_nothing(),
+        _ADD_RECEIPT[tx.dialect.name],
         [{"occurrence_id": i, "witness": w} for i in new.occurrences for w in new.reply_hashes],
     )
 

@@ -16,9 +16,11 @@ class Count(NamedTuple):
     bytes: int
 
 
+_RULES = select(once_rules).order_by("provider")
+
+
 def read_rules(tx: Transaction) -> dict[str, str]:
-    rows = tx.execute(select(once_rules).order_by("provider"))
-    return {row.provider: row.rule for row in rows}
+    return {row.provider: row.rule for row in tx.execute(_RULES)}
 
 
 def lock_rules(tx: Transaction) -> None:

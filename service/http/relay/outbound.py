@@ -75,7 +75,8 @@ class NoResponse(AbstractContextManager["NoResponse"]):
 
 class _Request(aiohttp.ClientRequest):
     async def send(self, conn: Connection) -> aiohttp.ClientResponse:
-        if conn.transport and (own := conn.transport.get_extra_info("socket")):
+        own = conn.transport and conn.transport.get_extra_info("socket")
+        if own and not own.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE):
             own.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             for option, value in _KEEPALIVE.items():
                 with suppress(AttributeError, OSError):  # not every system has each

@@ -1,5 +1,6 @@
 """Sending a request of a known format, and sending it again, mended, if it is refused."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 
@@ -81,7 +82,7 @@ class Sender:
         headers = [(name, value) for name, value in self._target.headers if name not in changes]
         headers += [(name, value) for name, value in changes.items() if value]
         is_needed_again = body is original and attempt.can_be_rescued
-        pieces = body.pieces() if is_needed_again else _pieces_then_close(body)
+        pieces = _pieces(body, attempt.was_sent, keep=is_needed_again)
         response = await self._outbound.send(self._target._replace(headers=headers), pieces)
         self._held.push(response)
         return response
@@ -119,7 +120,9 @@ class Sender:
         return spool
 
 
-async def _pieces_then_close(body: Spool) -> AsyncIterator[Bytes]:
+async def _pieces(body: Spool, was_sent: asyncio.Event, *, keep: bool) -> AsyncIterator[Bytes]:
     async for piece in body.pieces():
         yield piece
-    body.close()
+    was_sent.set()
+    if not keep:
+        body.close()

@@ -1,6 +1,7 @@
 """OpenAI Chat Completions."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from service.once import documents
 from service.once.documents import Json
@@ -16,6 +17,9 @@ from service.proxy.conversation import (
 from service.proxy.formats import content
 from service.proxy.formats.content import texts_in
 
+HISTORY = "messages"
+IMAGE_MARKERS: Sequence[bytes] = [b'"image_url"']
+
 _BAD_ENDS = (None, "", "content_filter", "error")
 
 
@@ -24,7 +28,7 @@ def read_request(body: Json) -> Conversation:
     conversation = Conversation(
         model=body.get("model"), is_streamed=body.get("stream"), tools=tools
     )
-    for message in body["messages"]:
+    for message in body[HISTORY]:
         role, given = message["role"], message.get("content")
         if role in ("system", "developer"):
             conversation.system_texts += texts_in(given)

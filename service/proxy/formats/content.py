@@ -1,6 +1,6 @@
 """Messages whose content is a list of typed blocks, as in OpenAI's and Anthropic's APIs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from service.once.documents import Json
@@ -18,32 +18,35 @@ def add_input(
     conversation: Conversation, kind: str, content: Any, image_at: ImageFinder, *, is_tool: bool
 ) -> None:
     images: list[InlineImage] = []
-    has_tool_result = is_tool
-
-    def normal_form(content: Any, in_tool_result: bool) -> list[object]:
-        nonlocal has_tool_result
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
-        normal: list[object] = []
-        for index, block in enumerate(blocks):
-            if block.get("type") in _TEXT_TYPES:
-                normal += filter(None, [(block.get("text") or "").strip()])
-            elif found := image_at(blocks, index):
-                found[0].in_tool_result = in_tool_result
-                images.append(found[0])
-                normal.append([found[0].digest, found[1]])
-            elif block.get("type") == "tool_result":
-                has_tool_result = True
-                normal.append(
-                    [normal_form(block.get("content"), True), bool(block.get("is_error"))]
-                )
-            else:
-                normal.append(essentials(block))
-        return normal
-
     if kind == "user":
         conversation.user_texts += texts_in(content)
-    normal = normal_form(content, is_tool)
-    conversation.add_input(kind, normal, images, is_tool_result=has_tool_result)
+    normal = _normal_form(content, image_at, images, in_tool_result=is_tool)
+    is_tool_result = is_tool or (
+        isinstance(content, list) and any(block.get("type") == "tool_result" for block in content)
+    )
+    conversation.add_input(kind, normal, images, is_tool_result=is_tool_result)
+
+
+def _normal_form(
+    content: Any, image_at: ImageFinder, images: list[InlineImage], *, in_tool_result: bool
+) -> list[object]:
+    """The images that it finds are added to `images`."""
+    if isinstance(content, str):
+        return [text] if (text := content.strip()) else []
+    normal: list[object] = []
+    for index, block in enumerate(content or []):
+        if block.get("type") in _TEXT_TYPES:
+            normal += filter(None, [(block.get("text") or "").strip()])
+        elif found := image_at(content, index):
+            found[0].in_tool_result = in_tool_result
+            images.append(found[0])
+            normal.append([found[0].digest, found[1]])
+        elif block.get("type") == "tool_result":
+            inner = _normal_form(block.get("content"), image_at, images, in_tool_result=True)
+            normal.append([inner, bool(block.get("is_error"))])
+        else:
+            normal.append(essentials(block))
+    return normal
 
 
 def replacer(
@@ -73,8 +76,7 @@ def essentials(item: Json) -> Json:
     }
 
 
-def texts_in(content: Any) -> Iterator[str]:
+def texts_in(content: Any) -> list[str]:
     if isinstance(content, str):
-        yield content
-    else:
-        yield from (b.get("text") or "" for b in content or [] if b.get("type") in _TEXT_TYPES)
+        return [content]
+    return [block.get("text") or "" for block in content or [] if block.get("type") in _TEXT_TYPES]

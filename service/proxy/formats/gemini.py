@@ -1,7 +1,7 @@
 """Gemini's generateContent. Its keys may be in camel case or in snake case, mixed at will."""
 
-import re
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,16 +9,28 @@ from service.once import documents
 from service.once.documents import Json
 from service.proxy.conversation import Answer, Conversation, InlineImage, Replacement, Reply
 
+HISTORY = "contents"
+IMAGE_MARKERS: Sequence[bytes] = [b'"inlineData"', b'"inline_data"']
+
 # Gemini CLI opens a chat with the date and the folder's listing, and rewrites them on resuming.
 _CLIENT_CONTEXT = "<session_context>"
 _NOTES = "image_notes"
+_SNAKE_CASE = {
+    "displayName": "display_name",
+    "functionCall": "function_call",
+    "functionResponse": "function_response",
+    "generateContentRequest": "generate_content_request",
+    "inlineData": "inline_data",
+    "mimeType": "mime_type",
+    "systemInstruction": "system_instruction",
+}
 
 
 def read_request(body: Json) -> Conversation:
     body = _get(body, "generateContentRequest") or body  # as countTokens may wrap it
     conversation = Conversation(model=None, is_streamed=False, tools=body.get("tools"))
     conversation.system_texts += _texts(_parts(_get(body, "systemInstruction") or {}))
-    for message in _listed(body["contents"]):
+    for message in _listed(body[HISTORY]):
         if message.get("role") == "model":  # its parts are signed, and are never touched
             _add(conversation.reply(), _parts(message))
         else:
@@ -149,5 +161,4 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _get(holder: Json, camel_case: str) -> Any:
-    snake_case = re.sub(r"[A-Z]", lambda letter: f"_{letter[0].lower()}", camel_case)
-    return holder.get(camel_case) or holder.get(snake_case)
+    return holder.get(camel_case) or holder.get(_SNAKE_CASE[camel_case])

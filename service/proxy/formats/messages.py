@@ -1,6 +1,7 @@
 """Anthropic Messages."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from service.once import documents
@@ -8,6 +9,9 @@ from service.once.documents import Json
 from service.proxy.conversation import Answer, Conversation, InlineImage, Reply
 from service.proxy.formats import content
 from service.proxy.formats.content import texts_in
+
+HISTORY = "messages"
+IMAGE_MARKERS: Sequence[bytes] = [b'"base64"']
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
@@ -19,7 +23,7 @@ def read_request(body: Json) -> Conversation:
     conversation.system_texts += texts_in(body.get("system"))
     conversation.fallback_models = [str(entry.get("model")) for entry in _fallbacks(body)]
     conversation.is_held_by_server = (body.get("thread") or {}).get("type") == "continue"
-    for message in body["messages"]:
+    for message in body[HISTORY]:
         role, given = message["role"], message.get("content")
         if role == "system":
             conversation.system_texts += texts_in(given)
@@ -47,7 +51,7 @@ def drop_spoiled_thinking(body: Json, *, is_known_to_think: bool) -> bool:
     leaves thinking to the model's default is changed only if the model `is_known_to_think`, or has
     thought in this history.
     """
-    contents = (message.get("content") for message in body["messages"])
+    contents = (message.get("content") for message in body[HISTORY])
     blocks = (block for content in contents if isinstance(content, list) for block in content)
     has_thought = any(block.get("type") in ("thinking", "redacted_thinking") for block in blocks)
     if (is_known_to_think or has_thought) and not body.get("thinking"):

@@ -1,10 +1,14 @@
 """Ollama's `/api/chat`. A message has one text, and a list of images in bare base64."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from service.once import documents
 from service.once.documents import Json
 from service.proxy.conversation import Answer, Conversation, InlineImage, Replacement, Reply
+
+HISTORY = "messages"
+IMAGE_MARKERS: Sequence[bytes] = [b'"images"']
 
 
 def read_request(body: Json) -> Conversation:
@@ -13,7 +17,7 @@ def read_request(body: Json) -> Conversation:
         is_streamed=body.get("stream") is not False,
         tools=body.get("tools"),
     )
-    for message in body["messages"]:
+    for message in body[HISTORY]:
         role, text = message["role"], message.get("content") or ""
         if role == "system":
             conversation.system_texts.append(text)

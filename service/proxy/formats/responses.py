@@ -1,5 +1,7 @@
 """OpenAI Responses. A reply is a run of items."""
 
+from collections.abc import Sequence
+
 from service.once import documents
 from service.once.documents import Json
 from service.proxy.conversation import (
@@ -12,6 +14,9 @@ from service.proxy.conversation import (
 )
 from service.proxy.formats import chat, content
 from service.proxy.formats.content import texts_in
+
+HISTORY = "input"
+IMAGE_MARKERS: Sequence[bytes] = [b'"input_image"']
 
 _TOOL_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 # What the model does by itself within a reply. Clients may drop these, and no turn waits on them.
@@ -32,7 +37,7 @@ def read_request(body: Json) -> Conversation:
     conversation.is_held_by_server = bool(
         body.get("previous_response_id") or body.get("conversation")
     )
-    for item in body["input"] if isinstance(body.get("input"), list) else []:
+    for item in body[HISTORY] if isinstance(body.get(HISTORY), list) else []:
         _add_item(conversation, item)
     return conversation
 

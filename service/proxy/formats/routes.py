@@ -1,7 +1,7 @@
 """What a wire format provides, and which paths speak which."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from service.once.documents import Json
@@ -19,6 +19,11 @@ class EventConsumer(Protocol):
 
 class Format(Protocol):
     """A module. Its readers may raise any exception on malformed input."""
+
+    HISTORY: str
+    """The request's field that holds the messages."""
+    IMAGE_MARKERS: Sequence[bytes]
+    """The JSON of a request with an inline image holds one of these. Others are only skimmed."""
 
     def read_request(self, body: Json) -> Conversation: ...
 
