@@ -26,8 +26,11 @@ def create(tx: Transaction) -> Identity:
     return new
 
 
+_IDENTITY = select(identity)
+
+
 def read(tx: Transaction) -> Identity:
-    return Identity(*tx.execute(select(identity)).one())
+    return Identity(*tx.execute(_IDENTITY).one())
 
 
 def set_ready(tx: Transaction) -> None:

@@ -38,6 +38,7 @@ class Deadlines(NamedTuple):
 
 COLUMNS = [images.c[name] for name in Image.__dataclass_fields__]
 
+_WITH_IDS = select(*COLUMNS).where(images.c.id.in_(bindparam("ids")))
 _THUMBNAIL = select(thumbnails.c.key, thumbnails.c.digest, thumbnails.c.bytes).where(
     thumbnails.c.image_id == bindparam("id")
 )
@@ -50,8 +51,8 @@ def find(tx: Transaction, image_id: str) -> Image | None:
 
 def find_all(tx: Transaction, image_ids: Sequence[str]) -> dict[str, Image]:
     """Those of the images that are stored, by id."""
-    queries = (select(*COLUMNS).where(images.c.id.in_(batch)) for batch in batches(image_ids))
-    return {row.id: Image(*row) for query in queries for row in tx.execute(query)}
+    found = (tx.execute(_WITH_IDS, {"ids": ids}) for ids in batches(image_ids))
+    return {row.id: Image(*row) for rows in found for row in rows}
 
 
 def find_by_original(tx: Transaction, original: str) -> Image | None:
