@@ -19,6 +19,7 @@ from storage.errors import disk_errors
 PACKAGE = "dsh-plugin-picledger"
 
 _OLD_PLUGINS = ("dsh-plugin-image-tools", "dsh-image-once")
+_OPEN_PICKS = "picledger-open-picks"  # kept by bridge/host/open-picks.js
 _SERVICE = Path(__file__).parents[1]
 
 
@@ -79,6 +80,7 @@ class Profile:
                 _bundles(manifest)[:] = [name for name in _bundles(manifest) if name != PACKAGE]
                 self._write_manifest(manifest)
             self._remove_copies()
+            shutil.rmtree(self.folder / _OPEN_PICKS, ignore_errors=True)
         return was_listed
 
     @property

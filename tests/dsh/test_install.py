@@ -24,8 +24,10 @@ def test_install_and_uninstall_can_be_repeated_and_keep_other_settings(dsh):
     assert snapshot(dsh) == once
     assert json.loads(manifest_of(dsh).read_text())["dsh"]["profile"]["bundles"].count(PACKAGE) == 1
 
+    (open_picks := manifest_of(dsh).with_name("picledger-open-picks")).mkdir()
     assert "Removed" in dsh.picledger("uninstall")
     assert "not installed" in dsh.picledger("uninstall")
+    assert not open_picks.exists()
     left = json.loads(manifest_of(dsh).read_text())
     assert (left["dependencies"], left["note"]) == ({"another-plugin": "1.0.0"}, "我的")
     assert not [
