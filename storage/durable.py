@@ -44,7 +44,11 @@ def replace(path: Path, data: bytes) -> None:
 
 def rename(source: Path, target: Path) -> None:
     """Move a file over another, once nobody has either open. Sync the folder afterwards."""
-    platform.retry_while_in_use(partial(source.replace, target))
+    try:
+        platform.retry_while_in_use(partial(source.replace, target))
+    except platform.IN_USE as error:
+        reason = f"{target.name} is open in another program, or is read-only"
+        raise PermissionError(error.errno, reason) from error
 
 
 def read(path: Path) -> bytes:

@@ -51,6 +51,7 @@ else:
 
 SIGTERM_IS_GRACEFUL = sys.platform != "win32"
 """Whether another process can handle a SIGTERM that we send. Windows ends it on the spot."""
+PROGRAM_SUFFIX = ".exe" if sys.platform == "win32" else ""
 
 _DAEMON_PARENT = (
     "import subprocess as s, sys; s.Popen(sys.argv[1:], stdout=s.PIPE).stdout.readline()"
@@ -92,6 +93,19 @@ def raise_open_file_limit() -> None:
                 return
 
 
+@contextmanager
+def memory_limit(most_bytes: int) -> Iterator[None]:
+    """Make allocations past this total fail. Only Linux counts large ones toward a limit."""
+    if sys.platform == "linux":
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        if soft == resource.RLIM_INFINITY or soft > most_bytes:
+            resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, hard))
+        yield
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+    else:
+        yield
+
+
 def new_server_loop() -> "asyncio.AbstractEventLoop":
     if sys.platform == "win32":
         import asyncio
@@ -111,7 +125,7 @@ def new_server_loop() -> "asyncio.AbstractEventLoop":
                         await asyncio.sleep(0 if is_hang_up(error) else 0.1)
 
         def is_hang_up(error: object) -> bool:
-            codes = (59, 64)  # ERROR_UNEXP_NET_ERR, ERROR_NETNAME_DELETED
+            codes = (59, 64, 10057)  # ERROR_UNEXP_NET_ERR, ERROR_NETNAME_DELETED, WSAENOTCONN
             return isinstance(error, ConnectionError) or getattr(error, "winerror", 0) in codes
 
         def report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -169,6 +183,18 @@ def desktop_config_folder() -> Path:
     if sys.platform == "darwin":
         return Path.home() / "Library" / "Application Support"
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def font_folders() -> list[Path]:
+    """The system's and the user's."""
+    if sys.platform == "win32":
+        folders = ["$SYSTEMROOT/Fonts", "~/AppData/Local/Microsoft/Windows/Fonts"]
+    elif sys.platform == "darwin":
+        folders = ["/System/Library/Fonts", "/Library/Fonts", "~/Library/Fonts"]
+    else:
+        folders = ["/usr/share/fonts", "/usr/local/share/fonts", "~/.local/share/fonts", "~/.fonts"]
+    # `Path.expanduser` raises where there is no home.
+    return [Path(os.path.expanduser(os.path.expandvars(name))) for name in folders]  # noqa: PTH111
 
 
 def is_terminal(descriptor: int) -> bool:

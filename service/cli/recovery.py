@@ -1,5 +1,6 @@
 """The commands `verify`, `backup` and `restore`."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -40,7 +41,7 @@ def verify(as_json: bool) -> None:
 def backup(dest: Path, as_json: bool) -> None:
     """Copy the store to a folder, or bring an earlier backup up to date."""
     settings = options.settings()
-    result = backups.back_up(admin.owner(settings), settings, dest.absolute(), terminal.progress)
+    result = backups.back_up(admin.owner(settings), settings, _absolute(dest), terminal.progress)
     if as_json:
         counts = {"images": result.images, "copied": result.copied, "bytes": result.copied_bytes}
         print_json({"home": str(settings.home), **counts, "damaged": result.damaged})
@@ -63,7 +64,7 @@ def backup(dest: Path, as_json: bool) -> None:
 @options.home
 def restore(src: Path, repair: bool, despite_damage: bool, as_json: bool) -> None:
     """Check a backup, and fill a store that has no rows yet from it."""
-    settings, folder = options.settings(), src.absolute()
+    settings, folder = options.settings(), _absolute(src)
     suspended: list[str] = []
     if repair:
         images, damage = backups.repair(admin.owner(settings), settings, folder, terminal.progress)
@@ -90,6 +91,11 @@ def restore(src: Path, repair: bool, despite_damage: bool, as_json: bool) -> Non
         if as_json:
             terminal.say(summary, aside=True)
     _report(settings.home, summary, counts, damage, as_json)
+
+
+def _absolute(folder: Path) -> Path:
+    """No shell on Windows expands a `~` for us."""
+    return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111
 
 
 def _report(

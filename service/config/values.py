@@ -16,8 +16,13 @@ _PROXY_PORTS = {"https": 443} | dict.fromkeys(
 
 
 def path(text: str) -> Path:
+    """cmd's `set NAME="..."` keeps the quotes, and TOML takes the `\\t` of "C:\\temp" for a tab."""
+    if re.search(r"[\x00-\x1f]", text):
+        raise ValueError(
+            "holds a control character; in config.toml, a path with backslashes needs single quotes"
+        )
     try:
-        return Path(text).expanduser().absolute()
+        return Path(re.sub(r'^"(.+)"$', r"\1", text)).expanduser().absolute()
     except RuntimeError as error:
         raise ValueError(f"{quoted(text)} names an unknown user's folder") from error
 

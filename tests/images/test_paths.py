@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from service.config.settings import BadSetting
 from service.errors import PathNotAllowed, Problem, SourceUnavailable
 from service.images.sources import paths
 from service.images.sources.roots import ReadableRoots
@@ -205,3 +206,9 @@ def test_a_shown_image_is_named_after_its_file_not_the_pasted_text(server):
     (over_http,) = server.show({"path": pasted})["images"]
     (from_client,) = server.home.json("show", pasted)["images"]
     assert over_http["name"] == from_client["name"] == "my shot (1).png"
+
+
+def test_a_path_in_a_setting_may_have_quotes_but_no_misread_backslash(home):
+    assert home.parsed(roots=f'"{home.work}"').roots == (home.work,)
+    with pytest.raises(BadSetting, match="single quotes"):
+        home.parsed(ca_file="C:\temp")
