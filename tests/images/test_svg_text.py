@@ -52,6 +52,7 @@ def label(html):
     return f'<foreignObject width="300" height="60">{html}</foreignObject>'
 
 
+RED_HH = text('fill="red"')
 RED_TEXT = {
     "unknown family": text('fill="red" font-family="No Such Font"'),
     "generic family": text('fill="red" font-family="monospace"'),
@@ -71,6 +72,40 @@ RED_TEXT = {
     ),
     "smil fade": text(
         'fill="red" opacity="0"', 'HH<animate attributeName="opacity" to="1" fill="freeze"/>'
+    ),
+    "css loop": text(
+        'fill="red" opacity="0" style="animation: on 1s infinite"',
+        sheet="@keyframes on { 50% { opacity: 1 } }",
+    ),
+    "smil loop": text(
+        'fill="red" opacity="0"', 'HH<animate attributeName="opacity" values="0;1;0"/>'
+    ),
+    "smil wipe": '<clipPath id="c"><rect id="r" width="0" height="60"/></clipPath>'
+    '<animate href="#r" attributeName="width" to="300" fill="freeze"/>'
+    + text('fill="red" clip-path="url(#c)"'),
+    **{
+        moved: f'<g transform="translate(0 -90)"><g style="{moved}">{RED_HH}</g></g>'
+        for moved in (
+            "transform: translateY(90px) rotate(1turn)",
+            "transform: translate3d(10%, 150%, 0) scaleX(100%)",
+            "translate: 0 6rem",
+        )
+    },
+    "turned in place": text(
+        'fill="red" style="transform-box: fill-box; scale: 1.1; transform-origin: 900% 0"'
+    ),
+    "rem": '<text y="3rem" font-size="40" fill="red">HH</text>',
+    "right to left": text('fill="red" x="300" direction="rtl"', "שלום"),
+    "html span": text('fill="red"', "<b>HH</b>"),
+    "own path": text('fill="red"', '<textPath path="M0 45H300">HH</textPath>'),
+    "field": label('<input style="color: red; font-size: 40px" value="HH"/>'),
+    "gradient letters": label(
+        '<b style="background: linear-gradient(9deg, red, blue); -webkit-background-clip: text; '
+        'color: transparent; font-size: 40px">HH</b>'
+    ),
+    "positioned": label(
+        '<p style="height: 99px"/><b style="position: absolute; top: 0; color: red; '
+        'font-size: 40px">HH</b>'
     ),
     "missing filter": text('fill="red" filter="url(#shadow)"'),
     "flowed": '<flowRoot fill="red" font-size="40"><flowPara>HH</flowPara></flowRoot>',

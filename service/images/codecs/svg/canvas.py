@@ -49,6 +49,11 @@ def stated_size(root: Element) -> Size | None:
     return box[0] * scale, box[1] * scale
 
 
+def viewport(root: Element) -> Size:
+    """What its percentages refer to."""
+    return view_box(root) or stated_size(root) or DEFAULT_SIZE
+
+
 def resize(root: Element, size: Size) -> int:
     """Make the drawing twice its size, or as near as the limits allow. Returns its pixels."""
     if (largest := _largest_scale(size)) < 1:

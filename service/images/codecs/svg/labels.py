@@ -15,6 +15,7 @@ _RESET = {
     "stroke": "none",
     "fill-opacity": "1",
     "text-anchor": "start",
+    "direction": "ltr",
     "dominant-baseline": "auto",
 }
 

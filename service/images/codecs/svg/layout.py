@@ -13,6 +13,7 @@ from service.images.codecs.svg.text_style import Style, background_of
 _ROWS = ("flex", "inline-flex", "table-row")
 _SHRINKING = ("inline-block", "inline-flex", "table-cell", "table")
 _UNSEEN = ("style", "script", "title", "desc")
+_WORDLESS_INPUTS = ("hidden", "password", "checkbox", "radio", "range", "color")
 
 
 class Drawn(NamedTuple):
@@ -31,8 +32,11 @@ class Box:
         self._is_row = self._display in _ROWS and "column" not in element.get("flex-direction", "")
         self._margin, self._padding = self._sides("margin"), self._sides("padding")
         self._parts: list[Box | list[Word]] = []
+        self._positioned: list[Box] = []
         for item in _flow(element, self._style):
-            if isinstance(item, Box):
+            if isinstance(item, Box) and _is_positioned(item._element):
+                self._positioned.append(item)
+            elif isinstance(item, Box):
                 self._parts.append(item)
             elif self._parts and isinstance(self._parts[-1], list):
                 self._parts[-1].append(item)
@@ -64,16 +68,31 @@ class Box:
         return Drawn(group, before + width + after, above + height + below)
 
     def draw_content(self, width: float, height: float | None) -> Drawn:
+        content = self._draw_flow(width, height)
+        for box in self._positioned:
+            drawn = box.draw(width, height, shrinks=True)
+            x = box._offset("left", "right", width, drawn.width)
+            y = box._offset("top", "bottom", height or content.height, drawn.height)
+            place(content.group, drawn.group, x, y)
+        return content
+
+    def _offset(self, near: str, far: str, whole: float, own: float) -> float:
+        start, end = (values.length(self._element.get(side), whole) for side in (near, far))
+        return whole - own - end if start is None and end is not None else start or 0
+
+    def _draw_flow(self, width: float, height: float | None) -> Drawn:
         across, down = self._alignment()
         group, used_width, used_height = Element("g"), 0.0, 0.0
         if self._is_row:
             cells = self._draw_cells(width, height)
             used_width = sum(cell.width for cell in cells)
             used_height = max((cell.height for cell in cells), default=0)
+            is_spread = self._element.get("justify-content") == "space-between"
+            gap = max(0, width - used_width) / max(1, len(cells) - 1) if is_spread else 0
             x = (width - used_width) * across
             for cell in cells:
                 place(group, cell.group, x, ((height or used_height) - cell.height) * down)
-                x += cell.width
+                x += cell.width + gap
             return Drawn(group, min(width, used_width), min(height or math.inf, used_height))
         overlap = 0.0
         for part in self._parts:
@@ -141,6 +160,8 @@ class Box:
 def _flow(element: Element, style: Style) -> Iterator[Box | Word]:
     if element.tag == "li":
         yield from inline.words_in(element.get("value", "•") + " ", style)
+    elif element.tag == "input" and element.get("type") not in _WORDLESS_INPUTS:
+        yield from inline.words_in(element.get("value") or element.get("placeholder"), style)
     yield from inline.words_in(element.text, style)
     for number, child in enumerate(element, 1):
         display = child.get("display", "inline")
@@ -152,11 +173,18 @@ def _flow(element: Element, style: Style) -> Iterator[Box | Word]:
             yield Word("\n", style, 0)
         elif display == "none" or child.tag in _UNSEEN:
             pass
+        elif _is_positioned(child) or element.get("display") == "flex":
+            yield Box(child, style)
         elif display == "inline" or (display.startswith("inline") and not is_alone):
             yield from _flow(child, style.inside(child, is_inline=True))
         else:
             yield Box(child, style, fills_table=element.get("display") == "table")
         yield from inline.words_in(child.tail, style)
+
+
+def _is_positioned(element: Element) -> bool:
+    """Whether it is out of the flow. Its offsets are taken from its parent."""
+    return element.get("position") in ("absolute", "fixed") and any(map(element.get, SIDES))
 
 
 def _width_of(part: Box | list[Word], room: float) -> float:

@@ -21,7 +21,7 @@ _ENTITY_BOMB = errors.codes[errors.XML_ERROR_AMPLIFICATION_LIMIT_BREACH]
 
 _DECLARATION = re.compile(r"\A\s*(<\?xml\s[^>]*>)?")
 _ENTITY = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(#?\w+;)?", re.DOTALL)
-_VOID_TAG = re.compile(r"<(br|hr|img)\b([^<>]*?)/?>(?:</\1>)?")
+_VOID_TAG = re.compile(r"<(br|hr|img|input)\b([^<>]*?)/?>(?:</\1>)?")
 _ROOT_TAG = re.compile(r"<svg(?=[\s>])(?![^>]*xmlns:xlink)")
 
 

@@ -13,8 +13,7 @@ SIDES = ("top", "right", "bottom", "left")
 _PAINT_WORDS = {"none", "inherit", "context-fill", "context-stroke"}
 _NO_VALUE = {"", "initial", "unset", "revert", "undefined", "null"}
 _WEIGHTS = {"bold", "bolder", "lighter"}
-_NAME = re.compile(r"(?!xml)[a-z][a-z-]*")
-_ANGLE_OR_PIXELS = re.compile(r"(?<=[\d.])(px|deg)\b")
+_NAME = re.compile(r"(?!xml)[a-z][a-z-]*|-webkit-background-clip")
 
 
 def attributes(name: str, value: str) -> dict[str, str]:
@@ -27,16 +26,19 @@ def attributes(name: str, value: str) -> dict[str, str]:
         case "font":
             return _font(values.words(value))
         case "background":
-            found = filter(None, map(colours.as_hex, values.words(value)))
-            return {"background-color": next(found, "none")}
+            return {"background-color": _first_colour(value) or "none"}
+        case "background-image" if colour := _first_colour(value):
+            return {"background-color": colour}
+        case "-webkit-background-clip":
+            return {"background-clip": value}
         case "margin" | "padding":
             top, right, bottom, left = _four(value.split())
             sides = zip(SIDES, (top, right, bottom, left), strict=True)
             return {f"{name}-{side}": part for side, part in sides}
         case "marker":
             return {f"marker-{end}": _unquoted_urls(value) for end in ("start", "mid", "end")}
-        case "transform":
-            return {name: _ANGLE_OR_PIXELS.sub("", value)}
+        case "translate" | "transform-origin":  # two lengths, not one
+            return {name: value}
         case "mix-blend-mode":  # resvg reads it only as a style
             return {"style": f"{name}:{value}"}
     if value.endswith("rem") or value.startswith(("calc(", "min(", "max(", "clamp(")):
@@ -47,6 +49,15 @@ def attributes(name: str, value: str) -> dict[str, str]:
     if name == "filter":
         return {name: "".join(map(_with_hex_colours, tinycss2.parse_component_value_list(value)))}
     return {name: _unquoted_urls(value)}
+
+
+def _first_colour(value: str) -> str | None:
+    """A gradient is drawn in its first colour."""
+    tokens = values.words(value)
+    for token in tokens[:]:
+        if token.type == "function" and token.lower_name.endswith("gradient"):
+            tokens += token.arguments
+    return next(filter(None, map(colours.as_hex, tokens)), None)
 
 
 def _with_hex_colours(token: Any) -> str:

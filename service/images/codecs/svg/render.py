@@ -12,7 +12,17 @@ from PIL import Image
 
 from service.errors import CorruptImage, InvalidDataUri, TooLarge
 from service.images import jobs, svg_text
-from service.images.codecs.svg import canvas, labels, parse, references, styles, text, values
+from service.images.codecs.svg import (
+    animations,
+    canvas,
+    labels,
+    parse,
+    references,
+    styles,
+    text,
+    text_markup,
+    values,
+)
 from service.images.codecs.svg.text_style import FontChooser
 from service.images.fonts import Fonts
 from service.images.sources import data_uri
@@ -50,13 +60,14 @@ class _Renderer:
         root = parse.parse(data)
         styles.apply(root)
         _remove_unseen(root)
+        animations.settle(root)
         for flow in root.iter("flowRoot"):
             labels.as_html(flow)
         if root.find(".//foreignObject") is not None:
-            viewport = canvas.view_box(root) or canvas.stated_size(root) or canvas.DEFAULT_SIZE
-            labels.convert(root, self._fonts, viewport)
+            labels.convert(root, self._fonts, canvas.viewport(root))
         if root.find(".//text") is not None:
             self._has_text = True
+            text_markup.simplify(root, self._fonts)
             text.assign_fonts(root, self._fonts)
         references.require_bounded(root)
         references.confine(root, lambda uri: self._embedded(uri, depth + 1))
@@ -121,7 +132,7 @@ def _markup(root: Element) -> str:
 
 
 def _remove_unseen(root: Element) -> None:
-    """Also end each animation that freezes, and choose in each `switch` as a browser does."""
+    """This also makes each `switch` choose as a browser does."""
     for parent in root.iter():
         parent.attrib.pop("requiredFeatures", None)
         for child in parent:
@@ -131,14 +142,3 @@ def _remove_unseen(root: Element) -> None:
                 tail = child.tail
                 child.clear()
                 child.tag, child.tail = "metadata", tail
-            elif child.tag in ("animate", "set"):
-                _end_animation(parent, child)
-
-
-def _end_animation(target: Element, animation: Element) -> None:
-    """A title that fades in starts invisible."""
-    name = animation.get("attributeName", "")
-    last = animation.get("to") or animation.get("values", "").rstrip("; ").rpartition(";")[2]
-    stays = animation.get("fill") == "freeze" or animation.tag == "set"
-    if name in ("opacity", "fill-opacity", "visibility") and last and stays:
-        target.set(name, last.strip())

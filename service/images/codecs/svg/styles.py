@@ -1,5 +1,6 @@
 """Applying an SVG's style sheets, so that each element has its styles as attributes."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -9,7 +10,7 @@ from xml.etree.ElementTree import Element
 import cssselect2
 import tinycss2
 
-from service.images.codecs.svg import properties
+from service.images.codecs.svg import canvas, properties, transforms, values
 from service.images.codecs.svg.variables import Variables, is_dynamic
 
 # A browser's defaults for the HTML in labels.
@@ -29,6 +30,7 @@ h3 { font-size: 1.17em }
 """
 _MEDIA = {"", "all", "screen", "onlyscreen", "(prefers-color-scheme:light)"}
 _SIZES = ("width", "height")
+_REMS = re.compile(r"[-\d.]+rem")
 
 
 class _Declaration(NamedTuple):
@@ -48,6 +50,8 @@ class _Cascade:
     def __init__(self, root: Element) -> None:
         self._defaults, self._rules = cssselect2.Matcher(), cssselect2.Matcher()
         self._last_frames: dict[str, list[_Declaration]] = {}
+        self._highest_opacities: dict[str, float] = {}
+        self._viewport = cache(lambda: canvas.viewport(root))
         # A chart repeats a few styles many thousand times.
         self._inline, self._attributes = cache(_declarations), cache(properties.attributes)
         if root.find(".//foreignObject") is not None:
@@ -66,6 +70,9 @@ class _Cascade:
             if node.parent is None and name in _SIZES and value.endswith(("%", "auto", "vw", "vh")):
                 continue  # relative to a page that is not here
             result |= self._attributes(name, variables.substitute(value))
+        if declared := {name: result.pop(name) for name in transforms.PROPERTIES if name in result}:
+            written = element.get("transform", "")
+            result["transform"] = transforms.attribute(declared, written, self._viewport())
         for child in node.iter_children():  # their selectors must see the attributes as written
             self.visit(child, variables, in_html=in_html or element.tag == "foreignObject")
         for name in [name for name in element.attrib if _is_style(name, element.get(name))]:
@@ -79,11 +86,30 @@ class _Cascade:
         found += [_Declaration(*item) for item in written.items() if _is_style(*item)]
         found += _matching(self._rules, node)
         found += self._inline(written.get("style", ""))
-        if self._last_frames:
-            words = [w for d in found if d.name.startswith("animation") for w in d.value.split()]
-            if "forwards" in words or "both" in words:
-                found += [one for word in words for one in self._last_frames.get(word, ())]
+        if self._highest_opacities:
+            found += self._animated(found, written.get("opacity"))
         return sorted(found, key=lambda declaration: declaration.is_important)
+
+    def _animated(self, found: list[_Declaration], opacity: str | None) -> list[_Declaration]:
+        """The last frame if it stays. What shows only while it is animated is shown too."""
+        shorthands = " ".join(one.value for one in found if one.name.startswith("animation"))
+        words = shorthands.replace(",", " ").split()
+        if "infinite" not in words and ("forwards" in words or "both" in words):
+            return [one for word in words for one in self._last_frames.get(word, ())]
+        opacity = next((one.value for one in reversed(found) if one.name == "opacity"), opacity)
+        if values.length(opacity, whole=1) != 0:
+            return []
+        highest = max((self._highest_opacities.get(word, 0) for word in words), default=0)
+        return [_Declaration("opacity", str(highest))]
+
+    def _add_frames(self, name: str, frames: list[Any]) -> None:
+        opacities = [0.0]
+        for frame in frames:
+            declared = _declarations(frame.content)
+            opacities += [values.length(d.value, 1) or 0 for d in declared if d.name == "opacity"]
+            if tinycss2.serialize(frame.prelude).strip().endswith(("to", "100%")):
+                self._last_frames[name] = declared
+        self._highest_opacities[name] = max(opacities)
 
     def _add(self, matcher: Any, sheet: str | list[Any]) -> None:
         for rule in _rules_in(sheet):
@@ -95,9 +121,7 @@ class _Cascade:
                 continue
             kind, condition = rule.lower_at_keyword, tinycss2.serialize(rule.prelude).strip()
             if kind == "keyframes":
-                for frame in _rules_in(rule.content):
-                    if tinycss2.serialize(frame.prelude).strip().endswith(("to", "100%")):
-                        self._last_frames[condition] = _declarations(frame.content)
+                self._add_frames(condition, _rules_in(rule.content))
             elif (
                 kind == "layer"
                 or (kind == "media" and _applies(condition))
@@ -110,7 +134,7 @@ def _is_style(name: str, value: str) -> bool:
     """Whether an attribute must be rewritten as a declaration is."""
     if name in properties.COLOURS or name in ("style", "font-size", "filter"):
         return value != "freeze"  # an animation's `fill` is no colour
-    return name != "href" and is_dynamic(value)
+    return name != "href" and (is_dynamic(value) or _REMS.fullmatch(value) is not None)
 
 
 def _applies(media: str) -> bool:

@@ -15,7 +15,6 @@ from service.images.codecs.svg.text_style import FontChooser, Style
 
 _SPANS = ("tspan", "textPath", "a")
 _LEFT_TO_RIGHT_MARK = "\u200e"
-_ANCHORS = {"middle": 0.5, "end": 1}
 # resvg looks for these no further up than an element's parent.
 _BASELINES = ("dominant-baseline", "alignment-baseline")
 
@@ -105,7 +104,7 @@ def _position(line: _Line, *, keeps_spaces: bool) -> None:
     if runs and not keeps_spaces:
         runs[-1][0].text = (runs[-1][0].text or "").rstrip(" ")
     widths = [style.width_of(span.text or "") for span, style in runs]
-    offset = line.indent - sum(widths) * _ANCHORS.get(line.runs[0][1].get("text-anchor"), 0)
+    offset = line.indent - sum(widths) * line.runs[0][1].anchor
     for (span, _), width in zip(runs, widths, strict=True):
         span.attrib |= {
             "x": line.x,

@@ -13,11 +13,12 @@ from service.images.fonts import REMEDY, Family, Fonts
 _INHERITED = (
     *("color", "font-family", "font-style", "font-weight", "text-decoration", "visibility"),
     *("line-height", "text-align", "text-transform", "white-space", "letter-spacing"),
-    *("text-anchor", "dominant-baseline", "alignment-baseline", "writing-mode"),
+    *("text-anchor", "dominant-baseline", "alignment-baseline", "writing-mode", "direction"),
 )
 _OLD_ATTRIBUTES = {"face": "font-family", "align": "text-align"}
 _FONT_TAG_SIZES = dict(zip("1234567", (10, 13, 16, 18, 24, 32, 48), strict=True))
 _SHIFTS = {"sub": "sub", "sup": "super"}
+_ANCHORS = {"middle": 0.5, "end": 1}
 _NORMAL_LINE_HEIGHT = 1.15
 _KEYCAP = "\u20e3"  # a frame for the digit before it, which is in another font
 _MOST_NAMED = 10
@@ -95,6 +96,8 @@ class Style:
     def inside(self, element: Element, *, is_inline: bool = False) -> "Style":
         own = {_OLD_ATTRIBUTES[k]: v for k, v in element.items() if k in _OLD_ATTRIBUTES}
         own |= {k: v for k, v in element.items() if k in _INHERITED and v != "inherit"}
+        if element.get("background-clip") == "text":
+            own["color"] = element.get("background-color", "black")
         if element.tag in _SHIFTS:
             own["baseline-shift"] = _SHIFTS[element.tag]
         size = values.length(element.get("font-size"), self.size, self.size)
@@ -117,6 +120,11 @@ class Style:
         height = values.length(written, self.size, self.size) or self.size * _NORMAL_LINE_HEIGHT
         return height * self.zoom
 
+    @property
+    def anchor(self) -> float:
+        """The share of a line's width that lies left of its position."""
+        return _ANCHORS.get(self.get("text-anchor"), 0)
+
     def with_case(self, text: str) -> str:
         cases = {"uppercase": text.upper(), "lowercase": text.lower()}
         return cases.get(self.get("text-transform"), text)
@@ -132,4 +140,4 @@ class Style:
 
 def background_of(element: Element) -> str | None:
     colour = element.get("background-color", "")
-    return colour if colour.startswith("#") else None
+    return colour if colour.startswith("#") and element.get("background-clip") != "text" else None
