@@ -6,7 +6,6 @@ kind is a plain form, which only a show may be.
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from itertools import zip_longest
 from typing import NamedTuple
 
 import msgspec
@@ -23,7 +22,7 @@ REQUEST_PART = "request"
 TAKES_FILES, TAKES_SHOW_FORM = "takes_files", "takes_show_form"
 """The `opt` of a route that takes the first kind, and the second."""
 IMAGE_FIELDS = ("image", "caption", "name", "page")
-"""A show's form has these once for each image, in order."""
+"""A show's form has these at most once for each image."""
 SHOW_FIELDS = ("sessionId", "ttlSeconds", "locale")
 
 _NUMBERS = ("page", "ttlSeconds")
@@ -36,6 +35,7 @@ class Part(NamedTuple):
     spool: Spool
     file_name: str | None
     is_file: bool
+    images_before: int
 
 
 async def receive(
@@ -49,11 +49,14 @@ async def receive(
                 for event in parser.parse(piece) if piece else ():
                     if isinstance(event, MultipartSegment):
                         name, is_file = event.name or "", bool(event.filename or event.content_type)
-                        parts[name].append(Part(spool := new_spool(), event.filename, is_file))
+                        spool, images_before = new_spool(), len(parts.get("image", ()))
+                        parts[name].append(Part(spool, event.filename, is_file, images_before))
                     elif event:
                         _require_room(name, len(parts[name]) - 1, spool.size + len(event))
                         await spool.append(event)
     except MultipartError as error:
+        if isinstance(error.__cause__ or error.__context__, UnicodeError):
+            raise InvalidRequest("a name in the form is not UTF-8; rename the file") from error
         raise InvalidRequest(f"the body is not a valid form: {error}") from error
     return dict(parts)
 
@@ -84,8 +87,11 @@ async def as_show(parts: dict[str, list[Part]]) -> tuple[bytes, dict[str, Spool]
         if len(same_name) > most:
             raise InvalidRequest(f"is given {len(same_name)} times, for {most} at most", field=name)
     files, items = {}, []
-    columns = (parts.get(name, []) for name in IMAGE_FIELDS)
-    for at, (image, caption, file_name, page) in enumerate(zip_longest(*columns)):
+    images = parts.get("image", [])
+    captions, names, pages = (
+        _by_image(parts.get(name, []), len(images)) for name in IMAGE_FIELDS[1:]
+    )
+    for at, image in enumerate(images):
         if not image.is_file:
             reason = "is text; send a file, as in curl -F image=@FILE"
             raise InvalidRequest(reason, field=f"images[{at}].image")
@@ -93,13 +99,27 @@ async def as_show(parts: dict[str, list[Part]]) -> tuple[bytes, dict[str, Spool]
         own_name = None if image.file_name == "-" else image.file_name  # curl's standard input
         items.append(
             {
-                "image": {"data": f"{PART_SCHEME}{at}", "page": await _value("page", page)},
-                "caption": await _value("caption", caption),
-                "name": await _value("name", file_name) or own_name,
+                "image": {
+                    "data": f"{PART_SCHEME}{at}",
+                    "page": await _value("page", pages.get(at)),
+                },
+                "caption": await _value("caption", captions.get(at)),
+                "name": await _value("name", names.get(at)) or own_name,
             }
         )
     others = {name: await _value(name, parts[name][0]) for name in SHOW_FIELDS if name in parts}
     return msgspec.json.encode({"images": items, **others}), files
+
+
+def _by_image(values: list[Part], images: int) -> dict[int, Part]:
+    """They go to the images in order, unless some have none and each value is beside its own.
+
+    That is the image before it, or the one after it if the first value precedes every image.
+    """
+    shift = 1 if values and values[0].images_before else 0
+    beside = {value.images_before - shift: value for value in values}
+    is_clear = len(beside) == len(values) < images and images not in beside
+    return beside if is_clear else dict(enumerate(values))
 
 
 async def _value(name: str, part: Part | None) -> str | float | None:

@@ -24,6 +24,16 @@ def test_one_curl_command_is_a_whole_show(server, tmp_path):
     assert shown["expiresAt"]
 
 
+@pytest.mark.parametrize(
+    ("fields", "captions"),
+    [("..B", "-B"), (".A..C", "A-C"), ("A..C.", "A-C"), ("AB...", "AB-"), ("...AB", "AB-")],
+)
+def test_a_caption_goes_to_the_image_beside_it_or_else_in_order(app, fields, captions):
+    parts = [("image", FILE) if one == "." else ("caption", (None, one)) for one in fields]
+    shown = expect(app.api.post("/api/shows", files=parts), 201)
+    assert "".join(one["caption"] or "-" for one in shown["images"]) == captions
+
+
 def test_a_show_takes_fifty_images_and_no_more(app):
     files = [("image", ("a.png", png(seed))) for seed in range(51)]
     assert len(expect(app.api.post("/api/shows", files=files[:50]), 201)["images"]) == 50
