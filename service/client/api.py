@@ -1,9 +1,8 @@
-"""A client of the HTTP API, which reads `path` and `url` sources itself."""
+"""A client of the HTTP API, which reads sources itself and sends them as files."""
 
 import asyncio
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -13,7 +12,7 @@ from msgspec.structs import replace
 from service.client import desktop, launch, transport
 from service.config import instance, tokens
 from service.config.settings import ENV_PREFIX, Settings
-from service.errors import Failure, NotFound, error_field, problem_with_code
+from service.errors import Failure, InvalidRequest, NotFound, error_field, problem_with_code
 from service.images import names
 from service.images.sources import Loader
 from service.links import Links, find_link, parse_pasted
@@ -175,26 +174,29 @@ class Client:
     async def _load(
         self, sources: Mapping[str, Source], cwd: str | None
     ) -> tuple[list[Source], dict[str, bytes]]:
-        """Read paths and URLs on this machine. Returns the sources to send, and their files."""
+        """Read sources on this machine. Returns the sources to send, and their files."""
         loaded: list[Source] = []
         files: dict[str, bytes] = {}
         for field, source in sources.items():
             with error_field(field):
-                if source.chosen()[0] in ("path", "url") and not await self._is_own_link(source):
+                if not await self._needs_no_file(source):
                     files[name := str(len(files))] = await self._loader.load(source, cwd)
                     source = replace(source, path=None, url=None, data=PART_SCHEME + name)
             loaded.append(source)
         return loaded, files
 
-    async def _is_own_link(self, source: Source) -> bool:
-        """The server may know itself by another name than the link does, so it is asked."""
+    async def _needs_no_file(self, source: Source) -> bool:
+        """The server may know itself by another name than a link does, so it is asked."""
+        kind, value = source.chosen()
         if source.link() is None:
-            return False
-        url = source.chosen()[1]
-        with suppress(NotFound):
-            await self.request("HEAD", _api_path(url))
-            return True
-        return Links(await self.address()).owns(url)
+            return kind == "id" or (kind == "data" and value.startswith(PART_SCHEME))
+        try:
+            await self.request("HEAD", _api_path(value))
+        except NotFound:
+            return Links(await self.address()).owns(value)
+        except InvalidRequest:  # a gallery's link; an answer to HEAD cannot say so
+            pass
+        return True
 
     async def call(
         self, method: str, path: str, schema: type[T], body: object = None, may_start: bool = True
@@ -229,7 +231,8 @@ def _failure(base: str, response: transport.Response) -> Failure:
         return Failure(f"{base} refused the token; set {ENV_PREFIX}TOKEN to that server's own")
     if response.headers.get_content_type() == "application/problem+json":
         if not response.body:  # the answer to HEAD
-            return (NotFound if response.status == 404 else Failure)(response.reason)
+            kinds = {400: InvalidRequest, 404: NotFound}
+            return kinds.get(response.status, Failure)(f"{base} answered: {response.reason}")
         details = msgspec.json.decode(response.body, type=ProblemDetails)
         if response.status == 503:
             return Unreachable(f"{details.detail} ({details.code})")

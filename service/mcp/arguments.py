@@ -70,7 +70,10 @@ def _coerce(value: Any, kind: inspect.Type, path: str) -> Any:
 def _member_for(value: Any, union: inspect.UnionType) -> inspect.Type:
     """The first member, unless the value is an array or stands for no value."""
     first, is_text = union.types[0], isinstance(value, str)
-    takes_text = isinstance(getattr(first, "type", first), inspect.StrType)
+    takes_text = all(
+        isinstance(getattr(one, "type", one), inspect.StrType | inspect.NoneType)
+        for one in union.types
+    )
     if union.includes_none and is_text and not takes_text and _NO_VALUE.fullmatch(value):
         return inspect.NoneType()
     if isinstance(value, list) or (is_text and _STARTS_ARRAY.match(value)):

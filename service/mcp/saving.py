@@ -9,7 +9,7 @@ from service import limits
 from service.client import saving
 from service.client.api import Client, Unreachable
 from service.errors import Failure, InvalidRequest, explain
-from service.links import SECRET_ID
+from service.links import IMAGE_ID, SECRET_ID, find_link
 from service.mcp.results import json_blocks
 from service.mcp.tools import image_reference
 from service.schemas.tools import SaveArguments
@@ -17,12 +17,13 @@ from service.schemas.tools import SaveArguments
 
 async def save_images(client: Client, arguments: SaveArguments) -> list[ContentBlock]:
     """An image that fails is reported beside the others. It raises only if none was saved."""
-    if not 1 <= len(arguments.ids) <= limits.PICK_IMAGES:
+    ids = [one for given in arguments.ids for one in _separated(given)]
+    if not 1 <= len(ids) <= limits.PICK_IMAGES:
         raise InvalidRequest(f"give 1 to {limits.PICK_IMAGES} of them", field="ids")
     folder = await asyncio.to_thread(saving.folder_inside, Path.cwd(), arguments.dir)
     saved: list[dict[str, object]] = []
     failed: list[dict[str, str]] = []
-    for at, given in enumerate(arguments.ids):
+    for at, given in enumerate(ids):
         try:
             is_show = SECRET_ID.fullmatch(given.strip())
             for image in await client.images_at(
@@ -40,3 +41,10 @@ async def save_images(client: Client, arguments: SaveArguments) -> list[ContentB
     if not saved:
         raise Failure("; ".join(failure["error"] for failure in failed))
     return json_blocks(saved=saved, failed=failed or None)
+
+
+def _separated(text: str) -> list[str]:
+    """A model may list several in one text. Any other text is one, such as a markdown snippet."""
+    words = text.replace(",", " ").split()
+    is_list = words and all(IMAGE_ID.fullmatch(word) or find_link(word) for word in words)
+    return words if is_list else [text]

@@ -158,12 +158,12 @@ class Tools:
 
 
 def image_reference(text: str, field: str) -> str:
-    """One of our links, or the id within a text such as a placeholder. Raises `NotFound`."""
+    """One of our links, or the one id within a text such as a placeholder. Raises `NotFound`."""
     if find_link(text):
         return text
-    if image_id := IMAGE_ID.search(text.lower()):
-        return image_id[0]
-    reason = "give an image's id, which is 64 hex digits, or its picledger link; not a path"
+    if len(image_ids := set(IMAGE_ID.findall(text.lower()))) == 1:
+        return str(image_ids.pop())
+    reason = "give one image's id, which is 64 hex digits, or its picledger link; not a path"
     raise NotFound(reason, field=field)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta, structs
+from msgspec import Meta
 
 from service import limits
 from service.schemas.base import ApiModel, ApiRequest, text
@@ -28,14 +28,13 @@ class GivenFeedback(ApiRequest, frozen=True):
     marks: Annotated[list[GivenMark], Meta(max_length=limits.IMAGE_MARKS)]
 
 
-class GivenAttachment(ApiRequest, frozen=True):
+class GivenAttachment(ApiRequest, frozen=False):  # type: ignore[misc]
     question: _QuestionId
     data: Annotated[str, Meta(description="A data URI.")]
 
     def take_source(self) -> Source:
         """Move the data URI into a source, which can free it."""
-        source = Source(data=self.data)
-        structs.force_setattr(self, "data", "")
+        source, self.data = Source(data=self.data), ""
         return source
 
 

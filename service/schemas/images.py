@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import unquote
 
-from msgspec import Meta, structs
+from msgspec import Meta
 
 from service import limits
 from service.errors import InvalidRequest, quoted
@@ -16,6 +16,8 @@ from service.schemas.base import ApiModel, ApiRequest, name
 Kind = Literal["id", "data", "url", "path"]
 _PRECEDENCE: tuple[Kind, ...] = ("id", "data", "url", "path")
 _IS_URL = re.compile(r"\s*https?://", re.IGNORECASE)
+# A URL as it is copied from a message, a program or markdown.
+_WRAPPED_URL = re.compile(r"""\s*(?:[<"']|!?\[[^]]*\]\()(https?://\S*)[>"')]\s*""", re.IGNORECASE)
 
 _PATH = Meta(
     max_length=limits.PATH_CHARACTERS,
@@ -37,12 +39,16 @@ Pages = Annotated[int | None, Meta(description="How many pages its PDF has.")]
 FileName = Annotated[str, name("The file's name, to find it by. A path or URL gives its own.")]
 
 
-class Source(ApiRequest, frozen=True):
+# Not frozen: loading it frees its data, and puts the path that was meant in place of a pasted one.
+class Source(ApiRequest, frozen=False):  # type: ignore[misc]
     """Where an image comes from. Give one of path, url, data and id."""
 
     path: Annotated[str, _PATH] | None = None
     url: Annotated[str, _URL] | None = None
-    data: Annotated[str, Meta(description="A data URI: data:image/png;base64,...")] | None = None
+    data: (
+        Annotated[str, Meta(description="A data URI (data:image/png;base64,...), or SVG markup.")]
+        | None
+    ) = None
     id: Annotated[str, _ID] | None = None
     page: Page | None = None
     media_type: (
@@ -51,11 +57,17 @@ class Source(ApiRequest, frozen=True):
 
     def chosen(self) -> tuple[Kind, str]:
         """The field that counts, and its value. Raises `InvalidRequest` if all are empty."""
+        if given := self._first_given():
+            return given
+        raise InvalidRequest("has no source; give one of path, url, data or id")
+
+    def _first_given(self) -> tuple[Kind, str] | None:
         for kind in _PRECEDENCE:
             value: str | None = getattr(self, kind)
             if value and not value.isspace():
-                return kind, value
-        raise InvalidRequest("has no source; give one of path, url, data or id")
+                wrapped = _WRAPPED_URL.fullmatch(value) if kind in ("url", "path") else None
+                return kind, wrapped[1] if wrapped else value
+        return None
 
     def link(self) -> Target | None:
         """Where it points, if its URL, or a URL given as its path, is like one of our links."""
@@ -65,7 +77,7 @@ class Source(ApiRequest, frozen=True):
 
     def file_name(self, given: str | None) -> str | None:
         """`given`, or else the name at the end of its path or URL. Never a folder's."""
-        kind, value = self.chosen() if self.path or self.url else ("data", "")
+        kind, value = self._first_given() or ("data", "")
         if value and self.link():
             value = ""
         if kind == "url" or value.lower().startswith("file:"):
@@ -74,13 +86,9 @@ class Source(ApiRequest, frozen=True):
         last = re.split(r"[/\\]", spelled.strip())[-1][: limits.NAME_CHARACTERS]
         return last.encode(errors="replace").decode() or None
 
-    def set_path(self, meant: str) -> None:
-        """Put the path that was meant in place of the pasted text, so that it gives the name."""
-        structs.force_setattr(self, "path", meant)
-
     def drop_data(self) -> None:
         """Free the data URI. It is done in place, since a framework keeps the request it parsed."""
-        structs.force_setattr(self, "data", None)
+        self.data = None
 
 
 class ImageFacts(ApiModel, frozen=True):

@@ -21,6 +21,7 @@ def test_a_link_names_its_image_for_anybody_without_a_download(app):
         {"url": f"{elsewhere}/show/{shown['id']}/0"},
         {"id": shown["markdown"][0]},
         {"path": link},
+        {"path": shown["markdown"][0]},
     ]
     again = user.show(*sources)["images"]
     assert {(one["id"], one.get("name")) for one in again} == {(shown["images"][0]["id"], None)}

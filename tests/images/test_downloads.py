@@ -116,12 +116,13 @@ def test_cookies_compression_and_long_headers_work_as_in_a_browser(server):
         if handler.headers["Cookie"] != "pass=a/b=":
             handler.answer(302, Location="?again", Set_Cookie="pass=a/b=; Path=/")
         else:
-            policy = {"Content_Security_Policy": "x" * 20_000}
+            policy = {"Content_Security_Policy": "x" * 20_000} | {f"X_{n}": n for n in range(200)}
             handler.answer(body=gzip.compress(png(3)), Content_Encoding="gzip", **policy)
 
     with origin(respond) as url:
-        shown = server.show({"url": f"{url}/a.png"})
-    assert server.web.get(shown["images"][0]["url"]).content == png(3)
+        pasted = [form.format(f"{url}/a.png") for form in ("{}", "<{}>", '"{}"', "![a b]({})")]
+        shown = server.show(*({"url": one} for one in pasted))["images"]
+    assert {(server.web.get(one["url"]).content, one["name"]) for one in shown} == {(PNG, "a.png")}
 
 
 @pytest.fixture

@@ -212,3 +212,8 @@ def test_a_mistake_is_named():
         drawn(svg("", 'width="0" height="9"'))
     with pytest.raises(InvalidRequest, match="only a PDF has pages"):
         normalised(PLAIN.encode(), page=2)
+
+
+def test_markup_will_do_as_data_even_beside_a_blank_path(app):
+    (shown,) = app.show({"data": "\n" + svg("<text>50%de</text>"), "path": " "})["images"]
+    assert (shown["width"], shown["height"]) == (600, 120)

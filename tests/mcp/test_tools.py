@@ -130,6 +130,7 @@ def test_arguments_in_strings_mean_the_same(agent, server):
     assert agent.call("find_images", limit="")["images"]
     _, seen = agent.result("read_image", id=image["url"], region='["0", 0.0, 40, 33]').content
     assert opened(base64.b64decode(seen.data)).size == (40, 33)
+    assert not agent.result("read_image", id=image["id"], region="null").is_error
     assert "images: is a string with broken JSON" in agent.refusal("show_images", images="[{")
     assert "limit: expected `int" in agent.refusal("find_images", limit="1.5")
 
@@ -191,6 +192,10 @@ def test_save_images_stays_in_the_working_folder_and_overwrites_nothing(server):
         for folder in ["..", "way-out", str(work.parent)]:
             assert "path_not_allowed" in agent.refusal("save_images", ids=ids, dir=folder)
         assert "64 hex digits" in agent.refusal("save_images", ids=["a.png"])
+        listed = ", ".join(one["id"] for one in show["images"])
+        assert len(agent.call("save_images", ids=listed)["saved"]) == 2
+        gallery = [{"image": {"url": show["url"]}}]
+        assert "gallery of 2 images" in agent.refusal("show_images", images=gallery)
 
 
 def test_a_call_ends_as_pending_even_while_its_images_are_being_stored(home, monkeypatch):

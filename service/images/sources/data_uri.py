@@ -15,6 +15,7 @@ _ESCAPES = {
     form % byte: bytes([byte]) for byte in b"+/=-_ \t\r\n" for form in (b"%%%02X", b"%%%02x")
 }
 _MARKUP = re.compile(r"(?:\s|\ufeff|%EF%BB%BF|%0[9AD]|%20)*+(?:<|%3C)", re.IGNORECASE)
+_BARE_MARKUP = re.compile(r"[\s\ufeff]*+<")
 _PIECE = re.compile(rb".{1,65536}[^%]*", re.DOTALL)  # it ends before an escape, not inside one
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
@@ -22,8 +23,11 @@ _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 def decode(uri: str, limit: int = limits.IMAGE_BYTES) -> bytes:
     """The bytes in a data URI. Its base64 may be unpadded, wrapped, spaced or URL-safe.
 
-    An SVG may be text instead, as it is or percent-encoded.
+    An SVG may be text instead, as it is or percent-encoded, and may even lack the URI's header.
     """
+    if _BARE_MARKUP.match(uri):
+        size.require_allowed(len(data := uri[: limit + 1].encode(errors="replace")), limit)
+        return data
     header = _HEADER.match(uri)
     if header is None:
         raise InvalidDataUri("data must be a data URI, which starts like data:image/png;base64,")

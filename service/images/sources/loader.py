@@ -29,7 +29,7 @@ class Loader:
             file = await asyncio.to_thread(
                 paths.read_file, value, cwd, self._readable, self._settings.roots
             )
-            source.set_path(str(file.path))
+            source.path = str(file.path)  # as it was meant, not as it was pasted: it gives the name
             return file.data
         return await asyncio.to_thread(data_uri.decode, value)
 

@@ -25,7 +25,7 @@ _HEADERS = {
     "Accept": "image/png,image/jpeg,image/webp,image/gif,image/*;q=0.8,*/*;q=0.5",
     "Accept-Encoding": "identity",
 }
-_HEADER_BYTES = 64 * 1024
+_HEADER_BYTES, _MOST_HEADERS = 64 * 1024, 256
 # All that a browser leaves as it is in a path or a query, the percent sign included.
 _UNESCAPED = re.sub(r'["<>`]', "", string.punctuation)
 
@@ -40,7 +40,8 @@ class Downloader:
         url = _parse(given)
         if url is None:
             raise InvalidRequest(
-                f"the url {quoted(given)} is not an http(s) URL; a file goes in path"
+                f"the url {quoted(given)} is not an http(s) URL; "
+                "a file goes in path, and a data URI in data"
             )
         # A redirect may set a cookie that its target wants back.
         cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
@@ -73,6 +74,7 @@ class Downloader:
                     headers=_HEADERS,
                     cookie_jar=cookies,
                     max_field_size=_HEADER_BYTES,
+                    max_headers=_MOST_HEADERS,
                     requote_redirect_url=False,
                 ) as session,
                 session.get(
@@ -93,7 +95,7 @@ async def _read(response: aiohttp.ClientResponse, url: URL, where: str) -> bytes
         if target := _parse(response.headers["Location"], url):
             return target
         raise SourceUnavailable(f"{where} redirects to an address that is not http(s)")
-    if response.status not in (200, 203):
+    if not 200 <= response.status < 300:
         raise SourceUnavailable(f"{where} returned HTTP {response.status}")
     size.require_allowed(response.content_length or 0)
     body = bytearray()
