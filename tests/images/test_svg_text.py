@@ -107,6 +107,12 @@ RED_TEXT = {
         '<p style="height: 99px"/><b style="position: absolute; top: 0; color: red; '
         'font-size: 40px">HH</b>'
     ),
+    "grid": label(
+        '<div style="display: grid; grid-template-columns: repeat(3, 1fr); font-size: 40px">'
+        '<div>.</div><div>.</div><b style="color: red">HH</b></div>'
+    ),
+    "generated": '<style>b { color: red; font-size: 40px } b:after { content: "\\f00cHH" }</style>'
+    + label("<b/>"),
     "missing filter": text('fill="red" filter="url(#shadow)"'),
     "flowed": '<flowRoot fill="red" font-size="40"><flowPara>HH</flowPara></flowRoot>',
     "html": label('<p style="color: red; font-size: 40px; margin: 0">H<br>H&nbsp;</p>'),

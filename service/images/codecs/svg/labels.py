@@ -1,6 +1,7 @@
 """Turning the HTML in each `foreignObject`, as Mermaid and draw.io write labels, into SVG text."""
 
-from xml.etree.ElementTree import Element
+import re
+from xml.etree.ElementTree import Element, SubElement
 
 from service.images.codecs.svg import values
 from service.images.codecs.svg.layout import Box, place
@@ -9,6 +10,7 @@ from service.images.codecs.svg.text_style import FontChooser, Style
 # A label's box was sized for its author's font. Ours may need to be a little smaller to fit it.
 _ZOOMS = (1, 0.95, 0.9, 0.85, 0.8)
 _SLACK = 3
+_REPEAT = re.compile(r"repeat\(\s*([0-9]{1,3})\s*,")
 _KEPT = ("id", "transform", "opacity", "display", "clip-path", "mask", "filter")
 # An SVG's own paint and text settings do not reach its HTML.
 _RESET = {
@@ -52,6 +54,8 @@ def _label(source: Element, style: Style, viewport: tuple[float, float]) -> Elem
         values.length(source.get(name), viewport[index % 2]) or 0
         for index, name in enumerate(("x", "y", "width", "height"))
     )
+    for grid in source.findall(".//*[@grid-template-columns]"):
+        _as_rows(grid)
     attempts = []
     for zoom in _ZOOMS:
         box = Box(source, Style(style.fonts, zoom, style.size, style.properties))
@@ -64,3 +68,14 @@ def _label(source: Element, style: Style, viewport: tuple[float, float]) -> Elem
     label.attrib.update(_RESET)
     place(label, drawn.group, x, y)
     return label
+
+
+def _as_rows(grid: Element) -> None:
+    """A grid is drawn as a table, since one column of its cells would run off the canvas."""
+    template = grid.attrib["grid-template-columns"]
+    columns = int(found[1]) if (found := _REPEAT.match(template)) else len(values.words(template))
+    if columns > 1 and "grid" in grid.get("display", ""):
+        cells, grid[:] = list(grid), []
+        grid.set("display", "block")
+        for start in range(0, len(cells), columns):
+            SubElement(grid, "div", display="table-row").extend(cells[start : start + columns])

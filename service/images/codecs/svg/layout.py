@@ -162,6 +162,7 @@ def _flow(element: Element, style: Style) -> Iterator[Box | Word]:
         yield from inline.words_in(element.get("value", "•") + " ", style)
     elif element.tag == "input" and element.get("type") not in _WORDLESS_INPUTS:
         yield from inline.words_in(element.get("value") or element.get("placeholder"), style)
+    yield from inline.words_in(element.get("content-before"), style)
     yield from inline.words_in(element.text, style)
     for number, child in enumerate(element, 1):
         display = child.get("display", "inline")
@@ -173,13 +174,14 @@ def _flow(element: Element, style: Style) -> Iterator[Box | Word]:
             yield Word("\n", style, 0)
         elif display == "none" or child.tag in _UNSEEN:
             pass
-        elif _is_positioned(child) or element.get("display") == "flex":
+        elif _is_positioned(child) or element.get("display") in ("flex", "table-row"):
             yield Box(child, style)
         elif display == "inline" or (display.startswith("inline") and not is_alone):
             yield from _flow(child, style.inside(child, is_inline=True))
         else:
             yield Box(child, style, fills_table=element.get("display") == "table")
         yield from inline.words_in(child.tail, style)
+    yield from inline.words_in(element.get("content-after"), style)
 
 
 def _is_positioned(element: Element) -> bool:

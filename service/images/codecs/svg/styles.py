@@ -30,6 +30,7 @@ h3 { font-size: 1.17em }
 """
 _MEDIA = {"", "all", "screen", "onlyscreen", "(prefers-color-scheme:light)"}
 _SIZES = ("width", "height")
+_UNDRAWABLE = re.compile("[\x00-\x1f\ue000-\uf8ff\ufffe\uffff\U000f0000-\U0010ffff]")
 _REMS = re.compile(r"[-\d.]+rem")
 
 
@@ -65,7 +66,7 @@ class _Cascade:
         declarations = self._declarations_for(node, in_html)
         if declared := {name: value for name, value, _ in declarations if name.startswith("--")}:
             variables = Variables(declared, variables)
-        result: dict[str, str] = {}
+        result = self._generated(node) if in_html else {}
         for name, value, _ in declarations:
             if node.parent is None and name in _SIZES and value.endswith(("%", "auto", "vw", "vh")):
                 continue  # relative to a page that is not here
@@ -78,6 +79,17 @@ class _Cascade:
         for name in [name for name in element.attrib if _is_style(name, element.get(name))]:
             del element.attrib[name]
         element.attrib.update(result)
+
+    def _generated(self, node: Any) -> dict[str, str]:
+        """The words of `::before` and `::after`, without an icon font's private characters."""
+        return {
+            f"content-{pseudo_element}": _UNDRAWABLE.sub("", token.value)
+            for _, _, pseudo_element, declarations in self._rules.match(node)
+            for name, value, _ in declarations
+            if pseudo_element in ("before", "after") and name == "content"
+            for token in values.words(value)
+            if token.type == "string"
+        }
 
     def _declarations_for(self, node: Any, in_html: bool) -> list[_Declaration]:
         """From the weakest to the strongest."""
