@@ -4,6 +4,8 @@ import io
 import re
 import struct
 from contextlib import suppress
+from functools import lru_cache
+from itertools import chain, product
 
 from PIL import Image, ImageCms
 
@@ -35,17 +37,17 @@ def to_rgb(frame: Image.Image, *, keep_gamut: bool = False) -> Image.Image:
     """
     profile: bytes = frame.info.get("icc_profile") or b""
     space = profile[16:20]
-    gamma = None if profile or "srgb" in frame.info else frame.info.get("gamma")
+    gamma = _odd_gamma(frame)
     image = depth.eight_bit(frame)
     alpha = None
     if image.has_transparency_data:
         image = image if image.mode == "RGBA" else image.convert("RGBA")
         alpha = image.getchannel("A")
     keeps_profile = keep_gamut and space == b"RGB "
-    if profile and not keeps_profile:
+    if profile and not keeps_profile and not _means_srgb(profile):
         image = _apply_profile(image, profile)
     image = image.convert("RGB")
-    if gamma and abs(gamma - _SRGB_GAMMA) > 0.02:
+    if gamma:
         image = image.point(
             [round(255 * (v / 255) ** (_SRGB_GAMMA / gamma)) for v in range(256)] * 3
         )
@@ -53,6 +55,28 @@ def to_rgb(frame: Image.Image, *, keep_gamut: bool = False) -> Image.Image:
         image.putalpha(alpha)
     image.info = {"icc_profile": profile} if keeps_profile else {}
     return image
+
+
+def is_srgb(frame: Image.Image) -> bool:
+    """Whether `to_rgb` would leave the colours of an RGB frame as they are."""
+    profile = frame.info.get("icc_profile")
+    return _means_srgb(profile) if profile else _odd_gamma(frame) is None
+
+
+def _odd_gamma(frame: Image.Image) -> float | None:
+    gamma: float | None = frame.info.get("gamma")
+    is_overridden = frame.info.get("icc_profile") or "srgb" in frame.info
+    return gamma if gamma and not is_overridden and abs(gamma - _SRGB_GAMMA) > 0.02 else None
+
+
+@lru_cache(maxsize=2)
+def _means_srgb(profile: bytes) -> bool:
+    """Many files carry some copy of sRGB, and applying a profile takes as long as decoding."""
+    if profile[16:20] != b"RGB ":
+        return False
+    samples = bytes(chain.from_iterable(product(range(0, 256, 17), repeat=3)))
+    applied = _apply_profile(Image.frombytes("RGB", (len(samples) // 3, 1), samples), profile)
+    return all(abs(a - b) <= 1 for a, b in zip(samples, applied.tobytes(), strict=True))
 
 
 def _apply_profile(image: Image.Image, profile: bytes) -> Image.Image:

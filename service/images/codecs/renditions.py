@@ -3,7 +3,7 @@
 from PIL import Image
 
 from service.errors import InvalidRequest
-from service.images.codecs import decode, encode, exif, scaling
+from service.images.codecs import colour, decode, encode, exif, scaling
 from service.images.formats import (
     MODEL_MIN_SIDE,
     MODEL_SIDE,
@@ -17,6 +17,8 @@ from service.schemas.images import ModelRendition, Region
 _THUMBNAIL_ANIMATION_PIXELS = 60_000_000
 # Lossy coding smears the colours of an icon or of pixel art, to save next to nothing.
 _ICON_PIXELS = 256 * 256
+# The WebP encoder's default, 4, takes twice as long to save 3%.
+_EFFORT = 2
 
 
 def thumbnail(data: bytes, format_name: str) -> bytes:
@@ -37,10 +39,10 @@ def thumbnail(data: bytes, format_name: str) -> bytes:
         if len(frames) > 1 and len(frames) * width * height <= _THUMBNAIL_ANIMATION_PIXELS:
             return encode.animated_webp(image, prepare, quality=80)
         longest = max(width, height) * THUMBNAIL_SIDE // max(width, rows)
-        image.draft(None, scaling.fit(image.size, longest * 2))
+        image.draft(None, scaling.fit(image.size, longest * 5 // 4))
         image.seek(frames[0])
         is_icon = width * height <= _ICON_PIXELS
-        return encode.still(prepare(image), "WEBP", quality=85, lossless=is_icon)
+        return encode.still(prepare(image), "WEBP", quality=85, method=_EFFORT, lossless=is_icon)
 
 
 def for_model(
@@ -56,6 +58,8 @@ def for_model(
             notes.append(
                 f"It is an animation of {len(frames)} frames; this is a still of the first."
             )
+        if region is None and len(data) <= max_bytes and _suits_models(image, data):
+            return ModelRendition(data, "image/png", notes[0])
         if region is None:
             image.draft(None, scaling.fit(image.size, MODEL_SIDE))
         else:
@@ -89,6 +93,16 @@ def fitted(
         image.seek(decode.animation(image)[0])
         whole = scaling.shrunk_to_srgb(encode.upright(image, orientation), max_side)
         return _encode(scaling.flatten(whole)[0], format_name, max_side, max_bytes, min_side)
+
+
+def _suits_models(image: Image.Image, data: bytes) -> bool:
+    """Whether it is a PNG that has all that `for_model` promises. A JPEG may hide damage."""
+    return (
+        (image.format, image.mode, data[24]) == ("PNG", "RGB", 8)
+        and not image.info.keys() & {"transparency", "loop", "exif"}
+        and MODEL_MIN_SIDE <= min(image.size) <= max(image.size) <= MODEL_SIDE
+        and colour.is_srgb(image)
+    )
 
 
 def _encode(

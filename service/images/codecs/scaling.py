@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from service.images.codecs import colour, encode
+from service.images.codecs import colour, encode, quick_png, resample
 
 _JPEG_QUALITIES = (90, 75, 50)
 _BACKDROPS = {"white": "white", "dark grey": "#303030"}
@@ -28,7 +28,7 @@ def shrunk_to_srgb(frame: Image.Image, side: int) -> Image.Image:
     size = fit(frame.size, side)
     if frame.mode not in ("RGB", "RGBA", "L", "LA") or "transparency" in frame.info:
         frame = colour.to_rgb(frame)
-    return colour.to_rgb(frame.resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
+    return colour.to_rgb(resample.shrunk(frame, size))
 
 
 def enlarged(picture: Image.Image, factor: int) -> Image.Image:
@@ -80,11 +80,10 @@ def encode_within(whole: Image.Image, max_bytes: int, min_side: int, *, is_photo
 
 
 def _encode(picture: Image.Image, max_bytes: int, is_photo: bool) -> tuple[bytes, str]:
-    fits_jpeg = max(picture.size) <= encode.JPEG_SIDE
-    if not (is_photo and fits_jpeg):
-        data = encode.still(picture, "PNG", compress_level=3)
-        if len(data) <= max_bytes or not fits_jpeg:
-            return data, "image/png"
+    if max(picture.size) > encode.JPEG_SIDE:
+        return quick_png.filtered(picture), "image/png"
+    if not is_photo and (png := quick_png.within(picture, max_bytes)):
+        return png, "image/png"
     for quality in _JPEG_QUALITIES:
         if len(data := encode.still(picture, "JPEG", quality=quality)) <= max_bytes:
             break
