@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 from service.caller import Caller
+from service.concurrency.batch import all_or_none
 from service.concurrency.spool import Bytes, Spool, Spooler
 from service.errors import InvalidRequest, NotFound, PathNotAllowed, error_field, quoted
 from service.images import lookup
@@ -30,6 +31,8 @@ T = TypeVar("T")
 _LOADED_AT_ONCE = 4
 # Downloads queue apart, so that slow hosts cannot hold up images that are already here.
 _FETCHED_AT_ONCE = 12
+# Of one request's images: enough to keep the workers busy, and few to queue before others'.
+_RECEIVED_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -155,17 +158,19 @@ class Intake:
         policy: UploadPolicy,
         options: _Options,
     ) -> T:
-        pending: list[PendingImage] = []
-        added: dict[str, Added] = {}
-        try:
-            for name, given in inputs.items():
-                with error_field(name):
-                    one, pages = await self._receive(given, options)
-                pending.append(one)
-                added[name] = Added(one.image, pages)
-        except BaseException:
-            await asyncio.shield(asyncio.to_thread(adding.abandon, self._store, pending))
-            raise
+        async def receive(name: str) -> tuple[PendingImage, int | None]:
+            with error_field(name):
+                return await self._receive(inputs[name], options)
+
+        def abandon(received: list[tuple[PendingImage, int | None]]) -> None:
+            adding.abandon(self._store, (one for one, _ in received))
+
+        received = await all_or_none(receive, inputs, _RECEIVED_AT_ONCE, abandon)
+        pending = [one for one, _ in received]
+        added = {
+            name: Added(one.image, pages)
+            for name, (one, pages) in zip(inputs, received, strict=True)
+        }
         return await adding.add(self._store, pending, policy, lambda tx: refer(tx, added))
 
     async def _receive(self, given: Input, options: _Options) -> tuple[PendingImage, int | None]:

@@ -1,4 +1,4 @@
-"""The pool of processes that decode and encode pixels.
+"""Running jobs in the processes that decode and encode pixels.
 
 A crash, a hang or a huge allocation in a decoder then costs one image, not the server.
 """
@@ -12,11 +12,10 @@ from msgspec.structs import replace
 
 from service import limits
 from service.concurrency.spool import Bytes
-from service.concurrency.tasks import BackgroundTasks
 from service.errors import CorruptImage, TooLarge, problem_with_code
 from service.images import jobs
 from service.images.formats import VECTOR_FORMATS, format_named
-from service.images.worker_process import WorkerProcess
+from service.images.pool import WorkerPool
 from service.schemas.images import ModelRendition, Region
 from storage.tables.images import Image
 
@@ -29,6 +28,10 @@ _MEDIUM_COST = 32_000_000  # a 24-megapixel photo
 # A file is parsed whole before its cost is known, so a larger one skips the small lane.
 _SMALL_FILE_BYTES = 2 * limits.MIB
 _IDLE_SECONDS = 30
+# An agent's images come minutes apart, and each would otherwise wait for a worker to start.
+_LAST_IDLE_SECONDS = 900
+# A shorter gap between jobs is part of a burst.
+_QUIET_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -44,17 +47,22 @@ class PixelWorkers:
     """
 
     def __init__(
-        self, *, time_limit: float = limits.DECODE_SECONDS, idle_seconds: float = _IDLE_SECONDS
+        self,
+        *,
+        time_limit: float = limits.DECODE_SECONDS,
+        idle_seconds: float = _IDLE_SECONDS,
+        last_idle_seconds: float = _LAST_IDLE_SECONDS,
     ) -> None:
-        self._time_limit, self._idle_seconds = time_limit, idle_seconds
+        self._time_limit = time_limit
         width = max(2, min(4, os.cpu_count() or 1))
         self._lanes = [
             _Lane(_SMALL_COST, asyncio.Semaphore(width)),
             _Lane(_MEDIUM_COST, asyncio.Semaphore(width)),
             _Lane(None, asyncio.Semaphore(1)),
         ]
-        self._idle: dict[WorkerProcess, asyncio.TimerHandle] = {}
-        self._ending = BackgroundTasks()
+        self._spare_lane = _Lane(_MEDIUM_COST, asyncio.Semaphore(1))
+        self._pool = WorkerPool(idle_seconds, last_idle_seconds)
+        self._begun = self._finished = 0
 
     async def normalise(
         self, load: Load, format_name: str, file_bytes: int = 0, page: int = 1
@@ -78,6 +86,22 @@ class PixelWorkers:
         _, data = await self._render(jobs.Thumbnail(_format_of(image)), load, image)
         return data
 
+    async def spare_thumbnail(self, load: Load, image: Image) -> bytes:
+        """One that nobody waits for, and so takes no request's turn. See `wait_for_spare`."""
+        result, data = await self._run(self._spare_lane, jobs.Thumbnail(_format_of(image)), load)
+        _done(result)
+        return data
+
+    async def wait_for_spare(self) -> None:
+        """Until requests need no worker, and one can be taken with another left for them."""
+        while True:
+            finished = self._finished
+            await asyncio.sleep(_QUIET_SECONDS)
+            if self._begun == finished:
+                if self._pool.has_spare:
+                    return
+                await self._pool.add()
+
     async def for_model(
         self, load: Load, image: Image, region: Region | None, max_bytes: int
     ) -> ModelRendition:
@@ -90,9 +114,7 @@ class PixelWorkers:
         return data
 
     async def close(self) -> None:
-        for worker in list(self._idle):
-            self._end(worker)
-        await self._ending.finish(timeout=5)
+        await self._pool.close()
 
     async def _run_unmeasured(
         self, job: jobs.Normalise | jobs.Fit, load: Load, file_bytes: int
@@ -105,34 +127,33 @@ class PixelWorkers:
         return _done(result), data
 
     async def _render(self, job: jobs.Job, load: Load, image: Image) -> tuple[jobs.Done, bytes]:
-        cost = jobs.cost_of(image.width * image.height, image.frames, image.bytes)
-        result, data = await self._run(self._lane_for(cost), job, load)
+        result, data = await self._run(self._lane_for(_cost_of(image)), job, load)
         return _done(result), data
 
     def _lane_for(self, cost: int) -> _Lane:
         return next(lane for lane in self._lanes if lane.max_cost is None or cost <= lane.max_cost)
 
     async def _run(self, lane: _Lane, job: jobs.Job, load: Load) -> tuple[jobs.Result, bytes]:
-        async with lane.slots:
-            data, is_reusable = await load(), False
-            seconds = self._seconds_for(job, len(data), lane)
-            idle = self._take_idle()
-            worker = idle or await WorkerProcess.start()
-            try:
-                async with asyncio.timeout(seconds):
-                    if not idle:
-                        await worker.wait_until_ready()
-                    answer = await worker.run(job, data)
-                is_reusable = lane.max_cost is not None  # only exiting surely frees its memory
-                return answer
-            except TimeoutError:
-                raise TooLarge(f"the image took over {seconds:g} s to decode or draw") from None
-            finally:
-                if is_reusable:
-                    loop = asyncio.get_running_loop()
-                    self._idle[worker] = loop.call_later(self._idle_seconds, self._end, worker)
-                else:
-                    self._end(worker)
+        self._begun += 1
+        try:
+            async with lane.slots:
+                return await self._run_now(lane, job, await load())
+        finally:
+            self._finished += 1
+
+    async def _run_now(self, lane: _Lane, job: jobs.Job, data: Bytes) -> tuple[jobs.Result, bytes]:
+        seconds = self._seconds_for(job, len(data), lane)
+        worker, release = await self._pool.take(), self._pool.end
+        try:
+            async with asyncio.timeout(seconds):
+                answer = await worker.run(job, data)
+            if lane.max_cost is not None:  # only exiting surely frees a large image's memory
+                release = self._pool.give_back
+            return answer
+        except TimeoutError:
+            raise TooLarge(f"the image took over {seconds:g} s to decode or draw") from None
+        finally:
+            release(worker)
 
     def _seconds_for(self, job: jobs.Job, file_bytes: int, lane: _Lane) -> float:
         if job.format_name not in VECTOR_FORMATS:
@@ -140,20 +161,13 @@ class PixelWorkers:
         shares = 1 + file_bytes // _SMALL_FILE_BYTES + (2 if lane.max_cost is None else 0)
         return min(self._time_limit, shares * limits.RENDER_SECONDS)
 
-    def _take_idle(self) -> WorkerProcess | None:
-        """The most recently used, so that the others get to end."""
-        while self._idle:
-            worker, timer = self._idle.popitem()
-            timer.cancel()
-            if worker.is_alive:
-                return worker
-            self._end(worker)
-        return None
 
-    def _end(self, worker: WorkerProcess) -> None:
-        if timer := self._idle.pop(worker, None):
-            timer.cancel()
-        self._ending.start(worker.end())
+def is_large(image: Image) -> bool:
+    return _cost_of(image) > _MEDIUM_COST
+
+
+def _cost_of(image: Image) -> int:
+    return jobs.cost_of(image.width * image.height, image.frames, image.bytes)
 
 
 def _format_of(image: Image) -> str:
