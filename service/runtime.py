@@ -56,7 +56,7 @@ class Runtime:
             store, self.delivery, self._workers, background, settings.max_storage
         )
         self.images = Images(ledger, intake, self.renditions, settings)
-        self.shows = Shows(store, intake, settings)
+        self.shows = Shows(store, intake, self.renditions.ahead, settings)
         self.picks = Picks(store, intake, self.renditions, self.spooler, settings)
         self.projector = Projector(ledger, usage, background, ttl)
         self.upstreams = Upstreams(ledger, self.token)
@@ -79,6 +79,7 @@ class Runtime:
         loops.start(
             repeat(self.jobs.sweep, self.settings.sweep_interval.total_seconds(), has_swept)
         )
+        loops.start(self.renditions.ahead.run())
         for buffer in self._buffers:
             loops.start(buffer.run())
         try:

@@ -19,9 +19,14 @@ class LruCache(Generic[V]):
         self._entries.move_to_end(key)
         return entry[0]
 
+    def pop(self, key: str) -> V | None:
+        if (entry := self._entries.pop(key, None)) is None:
+            return None
+        self._free += entry[1]
+        return entry[0]
+
     def put(self, key: str, value: V, weight: int = 1) -> None:
-        if old := self._entries.pop(key, None):
-            self._free += old[1]
+        self.pop(key)
         self._entries[key] = value, weight
         self._free -= weight
         while self._free < 0:

@@ -49,16 +49,18 @@ class Picks:
         who, seconds = caller.user, request.ttl_seconds
         ttl = timedelta(seconds=seconds) if seconds else self._settings.pick_ttl
 
-        def record(tx: Transaction, added: Mapping[str, Added]) -> Pick:
+        def record(tx: Transaction, added: Mapping[str, Added]) -> tuple[Pick, list[Added]]:
             questions, images_by_option = records.write_questions(request.questions, added.values())
             pick = Pick(
                 new_secret_id(), request.session_id or None, questions, clock.after(ttl), who.name
             )
-            return picks.create(tx, pick, images_by_option, records.searched_texts(questions))
+            texts = records.searched_texts(questions)
+            return picks.create(tx, pick, images_by_option, texts), list(added.values())
 
         async with self._intake.inputs(caller, request.sources(), body) as inputs:
             policy = policies.for_references(who, self._settings)
-            pick = await self._intake.add(inputs, record, policy, request.cwd)
+            pick, added = await self._intake.add(inputs, record, policy, request.cwd)
+        self._renditions.ahead.add(one.image for one in added)
         return records.view(pick, caller.links)
 
     async def get(self, caller: Caller, pick_id: str, wait: float = 0) -> PickView:

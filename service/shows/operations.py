@@ -9,6 +9,7 @@ from service.concurrency.writes import WriteBuffer
 from service.config.settings import Settings
 from service.errors import NotFound
 from service.images import policies
+from service.images.ahead import ThumbnailQueue
 from service.images.intake import Added, Body, Intake
 from service.links import SECRET_ID, Links, new_secret_id
 from service.schemas.images import facts_of
@@ -28,9 +29,11 @@ _VIEWS_DELAY_SECONDS = 1.0
 class Shows:
     """Another user's show is `NotFound`, except by its public link."""
 
-    def __init__(self, store: Store, intake: Intake, settings: Settings) -> None:
+    def __init__(
+        self, store: Store, intake: Intake, thumbnails: ThumbnailQueue, settings: Settings
+    ) -> None:
         self._store, self._ledger = store, store.ledger
-        self._intake, self._settings = intake, settings
+        self._intake, self._thumbnails, self._settings = intake, thumbnails, settings
         self.views = WriteBuffer[str, int](
             store.ledger, shows.record_views, max, _VIEWS_DELAY_SECONDS
         )
@@ -41,19 +44,20 @@ class Shows:
         ttl = timedelta(seconds=seconds) if seconds else self._settings.show_ttl
         locale = "zh" if (request.locale or "").lower().startswith("zh") else "en"
 
-        def record(tx: Transaction, added: Mapping[str, Added]) -> ShowView:
+        def record(tx: Transaction, added: Mapping[str, Added]) -> tuple[Show, list[Added]]:
             images = {
                 at: ShowImage(one.image, item.caption or "", item.image.file_name(item.name))
                 for at, (one, item) in enumerate(zip(added.values(), request.images, strict=True))
             }
             expires_at, session_id = clock.after(ttl) if ttl else None, request.session_id or None
             show = Show(new_secret_id(), locale, expires_at, images, who.name, session_id)
-            pages = {at: one.pages for at, one in enumerate(added.values())}
-            return view(shows.create(tx, show), caller.links, pages)
+            return shows.create(tx, show), list(added.values())
 
         async with self._intake.inputs(caller, request.sources(), body) as inputs:
             policy = policies.for_references(who, self._settings)
-            return await self._intake.add(inputs, record, policy, request.cwd)
+            show, added = await self._intake.add(inputs, record, policy, request.cwd)
+        self._thumbnails.add(one.image for one in added)
+        return view(show, caller.links, {at: one.pages for at, one in enumerate(added)})
 
     async def get(self, caller: Caller, show_id: str) -> ShowView:
         return view(await self._ledger.read(_find, show_id, caller), caller.links)

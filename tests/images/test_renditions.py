@@ -1,15 +1,18 @@
 import base64
+import struct
 
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops, ImageCms, ImageDraw
 
 from service.errors import InvalidRequest
-from service.images.codecs import renditions
+from service.images.cache import LruCache
+from service.images.codecs import colour, quick_png, renditions, resample
 from storage.lifecycle import adding
-from tests.support.api import problem
+from tests.benchmarks.inputs import photo, screenshot
+from tests.support.api import User, problem
 from tests.support.drawings import DATA
-from tests.support.pictures import distance, encoded, opened, png, quadrants
-from tests.support.processes import run
+from tests.support.pictures import chunk, distance, encoded, opened, png, quadrants
+from tests.support.processes import run, wait_until
 
 
 def for_model(server, data, **query):
@@ -91,10 +94,71 @@ def test_no_side_is_too_short_for_a_model(size, expected, note):
 
 
 def test_a_rendition_keeps_to_the_bytes_that_were_asked_for():
-    photo = png(1, (400, 400))
-    assert 5000 < len(renditions.for_model(photo, "PNG", max_bytes=10_000).data) <= 10_000
+    noisy = png(1, (400, 400))
+    assert 5000 < len(renditions.for_model(noisy, "PNG", max_bytes=10_000).data) <= 10_000
     with pytest.raises(InvalidRequest, match="maxBytes: the smallest"):
-        renditions.for_model(photo, "PNG", max_bytes=100)
+        renditions.for_model(noisy, "PNG", max_bytes=100)
+
+
+def test_only_a_png_that_suits_a_model_is_given_as_it_is():
+    def is_unchanged(data):
+        return renditions.for_model(data, "PNG").data == data
+
+    picture = quadrants()
+    plain = encoded(picture, compress_level=0)
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    assert is_unchanged(plain)
+    assert is_unchanged(encoded(picture, icc_profile=srgb))
+    for other in (
+        encoded(picture, icc_profile=colour.named_profile(b"colrnclx\0\x0c")),
+        encoded(picture, transparency=(255, 0, 0)),
+        encoded(picture, save_all=True, append_images=[picture.rotate(180)]),
+        encoded(picture.convert("RGBA")),
+        encoded(quadrants((2001, 32))),
+        plain[:33] + chunk(b"gAMA", struct.pack(">I", 100_000)) + plain[33:],
+    ):
+        assert not is_unchanged(other)
+
+
+@pytest.mark.parametrize("make", [screenshot, photo])
+def test_a_quick_png_is_exact_and_about_as_small(make):
+    picture = opened(make(1, (601, 555)))
+    usual = len(quick_png.filtered(picture))
+    data = quick_png.within(picture, 2 * usual)
+    assert ImageChops.difference(opened(data), picture).getbbox() is None
+    assert len(data) < 1.25 * usual
+    assert quick_png.within(picture, usual // 2) is None
+
+
+def test_a_picture_shrunk_in_bands_has_no_seam():
+    whole, size = opened(png(1, (1301, 1303))), (1001, 1003)
+    apart = ImageChops.difference(
+        resample.shrunk(whole, size), whole.resize(size, Image.Resampling.HAMMING)
+    )
+    assert apart.convert("L").getextrema()[1] <= 1
+
+
+def test_copies_are_kept_in_memory_until_asked_for_and_go_with_their_show(home, monkeypatch):
+    put, kept = LruCache.put, []
+
+    def watched_put(cache, key, value, weight=1):
+        put(cache, key, value, weight)
+        kept.append(key)
+
+    monkeypatch.setattr(LruCache, "put", watched_put)
+    user = User(home.app())
+    show = user.show(screenshot(1, (800, 600)))
+    (image,) = show["images"]
+    wait_until(lambda: image["id"] in kept)
+    urls = [image["url"] + "?size=thumb", f"/api/images/{image['id']}?for=model"]
+    assert user.api.get(urls[1]).status_code == 200
+    (key,) = home.files()
+    home.overwrite(key, b"no copy can be made from this")
+    assert [opened(user.api.get(url).content).width for url in urls] == [640, 800]
+    assert user.api.get(urls[1] + "&region=0,0,50,50").status_code == 503
+    wait_until(lambda: len(home.files()) == 2)
+    user.api.delete(f"/api/shows/{show['id']}").raise_for_status()
+    assert [user.api.get(url).status_code for url in urls] == [404, 404]
 
 
 def test_only_a_very_tall_images_thumbnail_is_cut_to_its_top():
