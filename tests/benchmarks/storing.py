@@ -7,24 +7,12 @@ from contextlib import closing, contextmanager
 
 import httpx
 import psutil
-from PIL import Image
 
+from tests.benchmarks.inputs import photo
 from tests.benchmarks.measure import Figure, median_ms, milliseconds
-from tests.support.pictures import encoded, noise, opened, png
+from tests.support.pictures import opened, png
 from tests.support.processes import peak_megabytes
 from tests.support.service import Home
-
-
-def photos(count):
-    """Smooth shapes under grain, about as large as a phone's files, with EXIF to remove."""
-    size = (4000, 3000)
-    shapes = noise(1, (200, 150)).resize(size, Image.Resampling.BICUBIC)
-    picture = Image.blend(shapes, noise(2, size), 0.08)
-    exif = Image.Exif()
-    exif[0x010F] = "camera"
-    for index in range(count):
-        picture.paste(noise(index), (0, 0))
-        yield encoded(picture, "JPEG", quality=90, exif=exif)
 
 
 def _watch(link, stop, results):
@@ -50,7 +38,7 @@ def watching(link):
 
 
 def run(folder):
-    files = list(photos(41))
+    files = [photo(seed) for seed in range(41)]
     warm_up, singles, burst = files[0], files[1:11], files[11:]
     with closing(Home(folder)) as home:
         server = home.serve()
