@@ -19,7 +19,7 @@ lint: .venv/.dev $(JS)/node_modules
 	$(JS)/node_modules/.bin/prettier --print-width 100 --check "service/**/*.{js,css}"
 	$(JS)/node_modules/.bin/tsc --project $(JS)
 
-bench: .venv/.dev
+bench: .venv/.bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 $(BIN)/python:
@@ -33,6 +33,10 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/.runtime
+
+.venv/.bench: .venv/.dev
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	touch $@
 
 # Without npm the accessibility tests skip, and the rest still runs.
 $(JS)/node_modules: $(JS)/package.json
