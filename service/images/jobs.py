@@ -11,6 +11,7 @@ import msgspec
 from service.schemas.images import Region
 
 LENGTHS = struct.Struct("!II")
+OUT_OF_MEMORY = "this image takes too much memory to draw"
 READY = b"!"
 
 # What a frame costs to decode, besides its pixels.

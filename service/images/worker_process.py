@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import sys
 from contextlib import suppress
 from typing import Self
@@ -9,8 +10,9 @@ from typing import Self
 import msgspec
 
 from service import limits
-from service.errors import CorruptImage, Unavailable
+from service.errors import CorruptImage, TooLarge, Unavailable
 from service.images import jobs
+from service.images.formats import VECTOR_FORMATS
 from storage import platform
 
 # The only variables that a worker gets: what Python may need to start, and no secret.
@@ -70,9 +72,15 @@ class WorkerProcess:
             header, answer = [await self._answers.readexactly(length) for length in lengths]
             return msgspec.msgpack.decode(header, type=jobs.Result), answer
         except (EOFError, OSError, RuntimeError, msgspec.DecodeError) as error:
+            if job.format_name in VECTOR_FORMATS and await self._has_aborted():
+                raise TooLarge(jobs.OUT_OF_MEMORY) from error
             raise CorruptImage(
                 "the decoder crashed on this image; it is damaged, or the server is out of memory"
             ) from error
+
+    async def _has_aborted(self) -> bool:
+        """The renderers abort when an allocation fails."""
+        return self._answers.at_eof() and await self._process.wait() == -signal.SIGABRT
 
     async def end(self) -> None:
         with suppress(ProcessLookupError):

@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import brotli
 import pytest
 
 from service.addresses import AllowRule
@@ -123,6 +124,17 @@ def test_cookies_compression_and_long_headers_work_as_in_a_browser(server):
         pasted = [form.format(f"{url}/a.png") for form in ("{}", "<{}>", '"{}"', "![a b]({})")]
         shown = server.show(*({"url": one} for one in pasted))["images"]
     assert {(server.web.get(one["url"]).content, one["name"]) for one in shown} == {(PNG, "a.png")}
+
+
+def test_brotli_is_unpacked_but_not_past_the_limit(server):
+    bodies = {"/a": PNG, "/large": bytes(30 << 20)}
+
+    def respond(handler):
+        handler.answer(body=brotli.compress(bodies[handler.path], quality=1), Content_Encoding="br")
+
+    with origin(respond) as url:
+        assert server.show({"url": f"{url}/a"})["images"][0]["bytes"] == len(PNG)
+        problem(server.try_show({"url": f"{url}/large"}), 413, "too_large")
 
 
 @pytest.fixture

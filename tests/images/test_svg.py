@@ -2,6 +2,7 @@
 
 import gzip
 import socket
+import sys
 from urllib.parse import quote
 
 import pytest
@@ -12,6 +13,7 @@ from service.errors import CorruptImage, InvalidRequest, TooLarge, UnsupportedIm
 from service.images.jobs import CostExceeded
 from service.images.sources.data_uri import decode
 from service.images.workers import PixelWorkers
+from tests.support.api import problem
 from tests.support.drawings import RED, count, drawn, svg
 from tests.support.pictures import data_uri, encoded, normalised
 from tests.support.processes import run
@@ -203,6 +205,13 @@ def test_it_has_a_time_limit_of_its_own(monkeypatch):
         await workers.close()
 
     run(scene())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the memory limit")
+def test_one_that_passes_the_memory_limit_is_too_large(app):
+    layers = '<g opacity=".9">' * 30 + '<path d="M0 0h1v1zM2700 2700h1v1z"/>' + "</g>" * 30
+    refusal = app.api.post("/api/images", content=svg(layers, 'width="2700" height="2700"'))
+    assert "too much memory" in problem(refusal, 413, "too_large")
 
 
 def test_a_mistake_is_named():

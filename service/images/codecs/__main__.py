@@ -75,7 +75,7 @@ def _run(job: jobs.Job, data: bytes) -> tuple[jobs.Result, bytes]:
     except jobs.CostExceeded as error:
         return jobs.TooCostly(error.cost), b""
     except MemoryError:
-        return jobs.Refused(TooLarge.code, "this image takes too much memory to draw", None), b""
+        return jobs.Refused(TooLarge.code, jobs.OUT_OF_MEMORY, None), b""
     except Problem as problem:
         return jobs.Refused(problem.code, problem.reason, problem.field), b""
 
