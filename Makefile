@@ -14,6 +14,7 @@ lint: .venv/.dev $(JS)/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports --no-logo
 	$(JS)/node_modules/.bin/eslint --config $(JS)/eslint.config.js service
 	$(JS)/node_modules/.bin/prettier --print-width 100 --check "service/**/*.{js,css}"

@@ -1,12 +1,13 @@
 """The command that a client runs to start our MCP server."""
 
 import os
-import shutil
 import sysconfig
+from pathlib import Path
 from typing import NamedTuple
 
 from service.client import api, launch
 from service.config.settings import ENV_PREFIX, Settings
+from storage import platform
 
 HOME, URL, TOKEN = (ENV_PREFIX + name for name in ("HOME", "URL", "TOKEN"))
 SECRETS = (TOKEN, f"{ENV_PREFIX}DATABASE_URL", f"{ENV_PREFIX}OUTBOUND_PROXY")
@@ -20,8 +21,8 @@ class Command(NamedTuple):
 
 def program() -> list[str]:
     """This installation, by its absolute path: a desktop client has no shell's PATH."""
-    script = shutil.which("picledger", path=sysconfig.get_path("scripts"))
-    return [script] if script else [*launch.COMMAND]
+    script = Path(sysconfig.get_path("scripts"), f"picledger{platform.PROGRAM_SUFFIX}")
+    return [str(script)] if script.is_file() else [*launch.COMMAND]
 
 
 def mcp_command(settings: Settings, *, opens_pages: bool) -> Command:

@@ -1,7 +1,6 @@
 """The fonts that SVG text is drawn in: those that come with picledger, and the machine's own."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import uharfbuzz
+
+from storage import platform
 
 REMEDY = (
     "Install a font that has them where the picledger server runs; on Debian or Ubuntu, "
@@ -99,7 +100,9 @@ class Fonts:
 
     def __init__(self, folders: Iterable[Path] | None = None) -> None:
         found: dict[str, Family] = {}
-        for folder in [*bundled_folders(), *_system_folders()] if folders is None else folders:
+        for folder in (
+            [*bundled_folders(), *platform.font_folders()] if folders is None else folders
+        ):
             earlier = set(found)  # two versions of a family would not have the same characters
             for name, path, index in _faces_in(folder):
                 if name.lower() not in earlier:
@@ -129,17 +132,6 @@ def missing_scripts() -> list[str]:
 def bundled_folders() -> list[Path]:
     specs = filter(None, map(find_spec, _PACKAGES))
     return [Path(folder) for spec in specs for folder in spec.submodule_search_locations or ()]
-
-
-def _system_folders() -> list[Path]:
-    if sys.platform == "win32":
-        folders = ["$SYSTEMROOT/Fonts", "~/AppData/Local/Microsoft/Windows/Fonts"]
-    elif sys.platform == "darwin":
-        folders = ["/System/Library/Fonts", "/Library/Fonts", "~/Library/Fonts"]
-    else:
-        folders = ["/usr/share/fonts", "/usr/local/share/fonts", "~/.local/share/fonts", "~/.fonts"]
-    # `Path.expanduser` raises where there is no home.
-    return [Path(os.path.expanduser(os.path.expandvars(name))) for name in folders]  # noqa: PTH111
 
 
 def _faces_in(folder: Path) -> Iterator[tuple[str, Path, int]]:

@@ -3,8 +3,7 @@
 import faulthandler
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 
 import msgspec
 
@@ -30,24 +29,11 @@ def main() -> None:
         job = msgspec.msgpack.decode(requests.read(header_bytes), type=jobs.Job)
         # The server enforces the time limit. This ends a stuck worker whose server was killed.
         faulthandler.dump_traceback_later(2 * limits.DECODE_SECONDS, exit=True)
-        with _memory_limit() if job.format_name in VECTOR_FORMATS else nullcontext():
+        is_vector = job.format_name in VECTOR_FORMATS
+        with platform.memory_limit(_RENDER_BYTES) if is_vector else nullcontext():
             answers.writelines(jobs.pack(*_run(job, requests.read(data_bytes))))
         answers.flush()
         faulthandler.cancel_dump_traceback_later()
-
-
-@contextmanager
-def _memory_limit() -> Iterator[None]:
-    if sys.platform == "linux":  # no other system counts large allocations toward this limit
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-        if soft == resource.RLIM_INFINITY or soft > _RENDER_BYTES:
-            resource.setrlimit(resource.RLIMIT_DATA, (_RENDER_BYTES, hard))
-        yield
-        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
-    else:
-        yield
 
 
 def _run(job: jobs.Job, data: bytes) -> tuple[jobs.Result, bytes]:
