@@ -1,6 +1,6 @@
 """The command `once`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
 import click
@@ -9,6 +9,7 @@ from msgspec.structs import asdict, fields
 from service.cli import admin, options, terminal
 from service.cli.output import print_json
 from service.config import units
+from service.errors import quoted
 from service.schemas.once import Keep, Rule, RuleChange
 
 _COUNT = options.Parsed(
@@ -101,7 +102,25 @@ def reset_rule(provider: str) -> None:
 def _apply(change: RuleChange) -> None:
     with admin.connect() as backend:
         backend.announce()
+        report, upstreams = backend.once_report(), [one.name for one in backend.upstreams()]
         _print_rules(backend.change_rule(change).providers)
+    known = {*upstreams, *(one.provider for one in report.kept)}
+    known |= {one.provider for one in report.learned}
+    if change.changes is None:
+        known |= report.providers.keys()
+    if change.provider not in known:
+        _warn_of_unknown(change, upstreams)
+
+
+def _warn_of_unknown(change: RuleChange, upstreams: Sequence[str]) -> None:
+    """It is no error, since dsh names its providers itself."""
+    name, listed = quoted(change.provider), ", ".join(upstreams) or "none"
+    effect = "It had no rule."
+    if change.changes is not None:
+        effect = "The rule applies only to a provider of that name in dsh or the projection API."
+    terminal.say(
+        f"Warning: no upstream is named {name} (there are: {listed}). {effect}", aside=True
+    )
 
 
 def _names(text: str | None) -> list[str] | None:

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from yarl import URL
+
+from service.addresses import is_loopback
 from service.cli.admin.base import Backend
 from service.cli.admin.home import Local, owner
 from service.cli.admin.remote import Remote
@@ -11,6 +14,7 @@ from service.cli.upstreams import save_network
 from service.client import launch
 from service.config import instance, stores
 from service.config.settings import Settings
+from service.errors import Failure
 from service.schemas.once import UpstreamRequest, UpstreamView
 
 
@@ -32,12 +36,22 @@ class ProxyUpstreams:
             return backend.upstreams()
 
     def add(self, name: str, url: str) -> UpstreamView:
+        if self._is_this_server(url):
+            raise Failure(
+                "the client's present base URL leads to this picledger, but is not one that "
+                "`picledger upstreams` lists; set it to your provider's own URL"
+            )
         if self._dry_run:
             return UpstreamView(name, owner(self._settings).links.upstream(name, ""), url, "auto")
         with self._backend() as backend:
             view = backend.put_upstream(name, UpstreamRequest(url))
             save_network(view, backend.upstreams(), self._settings)
         return view
+
+    def _is_this_server(self, url: str) -> bool:
+        given, settings = URL(url), self._settings
+        is_here = is_loopback(given.host or "") or given.host == settings.host
+        return is_here and given.port == (instance.last_port(settings.home) or settings.port)
 
     @contextmanager
     def _backend(self) -> Iterator[Backend]:

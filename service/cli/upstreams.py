@@ -10,6 +10,7 @@ from service.cli import admin, options, terminal
 from service.cli.output import print_json, printable
 from service.config import config_file, network
 from service.config.settings import Settings
+from service.connect import routing
 from service.schemas.once import UpstreamRequest, UpstreamView
 from storage.tables.upstreams import ReadImageMode
 
@@ -52,12 +53,18 @@ def add(
     pass_headers: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Add or change an upstream. URL is the base URL that the client uses today.
+    """Add or change an upstream. URL is the provider's base URL, as the client has it.
 
     An upstream that is changed keeps each option that is not given.
     """
     with admin.connect() as backend:
-        old = next((one for one in backend.upstreams() if one.name == name), None)
+        known = backend.upstreams()
+        if own := routing.find(url, known):
+            raise click.UsageError(
+                f"that URL is this proxy's own, for the upstream {own.upstream.name}; "
+                "give your provider's URL"
+            )
+        old = next((one for one in known if one.name == name), None)
         mode = read_image or cast(ReadImageMode, old.read_image if old else "auto")
         headers = pass_headers or (old.pass_headers if old else [])
         passed = [header for header in headers if header.strip().lower() != "none"]

@@ -35,4 +35,15 @@ def mcp_command(settings: Settings, *, opens_pages: bool) -> Command:
     if URL in variables:
         variables[TOKEN] = api.Client(settings).token()
     first, *rest = program()
-    return Command(first, [*rest, "mcp", *(["--open"] if opens_pages else [])], variables)
+    return Command(first, [*rest, *_arguments(opens_pages)], variables)
+
+
+def has_our_form(entry: Command, *, opens_pages: bool) -> bool:
+    """Whether `mcp_command` could have given it, in any installation."""
+    ending = _arguments(opens_pages)
+    is_ours = entry.arguments in (ending, [*launch.COMMAND[1:], *ending])
+    return is_ours and Path(entry.program).is_absolute() and HOME in entry.variables
+
+
+def _arguments(opens_pages: bool) -> list[str]:
+    return ["mcp", "--open"] if opens_pages else ["mcp"]

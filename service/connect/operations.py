@@ -97,8 +97,11 @@ def plan_disconnect(kind: type[Client], home: Path) -> Plan:
     if recorded := find_record(client, home):
         undo(client, recorded.connection, for_good=True)
         return Plan(client, recorded.connection, [_record_write(recorded.path, None)])
-    if (entry := client.registered()) and command.HOME in entry.variables:
-        client.config.remove(client.entry)
+    entry = client.registered()
+    if entry and command.has_our_form(entry, opens_pages=client.is_terminal):
+        were_records_lost = not records.folder(Path(entry.variables[command.HOME])).exists()
+        if were_records_lost:
+            client.config.remove(client.entry)
     return Plan(client, None, [])
 
 

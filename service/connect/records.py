@@ -60,14 +60,19 @@ class Connection(Struct, frozen=True):
     route: Route | None = None
 
 
+def folder(home: Path) -> Path:
+    """It stays when its last record goes."""
+    return home / "connections"
+
+
 def path(home: Path, client_name: str, client_folder: Path) -> Path:
     """A user may keep several folders for one client, and connect each."""
     folder_id = digest(os.fsencode(client_folder.resolve()))[:8]
-    return home / "connections" / f"{client_name}-{folder_id}.json"
+    return folder(home) / f"{client_name}-{folder_id}.json"
 
 
 def read(file: Path) -> Connection | None:
     try:
         return msgspec.json.decode(file.read_bytes(), type=Connection)
-    except (OSError, msgspec.DecodeError):
+    except (OSError, ValueError):
         return None

@@ -28,6 +28,8 @@ class Provider(NamedTuple):
     keys: Keys
     is_default: bool = False
     """Whether `url` is the vendor's own, and not one that the user gave."""
+    version: str = ""
+    """The end of `url`, such as `/v1`, if the vendor's own client leaves it out of a base URL."""
 
 
 class Upstreams(Protocol):
@@ -70,7 +72,10 @@ def choose(provider: Provider, upstreams: Upstreams, in_use: object = None) -> C
     try:
         url = parse_base(provider.url.strip())
     except ValueError as error:
-        raise Failure(f"the client's present base URL cannot be an upstream: {error}") from error
+        raise Failure(
+            "the client's present base URL cannot be an upstream, so nothing was changed: "
+            f"it {error}"
+        ) from error
     name = _name_for(provider, url)
     if leading := [one for one in known.values() if f"{url}/".startswith(f"{one.url}/")]:
         closest = max(leading, key=lambda one: len(one.url))
@@ -80,7 +85,8 @@ def choose(provider: Provider, upstreams: Upstreams, in_use: object = None) -> C
         free = next(one for one in names if one not in known)
         return Choice(upstreams.add(free, url), is_new=True)
     if provider.is_default and name in known:  # a team's own way to that vendor
-        return Choice(known[name])
+        has_version = known[name].url.endswith(provider.version)
+        return Choice(known[name], "" if has_version else provider.version)
     raise Failure(
         f"the server has no upstream for {url} (it has: {', '.join(known) or 'none'}); "
         f"an admin can add one with `picledger upstreams add NAME {url}`"

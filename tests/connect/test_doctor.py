@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from service.cli.checks import server as server_checks
+from service.config import instance
 from service.connect import command
 from tests.support.origin import origin
 from tests.support.processes import free_port
@@ -66,6 +67,25 @@ def test_faults_of_the_server(served, server, provider, monkeypatch):
     assert f"cannot reach {nowhere}" in only_fault(served, "upstreams")
 
 
+def test_faults_are_found_while_the_server_is_stopped(served, server, provider, monkeypatch):
+    nowhere, last = f"http://127.0.0.1:{free_port()}", free_port()
+    served.run("upstreams", "add", "there", provider)
+    monkeypatch.setattr(instance, "running", lambda _: None)
+    monkeypatch.setattr(instance, "last_port", lambda _: last)
+    printed = served.run("doctor")
+    assert f"serve --detach --port {last}" in printed
+    assert f"{provider} answers" in printed
+    assert "another program" in only_fault(served, "port", PICLEDGER_PORT=server.port)
+    served.run("upstreams", "add", "gone", nowhere)
+    assert f"cannot reach {nowhere}" in only_fault(served, "upstreams")
+
+
+def test_an_upstream_that_leads_back_to_the_proxy_is_a_fault(served, server, provider):
+    own = server.api.put("/api/upstreams/loop", json={"url": provider}).json()["baseUrl"]
+    server.api.put("/api/upstreams/loop", json={"url": own})
+    assert "leads back" in only_fault(served, "upstreams")
+
+
 def test_faults_of_a_client_end_when_it_is_connected_again(served, server, provider, monkeypatch):
     def mend(cause):
         assert cause in only_fault(served, "clients")
@@ -87,6 +107,9 @@ def test_faults_of_a_client_end_when_it_is_connected_again(served, server, provi
         file.write_text(file.read_text().replace(f":{server.port}/", ":1/"))
     mend("old port")
     assert [one["url"] for one in server.api.get("/api/upstreams").json()] == [provider]
+
+    served.write(".claude.json", "{}")
+    mend("our entry is gone")
 
     served.write(".claude.json", "{")
     assert "cannot parse" in only_fault(served, "clients")

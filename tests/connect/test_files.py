@@ -154,6 +154,25 @@ def test_an_entry_of_the_users_own_is_put_back(user, is_edited):
     assert entry_of(user, "claude-code", ".claude.json") == own
 
 
+def test_disconnect_never_takes_an_entry_that_was_written_by_hand(user):
+    variables = {"PICLEDGER_HOME": user.env["PICLEDGER_HOME"]}
+    own = {"mcpServers": {"picledger": {"command": "picledger", "args": ["mcp"], "env": variables}}}
+    user.write(".cursor/mcp.json", own)
+    assert "of your own" in user.run("disconnect", "cursor")
+
+    own["mcpServers"]["picledger"]["command"] = str(user.folder / "bin/picledger")
+    user.write(".cursor/mcp.json", own)
+    for step in ("connect", "disconnect", "disconnect"):
+        user.run(step, "cursor")
+    assert user.values(".cursor/mcp.json") == own
+
+
+def test_geminis_list_of_allowed_servers_gets_ours(user):
+    user.write(GEMINI, {"mcp": {"allowed": ["other"]}})
+    user.run("connect", "gemini")
+    assert user.values(GEMINI)["mcp"] == {"allowed": ["other", "picledger"]}
+
+
 def test_approval_leaves_out_the_tool_that_writes_and_can_be_taken_back(user):
     mine = {"permissions": {"allow": ["Bash(ls)", "mcp__picledger__read_image"]}}
     user.write(".claude/settings.json", mine)

@@ -127,6 +127,10 @@ def test_the_proxy_is_never_its_own_upstream(served, server):
 
     served.write(CODEX, f'openai_base_url = "https://team.example/llm/mine/{"0" * 32}"')
     assert "your provider's own URL" in served.run("connect", "codex", "--proxy", status=1)
+    served.write(CODEX, f'openai_base_url = "http://localhost:{server.port}/llm/mine"')
+    assert "your provider's own URL" in served.run("connect", "codex", "--proxy", status=1)
+    assert "this proxy's own" in served.run("upstreams", "add", "mine", ours, status=2)
+    assert [one["url"] for one in upstreams(served).values()] == [GATEWAY]
 
 
 def test_a_base_url_that_the_user_changed_since_is_theirs(served):
@@ -168,12 +172,24 @@ def test_a_team_member_gets_their_own_url_of_an_upstream_that_the_server_has(
     assert "upstreams add" in served.run("connect", "claude-code", "--proxy", status=1, **team)
     assert served.everything() == {}
 
-    served.run("upstreams", "add", "anthropic", GATEWAY)
+    served.run("upstreams", "add", "anthropic", "https://llm.example")
     served.run("connect", "claude-code", "--proxy", **team)
     assert claudes_url(served).startswith(f"{server.url}/llm/anthropic/ana.")
     assert [file.name for file in holding(served, token)] == [".claude.json"]
     other = {"ANTHROPIC_BASE_URL": "https://other.example"}
     served.run("connect", "claude-code", status=1, **team, **other)
+
+    served.run("connect", "opencode", "--proxy", ANTHROPIC_API_KEY="k", **team)
+    options = served.values(OPENCODE)["provider"]["anthropic"]["options"]
+    assert options == {"baseURL": f"{claudes_url(served)}/v1"}
+
+
+def test_a_rule_for_a_name_that_no_upstream_has_gets_a_warning(served):
+    served.run("upstreams", "add", "mine", GATEWAY)
+    assert "Warning" not in served.run("once", "set", "mine", "--on")
+    assert "(there are: mine)" in served.run("once", "set", "mien", "--off")
+    assert "Warning" not in served.run("once", "reset", "mien")
+    assert "had no rule" in served.run("once", "reset", "mien")
 
 
 def test_adding_an_upstream_again_keeps_the_options_that_are_not_given(served):

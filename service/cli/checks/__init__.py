@@ -27,4 +27,4 @@ def run(load_settings: Callable[[], Settings]) -> Iterator[Finding]:
         with suppress(Failure, StoreError):  # the checks above have said why
             known = ProxyUpstreams(settings, dry_run=True).read_all()
     yield from clients.check(settings, known)
-    yield from upstreams.check(known, is_serving=bool(address))
+    yield from upstreams.check(settings, known, is_serving=bool(address))

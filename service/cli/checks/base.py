@@ -12,7 +12,8 @@ from service.client.api import Unreachable
 from service.connect.formats import lookup
 from service.schemas.base import ApiModel
 
-_ANSWER_SECONDS = 15
+ANSWER_SECONDS = 15
+NO_ANSWER = f"no answer in {ANSWER_SECONDS} s"
 
 
 class Finding(ApiModel, frozen=True):
@@ -50,7 +51,7 @@ def get(url: str, headers: Mapping[str, str] | None = None) -> Reply:
 
     async def request() -> Reply:
         async with (
-            asyncio.timeout(_ANSWER_SECONDS),
+            asyncio.timeout(ANSWER_SECONDS),
             aiohttp.request("GET", url, headers=headers, allow_redirects=False) as response,
         ):
             return Reply(response.status, await response.read())
@@ -58,7 +59,7 @@ def get(url: str, headers: Mapping[str, str] | None = None) -> Reply:
     try:
         return asyncio.run(request())
     except TimeoutError as error:
-        raise Unreachable(f"no answer in {_ANSWER_SECONDS} s") from error
+        raise Unreachable(NO_ANSWER) from error
     except aiohttp.ClientConnectorError as error:
         raise Unreachable(str(error.strerror or error)) from error
     except aiohttp.ClientError as error:

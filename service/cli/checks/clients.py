@@ -37,7 +37,7 @@ def _check_client(
     client: Client, settings: Settings, known: Sequence[UpstreamView] | None
 ) -> list[Finding]:
     if (entry := client.registered()) is None:
-        return []
+        return _check_leftovers(client, settings)
     again = f"Run `picledger connect {client.name}` again."
     faults = [(text, again) for text in _entry_faults(client, entry)]
     switch = f"To use this shell's settings instead, run `picledger connect {client.name}`."
@@ -52,6 +52,17 @@ def _check_client(
         for text, remedy in found
     ]
     return findings or [ok(_CHECK, f"{client.name}: connected in {client.config_file}")]
+
+
+def _check_leftovers(client: Client, settings: Settings) -> list[Finding]:
+    """Our entry may have been removed by hand, or with the client's own command."""
+    if operations.find_record(client, settings.home) is None:
+        return []
+    detail = f"{client.name}: our entry is gone from {client.config_file}"
+    remedy = f"Run `picledger connect {client.name}`, or `picledger disconnect {client.name}`."
+    if operations.base_url_in_files(client):
+        return [fault(_CHECK, f"{detail}, so nothing starts the proxy that it still uses", remedy)]
+    return [warning(_CHECK, detail, remedy)]
 
 
 def _is_ours(program: str) -> bool:

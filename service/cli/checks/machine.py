@@ -32,7 +32,14 @@ def check_home(settings: Settings) -> Finding:
             with stores.locate(settings) as store:
                 store.check()
         except (Failure, StoreError) as error:
-            return fault("home", str(error), "Do that, or see `picledger restore --help`.")
+            remedy = "If it is damaged, run `picledger restore BACKUP` with a new, empty home."
+            return fault("home", str(error), remedy)
+        if not settings.token and not token.exists():
+            remedy = (
+                f"Set {ENV_PREFIX}TOKEN if the server was started with it. Otherwise restart the "
+                "server, which makes a new token, and connect each client again."
+            )
+            return fault("home", f"{token} is missing", remedy)
     if (free := shutil.disk_usage(nearest).free) < _LITTLE_SPACE:
         detail = f"{home} has only {free // 2**20} MiB of free disk"
         return warning("home", detail, "Free some space, for example with `picledger prune`.")

@@ -1,5 +1,6 @@
 """The server, its version, its port and its links."""
 
+import errno
 import os
 import socket
 from collections.abc import Generator, Iterator
@@ -14,8 +15,6 @@ from service.config import instance
 from service.config.settings import ENV_PREFIX, Settings
 from service.errors import Failure
 from storage.errors import StoreError
-
-_RESTART = "Run `picledger stop`, then `picledger serve --detach`."
 
 
 def check(settings: Settings) -> Generator[Finding, None, str | None]:
@@ -39,29 +38,51 @@ def check(settings: Settings) -> Generator[Finding, None, str | None]:
 
 
 def _check_stopped(settings: Settings) -> Iterator[Finding]:
-    start = "Run `picledger serve --detach`. A connected client also starts it."
+    start = f"Run `{_start_command(settings)}`. A connected client also starts it."
     yield warning("server", "it is not running", start)
     yield ok("version", __version__)
-    port = instance.last_port(settings.home) or settings.port
+    last = instance.last_port(settings.home)
+    yield _check_free(settings, last or settings.port)
+    if last and _is_other_than_set(settings, last):
+        yield _check_free(settings, settings.port)
+    yield warning("links", "none opens while the server is stopped", "Start the server.")
+
+
+def _check_free(settings: Settings, port: int) -> Finding:
     where = join_host(settings.host, port)
     try:
         family, *_, address = min(socket.getaddrinfo(settings.host, port, type=socket.SOCK_STREAM))
         socket.create_server(address, family=family).close()
     except OSError as error:
-        yield fault(
+        if error.errno != errno.EADDRINUSE:
+            remedy = "Choose another with `picledger config set host HOST` or `port N`."
+            return fault("port", f"the server cannot listen on {where}: {error.strerror}", remedy)
+        return fault(
             "port",
-            f"the server cannot listen on {where}: {error.strerror}",
-            "End the program that uses it. Or run `picledger serve --detach --port N`, which "
-            "breaks old links, and connect each client that uses the proxy again.",
+            f"another program listens on {where}",
+            "End that program. Or run `picledger serve --detach --port N`, which breaks old "
+            "links, and connect each client that uses the proxy again.",
         )
-    else:
-        yield ok("port", f"{where} is free" if port else "the server will take a free one")
-    yield warning("links", "none opens while the server is stopped", "Start the server.")
+    return ok("port", f"{where} is free" if port else "the server will take a free one")
+
+
+def _start_command(settings: Settings) -> str:
+    """It keeps the last port, which links and the clients' base URLs hold."""
+    last = instance.last_port(settings.home)
+    return "picledger serve --detach" + ("" if last in (None, settings.port) else f" --port {last}")
+
+
+def _restart_remedy(settings: Settings) -> str:
+    return f"Run `picledger stop`, then `{_start_command(settings)}`."
+
+
+def _is_other_than_set(settings: Settings, port: int | None) -> bool:
+    return "port" in settings.explicit and settings.port not in (0, port)
 
 
 def _check_answers(settings: Settings, address: str) -> tuple[Finding, str | None]:
     """With its version, if it works."""
-    remedy = f"Read {launch.log_path(settings.home)}. {_RESTART}"
+    remedy = f"Read {launch.log_path(settings.home)}. {_restart_remedy(settings)}"
     if settings.url:
         remedy = f"Check {ENV_PREFIX}URL and your network, or ask the server's admin."
     try:
@@ -92,13 +113,17 @@ def _check_version(settings: Settings, version: str) -> Finding:
     detail = f"the server runs {version}, and this command is {__version__}"
     if settings.url:
         return warning("version", detail, "Upgrade the older of the two.")
-    return fault("version", detail, _RESTART)
+    return fault("version", detail, _restart_remedy(settings))
 
 
 def _check_running_port(settings: Settings, port: int | None) -> Finding:
-    if "port" in settings.explicit and settings.port not in (0, port):
+    if _is_other_than_set(settings, port):
         detail = f"the server listens on {port}, but the settings say {settings.port}"
-        return warning("port", detail, f"{_RESTART} Old links keep the old port.")
+        remedy = (
+            "Run `picledger stop`, then `picledger serve --detach`, which breaks old links, "
+            "and connect each client that uses the proxy again."
+        )
+        return warning("port", detail, remedy)
     return ok("port", f"the server listens on {port}")
 
 

@@ -1,36 +1,66 @@
-"""Whether the proxy reaches each upstream."""
+"""Whether the proxy reaches each upstream. No provider's key is sent."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from service.cli.checks.base import Finding, fault, get, ok, warning
+from yarl import URL
+
+from service.cli.checks.base import ANSWER_SECONDS, NO_ANSWER, Finding, fault, get, ok, warning
 from service.client.api import Unreachable
+from service.config.settings import Settings
+from service.connect import routing
+from service.http.relay.outbound import NoResponse, Outbound, Target
 from service.schemas.once import UpstreamView
 
-
-def check(known: Sequence[UpstreamView] | None, *, is_serving: bool) -> Iterator[Finding]:
-    if known == []:
-        yield ok("upstreams", "there are none")
-    elif known is None or not is_serving:
-        yield warning("upstreams", "they were not checked", "Get the server running first.")
-    else:
-        with ThreadPoolExecutor() as threads:
-            yield from threads.map(_check, known)
+_CHECK = "upstreams"
 
 
-def _check(upstream: UpstreamView) -> Finding:
-    """Through the server, whose network may not be this shell's. No provider's key is sent."""
+def check(
+    settings: Settings, known: Sequence[UpstreamView] | None, *, is_serving: bool
+) -> Iterator[Finding]:
+    """`known` is None if the server's upstreams could not be read."""
+    if known is None:
+        yield warning(_CHECK, "they were not checked", "Correct the server's fault first.")
+        return
+
+    def check_one(upstream: UpstreamView) -> Finding:
+        name, url = upstream.name, upstream.url
+        remedy = f"Correct its address with `picledger upstreams add {name} URL`."
+        if routing.find(url, known):
+            return fault(_CHECK, f"{name}: it leads back to this proxy", remedy)
+        try:
+            if is_serving:
+                _reach_through_server(upstream)
+            else:
+                asyncio.run(_reach_from_here(url, settings))
+        except Unreachable as error:
+            network = "Behind a network proxy, set outbound_proxy and ca_file in config.toml."
+            return fault(_CHECK, f"{name}: {error}", f"{remedy} {network}")
+        return ok(_CHECK, f"{name}: {url} answers")
+
+    with ThreadPoolExecutor() as threads:
+        yield from [*threads.map(check_one, known)] or [ok(_CHECK, "there are none")]
+
+
+def _reach_through_server(upstream: UpstreamView) -> None:
+    """The server's network may not be this shell's."""
     try:
         reply = get(upstream.base_url)
     except Unreachable as error:
-        reason = f"cannot reach {upstream.url}: {error}"
-    else:
-        if reply.status != 502:
-            return ok("upstreams", f"{upstream.name}: {upstream.url} answers")
-        reason = reply.field("error", "message") or f"{upstream.url} returned HTTP 502"
-    return fault(
-        "upstreams",
-        f"{upstream.name}: {reason}",
-        f"Correct its address with `picledger upstreams add {upstream.name} URL`. Behind a "
-        "network proxy, set outbound_proxy and ca_file with `picledger config set`.",
-    )
+        raise Unreachable(f"cannot reach {upstream.url}: {error}") from error
+    if reply.status == 502:
+        raise Unreachable(reply.field("error", "message") or f"{upstream.url} returned HTTP 502")
+
+
+async def _reach_from_here(url: str, settings: Settings) -> None:
+    """As the server would, if it ran."""
+    outbound = Outbound(settings)
+    try:
+        async with outbound.running(), asyncio.timeout(ANSWER_SECONDS):
+            response = await outbound.send(Target("GET", URL(url), []), None)
+            with response:
+                if isinstance(response, NoResponse):
+                    raise Unreachable(f"cannot reach {url}: {response.cause}")
+    except TimeoutError as error:
+        raise Unreachable(f"cannot reach {url}: {NO_ANSWER}") from error

@@ -104,6 +104,7 @@ class Client(ABC):
             return None
         given, variables = entry.get("command"), entry.get(self.variables_key)
         program, *arguments = given if given and isinstance(given, list) else [given or ""]
+        arguments += more if isinstance(more := entry.get("args"), list) else []
         variables = variables if isinstance(variables, dict) else {}
         return Command(str(program), arguments, {k: str(v) for k, v in variables.items()})
 

@@ -11,9 +11,11 @@ from service.connect.clients.base import (
     folder_from,
     is_on,
 )
+from service.connect.command import Command
 from service.connect.routing import Provider
 
 _BASE_URL = "GOOGLE_GEMINI_BASE_URL"
+_ALLOWED_SERVERS = ("mcp", "allowed")
 _LOGIN = ("security", "auth", "selectedType")
 _API_KEY_LOGIN = "gemini-api-key"
 _LOGIN_SWITCHES = {
@@ -40,6 +42,11 @@ class Gemini(Client):
         """It reads only the first `.env` that it finds, so a new one must not hide the user's."""
         own, general = self.folder / ".env", self.folder.parent / ".env"
         return general if general.is_file() and not own.exists() else own
+
+    def register(self, server: Command) -> None:
+        super().register(server)
+        if self.config.get(*_ALLOWED_SERVERS):  # it starts no server that such a list lacks
+            self.config.add_item(_ALLOWED_SERVERS, SERVER)
 
     def approve(self) -> None:
         for tool in APPROVED_TOOLS:

@@ -81,7 +81,8 @@ class Opencode(Client):
         if vendor and (url := self._base_url_variable(vendor.base_url_variable)):
             return Provider(None, url, self.config_file, keys)
         url = vendor.url if vendor else self._listed_url(name)
-        return Provider(name, url, self.config_file, keys, is_default=True)
+        version = "/v1" if name == "anthropic" else ""
+        return Provider(name, url, self.config_file, keys, is_default=True, version=version)
 
     def proxy_notes(self) -> list[str]:
         return ["Its other providers do not use the proxy. Connect again if you change to one."]
