@@ -1,15 +1,17 @@
 """Reading and editing `config.toml`, keeping its comments and order."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
+from typing import TYPE_CHECKING
 
 from service.config import home as homes
 from service.errors import Failure
 from storage import durable
 from storage.errors import disk_errors
+
+if TYPE_CHECKING:
+    from tomlkit import TOMLDocument
 
 
 def path(home: Path) -> Path:
@@ -18,10 +20,15 @@ def path(home: Path) -> Path:
 
 def read(home: Path) -> dict[str, object]:
     """The values in a home's file, which need not exist. Raises `Failure` if it is unreadable."""
+    with suppress(OSError):
+        if not path(home).exists():  # as in most homes, which then need no parser
+            return {}
     return parse(home).unwrap()
 
 
-def parse(home: Path) -> tomlkit.TOMLDocument:
+def parse(home: Path) -> "TOMLDocument":
+    import tomlkit.exceptions  # slow to import
+
     try:
         return tomlkit.parse(durable.read(path(home)).decode("utf-8-sig").replace("\r\n", "\n"))
     except (FileNotFoundError, NotADirectoryError):
@@ -30,7 +37,7 @@ def parse(home: Path) -> tomlkit.TOMLDocument:
         raise Failure(f"cannot read {path(home)}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise Failure(f"{path(home)} is not UTF-8 text; save it as UTF-8") from error
-    except TOMLKitError as error:
+    except tomlkit.exceptions.TOMLKitError as error:
         raise Failure(
             f"{path(home)} is not valid TOML (text needs quotes, and a path with backslashes "
             f"single ones): {error}"
@@ -50,6 +57,6 @@ def update(home: Path, changes: Mapping[str, object]) -> None:
         write(home, document)
 
 
-def write(home: Path, document: tomlkit.TOMLDocument) -> None:
+def write(home: Path, document: "TOMLDocument") -> None:
     with disk_errors(f"write {path(home)}"):
-        durable.replace(path(home).resolve(), tomlkit.dumps(document).encode())
+        durable.replace(path(home).resolve(), document.as_string().encode())

@@ -6,8 +6,6 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from yarl import URL
-
 from service.errors import quoted
 
 _PROXY_PORTS = {"https": 443} | dict.fromkeys(
@@ -58,6 +56,8 @@ def database_url(text: str) -> str:
 
 def proxy_url(text: str) -> str:
     """As curl reads it: the scheme defaults to http, and the port to 1080."""
+    from yarl import URL  # slow to import
+
     with suppress(ValueError):  # its message could quote a part of the password
         url = URL(text if "://" in text else f"http://{text}")
         if url.host and url.scheme in _PROXY_PORTS and not re.search(r"\s", text):
