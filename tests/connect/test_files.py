@@ -167,6 +167,22 @@ def test_disconnect_never_takes_an_entry_that_was_written_by_hand(user):
     assert user.values(".cursor/mcp.json") == own
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[mcp_servers]\npicledger.command = "picledger"\n',
+        'developer_instructions = """\n[mcp_servers.picledger]\n"""\n',
+    ],
+)
+def test_codexs_file_stays_valid_however_it_is_spelled(user, text):
+    before = user.values(user.write(CODEX, text))
+    user.run("connect", "codex", "--approve")
+    assert entry_of(user, "codex", CODEX)["required"]
+    user.write(CODEX, "# edited\n" + user.text(CODEX))
+    user.run("disconnect", "codex")
+    assert user.values(CODEX) == before
+
+
 def test_geminis_list_of_allowed_servers_gets_ours(user):
     user.write(GEMINI, {"mcp": {"allowed": ["other"]}})
     user.run("connect", "gemini")

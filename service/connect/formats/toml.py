@@ -6,6 +6,7 @@ tables in one place. So it is given one section at a time, and header lines are 
 
 import re
 import tomllib
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -27,13 +28,13 @@ def parse(text: str) -> dict[str, Any]:
 
 def put(text: str, keys: Keys, value: object) -> str:
     edited = _put(text, keys, value)
-    _require_leaves(edited, _leaves_outside(parse(text), keys) | _leaves(value, keys))
+    _check_edit(text, edited, _leaves_outside(parse(text), keys) | _leaves(value, keys))
     return edited
 
 
 def remove(text: str, keys: Keys) -> str:
     edited = _remove(text, keys)
-    _require_leaves(edited, _leaves_outside(parse(text), keys))
+    _check_edit(text, edited, _leaves_outside(parse(text), keys))
     return edited
 
 
@@ -41,7 +42,7 @@ def _put(text: str, keys: Keys, value: object) -> str:
     if keys[:-1] and not _header_of(text, keys[:-1]):
         gap = "\n" if text.endswith("\n") else "\n\n" if text else ""
         extended = text + gap + tomlkit.dumps(nested(keys, value))
-        if _is_valid(extended):  # an inline or a dotted table takes no header
+        if _stays_valid(text, extended):  # an inline or a dotted table takes no header
             return extended
     before, section, after = _split(text, keys)
     table = section
@@ -78,11 +79,16 @@ def _split(text: str, keys: Keys) -> tuple[str, tomlkit.TOMLDocument, str]:
     return text[:start], _document(text[start:end]), text[end:]
 
 
-def _is_valid(text: str) -> bool:
+def _is_valid(text: str, parser: Callable[[str], object] = parse) -> bool:
     with suppress(ValueError):
-        parse(text)
+        parser(text)
         return True
     return False
+
+
+def _stays_valid(text: str, edited: str) -> bool:
+    """By tomllib where it can judge, since tomlkit lets a table be defined twice."""
+    return _is_valid(edited, tomllib.loads if _is_valid(text, tomllib.loads) else parse)
 
 
 def _document(text: str) -> tomlkit.TOMLDocument:
@@ -96,7 +102,8 @@ def _header_of(text: str, keys: Keys) -> re.Match[str] | None:
     """With the blank line before it."""
     for line in _HEADER.finditer(text):
         with suppress(tomllib.TOMLDecodeError):
-            if tomllib.loads(line[1].strip()) == nested(keys, {}):
+            is_match = tomllib.loads(line[1].strip()) == nested(keys, {})
+            if is_match and _is_valid(text[: line.start()]):  # and so not inside a string
                 return line
     return None
 
@@ -109,9 +116,9 @@ def _inline(value: object) -> object:
     return table
 
 
-def _require_leaves(text: str, expected: dict[Keys, object]) -> None:
+def _check_edit(text: str, edited: str, expected: dict[Keys, object]) -> None:
     """TOML has many ways to spell a table, so the result of each edit is checked."""
-    if _leaves(parse(text)) != expected:
+    if not _stays_valid(text, edited) or _leaves(parse(edited)) != expected:
         raise ValueError("its tables are laid out in a way that cannot be edited safely")
 
 
