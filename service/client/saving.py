@@ -5,7 +5,7 @@ from pathlib import Path
 
 from service.errors import Failure, PathNotAllowed, quoted
 from service.images.names import file_name
-from service.images.sources.roots import require_plain
+from service.images.sources.roots import is_resolved, require_plain
 from storage import platform
 
 
@@ -16,7 +16,8 @@ def folder_inside(base: Path, given: str | None) -> Path:
     try:
         wanted = platform.absolute(base / Path((given or "").strip()).expanduser())
         require_plain(wanted, given or "", [base])
-        if not (folder := wanted.resolve()).is_relative_to(base):
+        folder = wanted.resolve()
+        if not (folder.is_relative_to(base) and is_resolved(folder)):
             raise outside
         folder.mkdir(parents=True, exist_ok=True)
     except (OSError, ValueError, RuntimeError) as error:

@@ -65,7 +65,8 @@ def test_an_id_may_be_short_and_each_failure_stands_alone(save):
 def test_dir_cannot_leave_the_chats_folder(save, home, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     (home.work / "received").symlink_to(outside)
-    for folder in (None, "received/deeper", "../outside", str(outside)):
+    (home.work / "loop").symlink_to("loop")
+    for folder in (None, "received/deeper", "loop/../received/deeper", "../outside", str(outside)):
         assert "is outside" in save({"attachmentId": FIRST}, dir=folder)
     assert list(outside.iterdir()) == []
     (saved,) = save({"attachmentId": FIRST}, dir="art/new")

@@ -151,6 +151,14 @@ def test_no_reading_leaves_the_roots_or_enters_the_home(root):
             read(root, text)
 
 
+def test_a_loop_of_links_does_not_hide_a_later_link_that_leaves_the_roots(root):
+    (root.parent / "a.png").touch()
+    (root / "loop").symlink_to("loop")
+    (root / "link").symlink_to(root.parent)
+    for name in ("a.png", "absent.png"):
+        assert outcome(root, f"loop/../link/{name}")[0] == "path_not_allowed"
+
+
 def test_a_detour_reveals_no_folder_outside(root):
     (root / "a\u202fb.png").write_bytes(b"meant")
     (root.parent / "present").mkdir()

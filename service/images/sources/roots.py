@@ -21,7 +21,8 @@ class ReadableRoots:
     def require_inside(self, real: Path, given: str) -> None:
         if _is_inside(real, real_path(self.home)):
             raise PathNotAllowed(f"the path {quoted(given)} is inside picledger's own home")
-        if not any(_is_inside(real, real_path(root)) for root in self.roots):
+        is_in_a_root = any(_is_inside(real, real_path(root)) for root in self.roots)
+        if not (is_in_a_root and is_resolved(real)):
             roots = ", ".join(map(str, self.roots)) or "none"
             raise PathNotAllowed(
                 f"the path {quoted(given)} is outside the server's roots ({roots}); "
@@ -46,6 +47,14 @@ def require_plain(path: Path, given: str, trusted: Sequence[Path]) -> None:
 def real_path(path: Path) -> Path:
     """With links, junctions and short names resolved, as far as it exists."""
     return Path(os.path.realpath(path))
+
+
+def is_resolved(real: Path) -> bool:
+    """Whether a result of `real_path` has no links left.
+
+    Before Python 3.13 it stops at a loop of links, so `loop/../link/a` comes back as `link/a`.
+    """
+    return real_path(real) == real
 
 
 def _is_inside(real: Path, folder: Path) -> bool:
