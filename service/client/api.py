@@ -76,7 +76,11 @@ class Client:
         settings = self._settings
         if settings.url and not settings.token and not tokens.path(settings.home).exists():
             raise Failure(f"set {ENV_PREFIX}TOKEN to the token of the server at {settings.url}")
-        return tokens.load(settings)
+        token = tokens.load(settings)
+        if not (token.isascii() and token.isprintable()):  # it could not be sent as a header
+            file = tokens.path(settings.home)
+            raise Failure(f"{file} must hold one line of ASCII; save it as UTF-8, or delete it")
+        return token
 
     async def show(
         self, request: ShowRequest, files: Mapping[str, bytes] | None = None

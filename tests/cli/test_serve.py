@@ -45,6 +45,10 @@ def test_show_uses_a_server_elsewhere_and_makes_no_home(server, home):
     )
     assert not home.path.exists()
 
+    home.path.mkdir()
+    (home.path / "token").write_text(server.token, "utf-16")  # as Windows PowerShell's > saves it
+    assert "save it as UTF-8" in home.run("show", "a.png", status=1, url=server.url).stderr
+
 
 def test_a_refused_show_is_one_line(server):
     (server.home.work / "page.png").write_text("<html><body>hello</body></html>")
