@@ -45,7 +45,7 @@ else:
     STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
     """The signals that ask a process to end."""
     HANG_UP_SIGNALS = (signal.SIGHUP,)
-    """Those that say that its terminal has closed."""
+    """The signals that say that a process's terminal has closed."""
     DETACHED: dict[str, Any] = {"start_new_session": True}
     """`Popen` options for a child that has no window, and ignores our terminal and its Ctrl-C."""
 
@@ -186,7 +186,7 @@ def desktop_config_folder() -> Path:
 
 
 def font_folders() -> list[Path]:
-    """The system's and the user's."""
+    """Where the system's fonts and the user's own are installed."""
     if sys.platform == "win32":
         folders = ["$SYSTEMROOT/Fonts", "~/AppData/Local/Microsoft/Windows/Fonts"]
     elif sys.platform == "darwin":
@@ -235,7 +235,7 @@ def read_cached(descriptor: int, start: int, stop: int) -> bytes:
     Only Linux can tell, and not on every file system. Elsewhere the error is `EOPNOTSUPP`.
     """
     if sys.platform == "linux" and hasattr(os, "RWF_NOWAIT"):
-        # Its last byte stands for it, since `preadv` would need a second copy of the whole.
+        # Only the last byte is tested: reading all of it with `preadv` would need a second copy.
         os.preadv(descriptor, [bytearray(1)], stop - 1, os.RWF_NOWAIT)
         return os.pread(descriptor, stop - start, start)
     raise OSError(errno.EOPNOTSUPP, "this system cannot tell what it has cached")

@@ -22,7 +22,7 @@ COMMANDS = {
     "disconnect": ("connect", "Undo what connect did."),
     "dsh": ("dsh", "Install or remove the plugin for DeepSeek Harness."),
     "mcp": ("mcp", "Serve the tools over MCP."),
-    "doctor": ("doctor", "Check the set-up, and say how to mend it."),
+    "doctor": ("doctor", "Check the set-up, and say how to fix it."),
     "serve": ("server", "Run the server."),
     "stop": ("server", "Stop the server."),
     "config": ("config", "Read and change the settings."),

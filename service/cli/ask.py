@@ -75,7 +75,7 @@ def ask(
 
 
 def _option_for(argument: str) -> Option:
-    """The prefix counts only where it is needed, so that other labels may start with it."""
+    """`text:` is removed only before what would be an image. Any other label keeps it."""
     label, rest = options.TEXT(argument) or "", argument.removeprefix(_TEXT_PREFIX)
     image = _image_for(rest)
     if image and rest != argument:

@@ -36,11 +36,11 @@ def detach(settings: Settings, flags: Sequence[str]) -> str:
     if (record := instance.running(settings.home)) and record.url:
         return record.url
     home.create(settings.home)
-    with tempfile.TemporaryFile() as complaints:
+    with tempfile.TemporaryFile() as stderr:
         starter = platform.start_daemon(
             [*COMMAND, "serve", "--detached", *flags],
             env=os.environ | {f"{ENV_PREFIX}HOME": str(settings.home)},
-            stderr=complaints,
+            stderr=stderr,
         )
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
@@ -50,8 +50,8 @@ def detach(settings: Settings, flags: Sequence[str]) -> str:
             if record and record.url:
                 return record.url
             if ended and record is None:
-                complaints.seek(0)
-                lines = complaints.read().decode(errors="replace").strip().splitlines()
+                stderr.seek(0)
+                lines = stderr.read().decode(errors="replace").strip().splitlines()
                 reason = lines[-1] if lines else "the server ended at once"
                 raise Failure(reason.removeprefix("picledger: "))
             time.sleep(_POLL_SECONDS)

@@ -9,8 +9,9 @@ from service.concurrency.tasks import BackgroundTasks, SingleFlight
 from service.errors import Unavailable
 from service.images.worker_process import WorkerProcess
 
-# A small image is done sooner than this, and a worker takes several times as long to start.
-_PATIENCE_SECONDS = 0.02
+# How long a job waits for a busy worker before another is started. A small image is done sooner
+# than this, and a worker takes several times as long to start.
+_GROW_DELAY_SECONDS = 0.02
 
 
 class WorkerPool:
@@ -25,7 +26,7 @@ class WorkerPool:
         self._lent: set[WorkerProcess] = set()
         self._waiting: deque[asyncio.Future[WorkerProcess]] = deque()
         self._starting, self._ending = BackgroundTasks(), BackgroundTasks()
-        self._once = SingleFlight[None](self._starting)
+        self._single_flight = SingleFlight[None](self._starting)
         self._growing: asyncio.Task[None] | None = None
 
     @property
@@ -42,17 +43,17 @@ class WorkerPool:
                 self._lent.add(worker)
                 return worker
             self.end(worker)
-        turn = asyncio.Future[WorkerProcess]()
-        self._waiting.append(turn)
+        waiter = asyncio.Future[WorkerProcess]()
+        self._waiting.append(waiter)
         if self._growing is None or self._growing.done():
             self._growing = self._starting.start(self._grow())
         try:
-            return await asyncio.shield(turn)
+            return await asyncio.shield(waiter)
         except asyncio.CancelledError:
-            if not turn.done():
-                self._waiting.remove(turn)
-            elif not turn.exception():
-                self.give_back(turn.result())
+            if not waiter.done():
+                self._waiting.remove(waiter)
+            elif not waiter.exception():
+                self.give_back(waiter.result())
             raise
 
     def give_back(self, worker: WorkerProcess) -> None:
@@ -61,7 +62,7 @@ class WorkerPool:
             self._waiting.popleft().set_result(worker)
         else:
             self._lent.discard(worker)
-            self._after(self._idle_seconds, worker, is_final=False)
+            self._start_idle_timer(self._idle_seconds, worker, is_final=False)
 
     def end(self, worker: WorkerProcess) -> None:
         self._lent.discard(worker)
@@ -71,7 +72,7 @@ class WorkerPool:
 
     async def add(self) -> None:
         """Start a worker, or wait for the one that is starting. Raises `Unavailable`."""
-        await self._once.run("start", self._start)
+        await self._single_flight.run("start", self._start)
 
     async def close(self) -> None:
         await self._starting.finish(timeout=0)
@@ -82,7 +83,7 @@ class WorkerPool:
     async def _grow(self) -> None:
         while self._waiting:
             if self._lent:
-                await asyncio.sleep(_PATIENCE_SECONDS)
+                await asyncio.sleep(_GROW_DELAY_SECONDS)
             try:
                 if self._waiting:
                     await self.add()
@@ -102,11 +103,11 @@ class WorkerPool:
             raise
         self.give_back(worker)
 
-    def _after(self, seconds: float, worker: WorkerProcess, *, is_final: bool) -> None:
-        def retire() -> None:
+    def _start_idle_timer(self, seconds: float, worker: WorkerProcess, *, is_final: bool) -> None:
+        def on_timeout() -> None:
             if is_final or len(self._idle) > 1:
                 self.end(worker)
             else:
-                self._after(self._last_idle_seconds - seconds, worker, is_final=True)
+                self._start_idle_timer(self._last_idle_seconds - seconds, worker, is_final=True)
 
-        self._idle[worker] = asyncio.get_running_loop().call_later(seconds, retire)
+        self._idle[worker] = asyncio.get_running_loop().call_later(seconds, on_timeout)

@@ -24,8 +24,8 @@ Context = ServerRequestContext[Any, Any]
 
 _START_SECONDS = 20
 
-_READING = (tools.WAIT_FOR_CHOICE, tools.READ_IMAGE, tools.FIND_IMAGES)
-_DRAWN = (tools.SHOW_IMAGES_IN_CHAT, tools.ASK_USER_CHOICE)
+_READ_ONLY = (tools.WAIT_FOR_CHOICE, tools.READ_IMAGE, tools.FIND_IMAGES)
+_WITH_VIEW = (tools.SHOW_IMAGES_IN_CHAT, tools.ASK_USER_CHOICE)
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class Handlers:
 
     def _offered(self, in_chat: bool) -> dict[str, tools.Tool]:
         every = [
-            *(_DRAWN if in_chat else (tools.SHOW_IMAGES, tools.ASK_USER_CHOICE)),
-            *_READING,
+            *(_WITH_VIEW if in_chat else (tools.SHOW_IMAGES, tools.ASK_USER_CHOICE)),
+            *_READ_ONLY,
             *([tools.SAVE_IMAGES] if self._local else []),
             *(view_tools.ALL if in_chat else []),
         ]
@@ -108,11 +108,11 @@ class Handlers:
 
     def _describe(self, tool: tools.Tool, in_chat: bool) -> types.Tool:
         meta: dict[str, Any] | None = None
-        if in_chat and tool in _DRAWN:
+        if in_chat and tool in _WITH_VIEW:
             meta = {"ui": {"resourceUri": self.view.uri, "visibility": ["model"]}}
         elif tool in view_tools.ALL:
             meta = {"ui": {"visibility": ["app"]}}
-        is_read_only = tool in (*_READING, view_tools.READ)
+        is_read_only = tool in (*_READ_ONLY, view_tools.READ)
         return types.Tool(
             name=tool.name,
             description=tool.description,

@@ -1,4 +1,4 @@
-"""What this process remembers about picks between tool calls. The ledger has all that lasts."""
+"""What this process remembers about picks between tool calls. None of it outlives the process."""
 
 import asyncio
 from collections import Counter

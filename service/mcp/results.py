@@ -93,7 +93,7 @@ def _picture(image_id: str, what: str, question: str) -> _Picture:
 async def _read_all(
     service: Service, pictures: Sequence[_Picture], max_bytes: int, deadline: float
 ) -> dict[_Picture, ModelRendition]:
-    """An image that is late or lost must not cost the model the answer."""
+    """Those that fail or miss the deadline are left out, so that the answer still arrives."""
     renditions = {}
 
     async def read(picture: _Picture) -> None:

@@ -1,4 +1,4 @@
-"""The transaction that closes a pick. The images of its answer live on as shows."""
+"""The transaction that closes a pick. The images of its answer become shows."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -50,41 +50,45 @@ def close(tx: Transaction, pick: Pick, answered: Answered | None) -> Closed:
     if answered:
         expires_at = clock.after(answered.show_ttl) if answered.show_ttl else None
 
-        def keep(*images: ShowImage) -> str:
+        def create_show(*images: ShowImage) -> str:
             shown = dict(enumerate(images))
             show = Show(new_secret_id(), "en", expires_at, shown, pick.owner, pick.session_id)
             return shows.create(tx, show).id
 
-        outcome = records.write_outcome(_keep_images(answered, offered, keep))
+        outcome = records.write_outcome(_show_images(answered, offered, create_show))
         picks.record_outcome(tx, pick.id, outcome)
     holdings.release(tx, ids := [image.id for image in offered.values()])
     files = removal.delete_unheld(tx, pick.owner, ids)
     return Closed(replace(pick, status=status, outcome=outcome), files)
 
 
-def _keep_images(
-    answered: Answered, offered: Mapping[OptionKey, Image], keep: Callable[..., str]
+def _show_images(
+    answered: Answered, offered: Mapping[OptionKey, Image], create_show: Callable[..., str]
 ) -> Outcome:
-    """`keep` makes a show of some images, and returns its id."""
+    """Put the chosen, marked and attached images in shows. `create_show` returns a show's id."""
     reply, outcome = answered.reply, Outcome(answered.reply.answers, [])
-    unkept = {
+    unshown = {
         (question.album_id, at): ShowImage(image, option.label, option.name)
         for question in reply.questions
         for at, option in enumerate(question.options)
         if (image := offered.get((question.album_id, at)))
     }
     for question, position in reply.chosen():
-        if one := unkept.pop((question.album_id, position), None):
-            outcome.chosen.append(ChosenImage(question.id, one.caption, one.image.id, keep(one)))
+        if one := unshown.pop((question.album_id, position), None):
+            outcome.chosen.append(
+                ChosenImage(question.id, one.caption, one.image.id, create_show(one))
+            )
     for name, (question_id, label, marks, key, image_id) in reply.marked.items():
         copy = answered.images[name]
-        show_id = keep(ShowImage(copy, f"{label} (marked)"), *filter(None, [unkept.get(key)]))
+        show_id = create_show(
+            ShowImage(copy, f"{label} (marked)"), *filter(None, [unshown.get(key)])
+        )
         outcome.feedback.append(
             StoredFeedback(question_id, label, marks, image_id, copy.id, show_id)
         )
     for name, question in reply.attached.items():
         image = answered.images[name]
-        show_id = keep(ShowImage(image, question.question))
+        show_id = create_show(ShowImage(image, question.question))
         outcome.attachments.append(
             AttachedImage(question.id, image.id, show_id, answered.digests[name])
         )

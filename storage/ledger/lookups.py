@@ -8,6 +8,7 @@ from sqlalchemy.dialects import sqlite
 
 from storage.ledger.base import Query
 
+# When it is full, the cache is emptied.
 _MOST_RESULTS = 4096
 # In bytes or characters, all columns together.
 _LARGEST_RESULT = 4096

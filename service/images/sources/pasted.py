@@ -109,7 +109,7 @@ def _decode_numbers(text: str) -> str | None:
 
 
 def _decode_percents(text: str) -> str | None:
-    if _FILE_URL.match(text):  # it is decoded in any case, unless this step protects it
+    if _FILE_URL.match(text):  # `_from_file_url` decodes it, so try it with literal percent signs
         return None if "%25" in text else text.replace("%", "%25")
     return unquote(text, errors="surrogateescape")
 

@@ -79,7 +79,7 @@ class _Search:
                 raise SourceUnavailable(f"the path {given} could mean several files: {names}")
             if found:
                 return found.popitem()[1]
-            # Text that is still wrapped in something reads as a relative path, so those come last.
+            # Text with quotes or markup left on reads as a relative path, so those come last.
             ranked = [match for match in matches if Path(match.reading).is_absolute()]
             likeliest = next(filter(None, [*ranked, self._refusal, likeliest, *matches]), None)
         if isinstance(likeliest, _Match) and _is_foreign(self._given, likeliest):

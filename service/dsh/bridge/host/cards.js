@@ -1,4 +1,4 @@
-/** The way between a card and its tool call, for what dsh's own channel cannot carry. */
+/** Passes an answer with marks or attachments, which dsh cannot carry, to its tool call. */
 
 import { monitored } from "./health.js";
 import { api, Refusal } from "./service.js";

@@ -24,7 +24,7 @@ export function check() {
     .then(() => undefined, asFault)
     .then((fault) => {
       checking = undefined;
-      if (fault) onceFault = undefined; // which this explains
+      if (fault) onceFault = undefined; // the service's fault is its cause
       return (serviceFault = fault);
     });
   return checking;

@@ -92,11 +92,11 @@ async function post(path, body) {
 /** @param {any} options */
 function concernsUs(options) {
   const { sessionId, purpose, messages } = options;
-  return sessionId && !purpose && messages.some(hasImage) && canLookAgain(options);
+  return sessionId && !purpose && messages.some(hasImage) && hasReadImage(options);
 }
 
 /** @param {{tools?: {name: string}[], system?: unknown, messages: Message[]}} options */
-function canLookAgain({ tools = [], system, messages }) {
+function hasReadImage({ tools = [], system, messages }) {
   const has = (/** @type {string} */ wanted) => tools.some(({ name }) => name === wanted);
   // In code mode there is one tool, and the system prompt declares what its code may call.
   const prompt = () => JSON.stringify([system, messages.filter(({ role }) => role === "system")]);

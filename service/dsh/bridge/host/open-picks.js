@@ -1,4 +1,4 @@
-/** Sees to it that each pick the bridge opens is closed in the ledger, whatever is down. */
+/** Closes each pick that the bridge opened, even if dsh or the service was down meanwhile. */
 
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";

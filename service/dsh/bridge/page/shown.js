@@ -18,7 +18,7 @@ const shows = new Map();
 const factsOf = new WeakMap();
 
 /**
- * dsh's React owns these elements, so only their attributes are changed. Returns the undoing.
+ * dsh's React owns these elements, so only their attributes are changed. Returns a disposer.
  * @param {() => Strings} strings
  */
 export function enhanceShownImages(strings) {

@@ -23,7 +23,7 @@ export function checkNow() {
 }
 
 /**
- * Keep `currentFault` up to date. Returns the undoing.
+ * Keep `currentFault` up to date. Returns a disposer.
  * Only the page in use asks, since the host half makes its links for the last page that did.
  */
 export function followStatus() {
