@@ -58,7 +58,10 @@ def of_disconnect(plan: Plan, dry_run: bool) -> Report:
         )
     elif route := plan.connection and plan.connection.route:
         name = route.upstream
-        notes.append(f"The upstream {name} stays. `picledger upstreams rm {name}` removes it.")
+        notes.append(
+            f"The upstream {name} stays, since other clients may use it. "
+            f"The server's admin can remove it with `picledger upstreams rm {name}`."
+        )
     return Report(client.name, dry_run, [_file(write, []) for write in plan.file_writes()], notes)
 
 

@@ -26,7 +26,8 @@ def check(
 
     def check_one(upstream: UpstreamView) -> Finding:
         name, url = upstream.name, upstream.url
-        remedy = f"Correct its address with `picledger upstreams add {name} URL`."
+        who = "Ask the server's admin to correct" if settings.url else "Correct"
+        remedy = f"{who} its address with `picledger upstreams add {name} URL`."
         if routing.find(url, known):
             return fault(_CHECK, f"{name}: it leads back to this proxy", remedy)
         try:
