@@ -107,7 +107,9 @@ def _check_feedback(
 
 
 def _mark(field: str, given: GivenMark, image: StoredImage) -> Mark:
-    mark = Mark(given.x, given.y, given.width, given.height, given.comment or "")
+    mark = Mark(
+        int(given.x), int(given.y), int(given.width), int(given.height), given.comment or ""
+    )
     if mark.x + max(1, mark.width) > image.width or mark.y + max(1, mark.height) > image.height:
         size = f"{image.width}x{image.height}"
         raise InvalidRequest(f"{mark.region} does not lie within this {size} image", field=field)

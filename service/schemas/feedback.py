@@ -8,7 +8,8 @@ from service import limits
 from service.schemas.base import ApiModel, ApiRequest, text
 from service.schemas.images import Region, Source
 
-_Pixels = Annotated[int, Meta(ge=0, le=limits.SIDE_PIXELS)]
+# Not `int`, which would refuse 10.0.
+_Pixels = Annotated[float, Meta(ge=0, le=limits.SIDE_PIXELS, multiple_of=1)]
 _QuestionId = Annotated[str, Meta(description="The question's id.")]
 
 

@@ -51,7 +51,7 @@ def test_the_images_of_an_answer_outlive_the_pick_and_pass_a_full_quota(home):
 def test_the_same_answer_again_is_fine_and_any_other_is_refused(app):
     pick = app.ask(question({"A": PAGE}))
     first = expect(send(app, pick, reply(BOX, attached=[png(2)])))
-    assert expect(send(app, pick, reply(BOX, attached=[png(2)]))) == first
+    assert expect(send(app, pick, reply(BOX | {"x": 100.0}, attached=[png(2)]))) == first
     for other in (reply(BOX), reply(POINT, attached=[png(2)]), reply(BOX, attached=[png(3)])):
         problem(send(app, pick, other), 409, "already_closed")
 
