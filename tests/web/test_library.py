@@ -8,10 +8,11 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from storage import schema
 from tests.support.api import question
 from tests.support.nginx import documented_proxy
 from tests.support.outside import program
-from tests.support.pages import expect_loaded, serious_findings
+from tests.support.pages import button, expect_loaded, serious_findings
 from tests.support.pictures import data_uri, png
 from tests.support.service import PICLEDGER
 
@@ -61,10 +62,6 @@ def enter(server, visit):
         return page
 
     return enter
-
-
-def button(scope, name):
-    return scope.get_by_role("button", name=name, exact=True)
 
 
 def tile(page, caption):
@@ -268,6 +265,23 @@ def test_an_admin_adds_edits_and_revokes_a_user(server, enter):
     button(dialog, "Revoke").click()
     expect(page.get_by_role("row", name="build Revoked")).to_be_visible()
     assert server.web.get("/api/me", headers=auth).status_code == 401
+
+
+def test_an_admin_resumes_a_user_and_pages_through_the_audit_trail(server, user, enter):
+    for quota in range(21):
+        server.api.patch(f"/api/users/{user.name}", json={"quota": quota}).raise_for_status()
+    with server.home.store() as store, store.ledger.writing() as tx:
+        users = schema.metadata.tables["users"]
+        tx.execute(users.update().where(users.c.name == user.name).values(state="suspended"))
+    page = enter(server.token, f"{server.url}/#admin")
+    button(page, f"Resume: {user.name}").click()
+    button(page.get_by_role("dialog"), "Resume").click()
+    expect(page.get_by_role("row", name=f"{user.name} Active")).to_be_visible()
+    assert user.get("/api/me").status_code == 200
+    changes = page.get_by_role("cell", name=f"{user.name} quota=")
+    expect(changes).to_have_count(19)
+    button(page.get_by_role("region", name="Audit trail"), "Show more").click()
+    expect(changes).to_have_count(21)
 
 
 def test_rotating_ones_own_token_still_shows_the_new_one(server, enter):

@@ -1,8 +1,8 @@
 /** The audit trail, newest first. */
 
 import { get } from "./api.js";
-import { button, guarded, hint, panel, table } from "./controls.js";
-import { element, fill } from "./dom.js";
+import { guarded, hint, panel, table } from "./controls.js";
+import { element, fill, textButton } from "./dom.js";
 import { moment } from "./format.js";
 import { words } from "./library-strings.js";
 
@@ -14,7 +14,7 @@ export function createAudit() {
   /** @type {string | null} */
   let next = null;
   const list = element("div", "");
-  const more = button(
+  const more = textButton(
     words.more,
     guarded(() => load(entries, next)),
     "more",

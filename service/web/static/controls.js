@@ -1,4 +1,4 @@
-/** The buttons, fields and tables of the library and the admin page. */
+/** The handlers, fields and tables of the library and the admin page. */
 
 import { refusal } from "./api.js";
 import { element, fill } from "./dom.js";
@@ -55,11 +55,6 @@ export function ignoreDoubleClicks() {
     }
   };
   addEventListener("click", filter, { capture: true });
-}
-
-/** @param {string} label @param {() => void} onclick */
-export function button(label, onclick, className = "") {
-  return element("button", `pl-button ${className}`, { type: "button", onclick }, label);
 }
 
 /** @param {string} label @param {HTMLElement} input */

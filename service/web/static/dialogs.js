@@ -1,7 +1,7 @@
 /** Modal dialogs: to confirm a change, and to hand over a text. */
 
-import { button, errorLine, guarded, hint, toast } from "./controls.js";
-import { element, fill } from "./dom.js";
+import { errorLine, guarded, hint, toast } from "./controls.js";
+import { element, fill, textButton } from "./dom.js";
 import { words } from "./library-strings.js";
 import { t } from "./page.js";
 
@@ -27,7 +27,7 @@ function open(title, content, buttons) {
  */
 export function confirm({ title, verb, danger, content }, work, then) {
   const error = errorLine();
-  const cancel = button(t.cancel, () => dialog.close());
+  const cancel = textButton(t.cancel, () => dialog.close());
   const submit = element("button", `pl-button ${danger ? "danger" : "pl-primary"}`, {}, verb);
   const { dialog, form } = open(title, [...content, error], [cancel, submit]);
   form.onsubmit = guarded(
@@ -62,8 +62,8 @@ export function handOver(title, detail, text) {
     input.select();
     if ((await copied(text)) || document.execCommand("copy")) fill(copy, words.copied);
   };
-  const copy = button(words.copy, copyText, "pl-primary");
-  const close = button(t.close, () => dialog.close());
+  const copy = textButton(words.copy, copyText, "pl-primary");
+  const close = textButton(t.close, () => dialog.close());
   const { dialog, form } = open(title, [hint(detail), input], [close, copy]);
   form.onsubmit = (event) => event.preventDefault();
   input.select();

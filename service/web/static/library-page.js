@@ -2,8 +2,8 @@
 
 import { createAdmin } from "./admin.js";
 import { cookie, get, refusal, send } from "./api.js";
-import { button, guarded, ignoreDoubleClicks } from "./controls.js";
-import { element, fill } from "./dom.js";
+import { guarded, ignoreDoubleClicks } from "./controls.js";
+import { element, fill, textButton } from "./dom.js";
 import { size } from "./format.js";
 import { words } from "./library-strings.js";
 import { createLibrary } from "./library.js";
@@ -67,7 +67,7 @@ function showBar(user, onAdmin) {
     element("span", "brand", {}, logo, element("span", "", {}, "picledger")),
     user.admin && element("nav", "", {}, ...tabs),
     usage,
-    button(words.signOut, signOut, "plain"),
+    textButton(words.signOut, signOut, "plain"),
   );
   showUsage(user);
   document.body.prepend(bar);

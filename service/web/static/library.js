@@ -1,8 +1,8 @@
 /** The library: waiting questions and the user's images, kept up to date. */
 
 import { get, refusal } from "./api.js";
-import { button, errorLine, guarded } from "./controls.js";
-import { element, fill, icon } from "./dom.js";
+import { errorLine, guarded } from "./controls.js";
+import { element, fill, icon, textButton } from "./dom.js";
 import { createFeed } from "./feed.js";
 import { createFilters } from "./filters.js";
 import { words } from "./library-strings.js";
@@ -38,7 +38,7 @@ export function createLibrary(me, signal, onChange) {
   const trouble = errorLine();
   const empty = element("div", "empty", { hidden: true, role: "status" });
   const loadMore = guarded(() => feed.more());
-  const more = Object.assign(button(words.more, loadMore, "more"), { hidden: true });
+  const more = Object.assign(textButton(words.more, loadMore, "more"), { hidden: true });
   const nearEnd = new IntersectionObserver(
     (entries) => entries.at(-1)?.isIntersecting && loadMore(),
     { rootMargin: "600px" },

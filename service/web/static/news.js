@@ -4,8 +4,7 @@
  */
 
 import { cookie, get, refusal } from "./api.js";
-import { button } from "./controls.js";
-import { element, fill } from "./dom.js";
+import { element, fill, textButton } from "./dom.js";
 import { words } from "./library-strings.js";
 
 const RETRY_MS = 1000;
@@ -58,7 +57,7 @@ function announce(message) {
     if (location.hash.length > 1) location.hash = "";
     scrollTo(0, 0);
   };
-  fill(banner, button(`↑ ${message}`, goToTop, "pl-primary"));
+  fill(banner, textButton(`↑ ${message}`, goToTop, "pl-primary"));
   document.body.append(banner);
 }
 

@@ -1,9 +1,9 @@
 /** Pruning. Only what a preview has shown can be confirmed. */
 
 import { imageUrl, send } from "./api.js";
-import { button, errorLine, field, guarded, hint, numberInput, panel } from "./controls.js";
+import { errorLine, field, guarded, hint, numberInput, panel } from "./controls.js";
 import { confirm } from "./dialogs.js";
-import { element, fill } from "./dom.js";
+import { element, fill, textButton } from "./dom.js";
 import { DAY_SECONDS, GIGABYTE, size } from "./format.js";
 import { createGallery } from "./gallery.js";
 import { words } from "./library-strings.js";
@@ -78,7 +78,7 @@ export function createPrune(onChanged) {
       result,
       pictures.length > 0 && createGallery(pictures, t),
       plan.images > pictures.length && hint(words.andMore(plan.images - pictures.length)),
-      button(words.pruneNow, () => confirm(question, prune, done), "danger"),
+      textButton(words.pruneNow, () => confirm(question, prune, done), "danger"),
     );
   }
 

@@ -5,6 +5,12 @@ import { element } from "./dom.js";
 import { size } from "./format.js";
 import { words } from "./library-strings.js";
 
+/** A remedy has its commands in backticks. @param {string} text */
+function withCode(text) {
+  const parts = text.split("`").map((part, at) => (at % 2 ? element("code", "", {}, part) : part));
+  return element("span", "", {}, ...parts);
+}
+
 /**
  * @typedef {{images: number, bytes: number}} Count
  * @param {{saved: Count, kept: (Count & {provider: string, reason: string, remedy: string})[]}} report
@@ -16,7 +22,7 @@ export function savings({ saved, kept }) {
     provider,
     images.toLocaleString(),
     size(bytes),
-    words.remedies[reason] ?? remedy,
+    withCode(words.remedies[reason] ?? remedy),
   ]);
   return panel(
     words.once,

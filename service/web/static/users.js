@@ -1,10 +1,10 @@
 /** The admin page's list of users. */
 
 import { send } from "./api.js";
-import { button, hint, panel, table } from "./controls.js";
+import { hint, panel, table } from "./controls.js";
 import { confirm, handOver } from "./dialogs.js";
 import { bar } from "./disk-use.js";
-import { element, fill } from "./dom.js";
+import { element, fill, textButton } from "./dom.js";
 import { day, size } from "./format.js";
 import { words } from "./library-strings.js";
 import { userForm } from "./user-form.js";
@@ -56,7 +56,7 @@ export function createUsers(onChanged) {
     };
     /** @param {string} verb @param {() => void} act */
     const offer = (verb, act) =>
-      Object.assign(button(verb, act, "plain"), { ariaLabel: words.actOn(verb, name) });
+      Object.assign(textButton(verb, act, "plain"), { ariaLabel: words.actOn(verb, name) });
     return element(
       "div",
       "buttons",
@@ -92,6 +92,6 @@ export function createUsers(onChanged) {
     (same ?? adder).focus({ preventScroll: true });
   }
 
-  const adder = button(words.addUser, add, "corner");
+  const adder = textButton(words.addUser, add, "corner");
   return { node: panel(words.users, adder, list), update };
 }
