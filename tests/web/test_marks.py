@@ -130,7 +130,9 @@ def test_attachments_are_picked_pasted_dropped_and_kept(server, visit):
     chooser.value.set_files([file("one.png", png(1)), file("notes.txt", b"hi", "text/plain")])
     expect(alert).to_have_text("notes.txt is not an image.")
     button(page, "Next").click()
+    button(page, "Enlarge A").click()
     page.evaluate(SEND_FILE, ["paste", list(png(2))])
+    expect(page.get_by_role("dialog")).to_have_count(0)
     page.evaluate(SEND_FILE, ["drop", list(png(3))])
     more = [file("broken.png", b"no image"), file("five.png", png(5)), file("six.png", png(6))]
     page.set_input_files("[type=file]", more)

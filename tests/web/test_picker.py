@@ -1,3 +1,4 @@
+import re
 from contextlib import nullcontext
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -187,6 +188,30 @@ def test_a_pick_that_closed_meanwhile_says_how_and_keeps_the_text(server, visit)
     button(page, "Copy").click()
     assert page.evaluate("navigator.clipboard.readText()").strip() == "✓ Dawn\nbut darker"
     assert serious_findings(page) == []
+    page.reload()
+    expect(page.get_by_role("heading", name="already answered")).to_be_visible()
+    expect(page.locator(".pl-unsent")).to_contain_text("but darker")
+
+
+def test_too_much_is_refused_with_the_cause_and_never_cut(server, visit):
+    pick = server.ask(question(MIXED))
+    page = visit(pick["url"])
+    button(page, "Mark Dawn").click()
+    button(page, "Add point").click()
+    page.get_by_label("Comment on mark 1").fill("😀" * 4001)
+    button(page, "Done").click()
+    for text, cause in (("word " * 10_001, "typed has 50004"), ("", "mark 1 of Dawn has 4001")):
+        page.get_by_role("textbox").fill(text)
+        button(page, "Submit").click()
+        expect(page.get_by_role("alert")).to_contain_text(cause)
+    button(page, "Mark Dawn").click()
+    page.get_by_label("Comment on mark 1").fill("😀" * 4000)
+    button(page, "Done").click()
+    page.route("**/answer", lambda route: route.fulfill(status=413, body="<html>"), times=1)
+    button(page, "Submit").click()
+    expect(page.get_by_role("alert")).to_contain_text("too large for the server")
+    button(page, "Submit").click()
+    assert recorded(server, page, pick)["feedback"][0]["marks"][0]["comment"] == "😀" * 4000
 
 
 def test_an_answer_whose_reply_was_lost_is_a_success(server, visit):
@@ -299,6 +324,8 @@ def test_every_page_is_accessible_and_fits(server, visit, scheme, width):
     button(page.get_by_role("dialog"), "Compare").click()
     button(page, "Wipe").click()
     check()
+    menu = page.get_by_label("First image").get_by_role("option")
+    expect(menu).to_have_text(["Dawn", "Dusk", re.compile("^…one"), re.compile("^…two")])
     button(page, "Choose this").first.click()
     button(page, "Submit").click()
     expect(page.get_by_text("Marks on Dawn")).to_be_visible(timeout=30_000)

@@ -35,6 +35,9 @@
  * @property {{question: string, data: string}[]} [attachments]
  */
 
+// The server's limits. A text box's `maxLength` would cut what is pasted without a word.
+const [CUSTOM_CHARACTERS, COMMENT_CHARACTERS] = [50_000, 4000];
+
 /** @param {Question} question @returns {Entry} */
 export function emptyEntry({ id, options = [], images = [] }) {
   const feedback = images.flatMap(({ option }) =>
@@ -47,6 +50,26 @@ export function emptyEntry({ id, options = [], images = [] }) {
 export function hasContent({ selected, custom, feedback, attachments }) {
   const isMarked = feedback.some(({ marks }) => marks.length > 0);
   return selected.length > 0 || custom.trim() !== "" || isMarked || attachments.length > 0;
+}
+
+/**
+ * Words about the first text that is too long to send, if there is one.
+ * @param {Entry} entry
+ * @param {import("./strings.js").Strings} t
+ */
+export function lengthProblem({ custom, feedback }, t) {
+  const comments = feedback.flatMap(({ label, marks }) =>
+    marks.map(({ comment }, index) => ({
+      name: t.commentOnImage(index + 1, label),
+      text: comment,
+      most: COMMENT_CHARACTERS,
+    })),
+  );
+  const typed = { name: t.typedAnswer, text: custom, most: CUSTOM_CHARACTERS };
+  for (const { name, text, most } of [typed, ...comments]) {
+    const { length } = [...text.trim()];
+    if (length > most) return t.tooLong(name, length, most);
+  }
 }
 
 /** @param {Entry[]} entries @returns {Body} */

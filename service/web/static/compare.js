@@ -1,6 +1,7 @@
 /** Two pictures at once: side by side, or one over the other with a wipe. */
 
 import { element, fill, textButton } from "./dom.js";
+import { forMenu } from "./labels.js";
 
 /** @import { Stage } from "./stage.js" */
 
@@ -21,8 +22,9 @@ export function createComparison({ stages, names, t, onSelect, onLayout, actions
   /** @type {Layout} */
   let layout = "beside";
 
+  const menu = forMenu(names);
   const selects = [t.firstImage, t.secondImage].map((ariaLabel, side) => {
-    const options = names.map((name) => element("option", "", {}, name));
+    const options = menu.map((text, at) => element("option", "", { title: names[at] }, text));
     const select = element("select", "pl-button", { ariaLabel }, ...options);
     select.onchange = () => onSelect(side, select.selectedIndex);
     return select;

@@ -16,8 +16,12 @@ import { removeFiles } from "./draft-files.js";
  */
 
 const DRAFT_PREFIX = "picledger:draft:";
+const LAST_DRAFT_PREFIX = "picledger:last-draft:";
 /** A pick may close while no page is there to remove its draft. */
 const ABANDONED_MS = 30 * 24 * 3600 * 1000;
+
+/** Merely naming a storage throws where it is forbidden. */
+const [TAB, BROWSER] = [() => sessionStorage, () => localStorage];
 
 /** @type {Map<string, Draft>} */
 const draftsInMemory = new Map();
@@ -27,8 +31,8 @@ const draftsInMemory = new Map();
  * @template T
  * @param {(storage: Storage) => T} use
  */
-function withStorages(use) {
-  return [() => sessionStorage, () => localStorage].flatMap((storage) => {
+function withStorages(use, storages = [TAB, BROWSER]) {
+  return storages.flatMap((storage) => {
     try {
       return [use(storage())];
     } catch {
@@ -37,15 +41,16 @@ function withStorages(use) {
   });
 }
 
-/** @param {Storage} storage @param {string} key @returns {Draft | undefined} */
-function readDraft(storage, key) {
-  return JSON.parse(storage.getItem(DRAFT_PREFIX + key) ?? "null") ?? undefined;
+/** @param {Storage} storage @param {string} name @returns {Draft | undefined} */
+function readDraft(storage, name) {
+  return JSON.parse(storage.getItem(name) ?? "null") ?? undefined;
 }
 
 /** @param {string} key */
 function findDraft(key) {
   return (
-    draftsInMemory.get(key) ?? withStorages((storage) => readDraft(storage, key)).find(Boolean)
+    draftsInMemory.get(key) ??
+    withStorages((storage) => readDraft(storage, DRAFT_PREFIX + key)).find(Boolean)
   );
 }
 
@@ -65,15 +70,16 @@ export function openDraft(key, questions) {
   return kept && outline(kept.entries) === outline(entries) ? kept : { at: 0, entries };
 }
 
-/**
- * Attachments are saved without their data, which `draft-files.js` keeps.
- * @param {string} key
- * @param {Draft} draft
- */
+/** Attachments are saved without their data, which `draft-files.js` keeps. @param {Draft} draft */
+function serialised(draft) {
+  return JSON.stringify(draft, (name, value) => (name === "data" ? undefined : value));
+}
+
+/** @param {string} key @param {Draft} draft */
 export function saveDraft(key, draft) {
   draft.savedAt = Date.now();
   draftsInMemory.set(key, draft);
-  const text = JSON.stringify(draft, (name, value) => (name === "data" ? undefined : value));
+  const text = serialised(draft);
   withStorages((storage) => storage.setItem(DRAFT_PREFIX + key, text));
 }
 
@@ -89,11 +95,26 @@ export function takeDraft(key) {
   return draft;
 }
 
+/**
+ * Keep what this tab held when its pick closed, for as long as the tab lasts. After a reload the
+ * page can then still show it, and does not pass off another's answer as this tab's.
+ * @param {string} key
+ * @param {Draft} draft
+ */
+export function saveLastDraft(key, draft) {
+  withStorages((storage) => storage.setItem(LAST_DRAFT_PREFIX + key, serialised(draft)), [TAB]);
+}
+
+/** @param {string} key */
+export function findLastDraft(key) {
+  return withStorages((storage) => readDraft(storage, LAST_DRAFT_PREFIX + key), [TAB])[0];
+}
+
 function removeAbandoned() {
   withStorages((storage) => {
     for (const name of Object.keys(storage).filter((name) => name.startsWith(DRAFT_PREFIX))) {
-      const key = name.slice(DRAFT_PREFIX.length);
-      if (Date.now() - (readDraft(storage, key)?.savedAt ?? 0) > ABANDONED_MS) takeDraft(key);
+      const age = Date.now() - (readDraft(storage, name)?.savedAt ?? 0);
+      if (age > ABANDONED_MS) takeDraft(name.slice(DRAFT_PREFIX.length));
     }
   });
 }

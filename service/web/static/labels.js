@@ -1,9 +1,11 @@
-/** Long labels on small cards. */
+/** Long labels on small cards and in menus. */
 
 import { element } from "./dom.js";
 
 /** What is kept of a long label: its start, its end, and what surrounds its first difference. */
 const [HEAD, TAIL, AROUND] = [24, 32, 10];
+/** About what a narrow menu shows of a label. */
+const MENU_CHARACTERS = 12;
 
 /**
  * The label, with gaps where it is too long. What is in a gap is still there for a screen reader.
@@ -15,7 +17,7 @@ const [HEAD, TAIL, AROUND] = [24, 32, 10];
 export function shortened(label, siblings, room = 1) {
   const [head, tail] = [HEAD * room, TAIL * room];
   if (label.length <= head + tail + 2 * AROUND) return [label];
-  const shared = Math.max(0, ...siblings.map((other) => sharedStart(label, other)));
+  const shared = longestSharedStart(label, siblings);
   const characters = new Intl.Segmenter().segment(label);
   const boundary = (/** @type {number} */ at) => characters.containing(at)?.index ?? label.length;
   const tailAt = label.length - tail;
@@ -32,6 +34,25 @@ export function shortened(label, siblings, room = 1) {
     at = to;
   }
   return [...parts, label.slice(at)];
+}
+
+/**
+ * A menu cuts off the end of a long label, so each starts at the word where it first differs.
+ * @param {string[]} labels
+ */
+export function forMenu(labels) {
+  const ends = labels.map((label) => {
+    const shared = label.slice(0, longestSharedStart(label, labels));
+    const wordAt = shared.search(/[^\s/\\_-]*$/);
+    const isCut = label.length > HEAD && wordAt > MENU_CHARACTERS && wordAt < label.length;
+    return isCut ? `…${label.slice(wordAt)}` : label;
+  });
+  return ends.map((end, at) => (ends.indexOf(end) === ends.lastIndexOf(end) ? end : labels[at]));
+}
+
+/** @param {string} label @param {string[]} siblings */
+function longestSharedStart(label, siblings) {
+  return Math.max(0, ...siblings.map((other) => sharedStart(label, other)));
 }
 
 /** Nothing for two that are the same, since no part tells those apart. @param {string} a @param {string} b */

@@ -8,7 +8,6 @@ import { boxBetween, cornersOf, grownBy, movedBy, toImage } from "./regions.js";
 /** @import { Drag, Point } from "./gestures.js" */
 
 const KEY_STEP_PIXELS = 10;
-const COMMENT_CHARACTERS = 4000; // the server's limit
 
 /**
  * @param {object} given
@@ -30,7 +29,6 @@ export function createMarkItem({ mark, number, size, stage, t, onChange, onSelec
     rows: 2,
     placeholder: t.commentPrompt,
     ariaLabel: t.commentOn(number),
-    maxLength: COMMENT_CHARACTERS,
   });
   const row = element(
     "li",

@@ -5,6 +5,7 @@ import { element, fill, icon, textButton } from "./dom.js";
 import { createGallery } from "./gallery.js";
 import { createComments } from "./marks.js";
 import { displayed } from "./questions.js";
+import { isLongPage, knownSize } from "./sizes.js";
 
 /** @import { Entry, Mark } from "./answer.js" */
 /** @import { Draft } from "./drafts.js" */
@@ -78,7 +79,7 @@ function isHonoured({ sent, entries }, pick) {
 }
 
 /** @param {Question} question @param {Pick} pick @param {Strings} t */
-function createRecord({ id, question }, pick, t) {
+function createRecord({ id, question, options = [], images = [] }, pick, t) {
   /** @type {<T extends {question: string}>(all?: T[]) => T[]} */
   const own = (all = []) => all.filter((item) => item.question === id);
   const [chosen, feedback, attached] = [
@@ -90,12 +91,26 @@ function createRecord({ id, question }, pick, t) {
   const texts = selected.filter((label) => !chosen.some((image) => image.label === label));
   /** @param {import("./pictures.js").Picture[]} pictures */
   const gallery = (pictures) => pictures.length > 0 && createGallery(pictures, t);
+  /**
+   * A long page's thumbnail is only its top, which cannot be told from a whole image.
+   * @param {string} label
+   */
+  function longPageSize(label) {
+    const size = knownSize(images.find(({ option }) => options[option]?.label === label) ?? {});
+    return size && isLongPage(size) ? size : {};
+  }
+  /** @param {string} url @param {string} label */
+  const picture = (url, label, title = displayed(label).title) => ({
+    url,
+    title,
+    ...longPageSize(label),
+  });
   const parts = [
-    gallery(chosen.map(({ url, label }) => ({ url, title: displayed(label).title }))),
+    gallery(chosen.map(({ url, label }) => picture(url, label))),
     ...texts.map((label) => element("p", "pl-choice", {}, displayed(label).title)),
     custom && element("blockquote", "", {}, custom),
     ...feedback.flatMap(({ label, marks, marked }) => [
-      marked && gallery([{ url: marked.url, title: t.marksOn(displayed(label).title) }]),
+      marked && gallery([picture(marked.url, label, t.marksOn(displayed(label).title))]),
       createComments(marks, t),
     ]),
     gallery(attached.map(({ url }, index) => ({ url, title: t.attachment(index + 1) }))),

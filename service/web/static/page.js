@@ -28,5 +28,6 @@ export function display(title, ...content) {
 export function displayEnding(content) {
   const title = content.getElementsByTagName("h1")[0];
   display(title.textContent ?? "", content);
+  scrollTo(0, 0);
   title.focus();
 }

@@ -1,4 +1,4 @@
-import { takeDraft } from "./drafts.js";
+import { findLastDraft, saveLastDraft, takeDraft } from "./drafts.js";
 import { createOutcome } from "./outcome.js";
 import { display, displayEnding, pageData, t } from "./page.js";
 import { createPicker } from "./picker.js";
@@ -27,6 +27,9 @@ async function request(url, body) {
     body,
     signal: AbortSignal.timeout(TIMEOUT_MS + Math.ceil((body?.length ?? 0) / UPLOAD_BYTES_PER_MS)),
   });
+  // A reverse proxy has a limit of its own, and refuses in HTML.
+  if (response.status === 413 && !response.headers.get("Content-Type")?.includes("json"))
+    return { ok: false, status: 413, json: { detail: t.answerTooLarge } };
   // Links are relative to the address that answered, which need not be this page's.
   const json = JSON.parse(await response.text(), (key, value) =>
     key === "url" ? new URL(value, response.url).href : value,
@@ -74,6 +77,7 @@ async function refresh() {
 /** @param {Pick} closed @param {Draft} [draft] */
 function finish(closed, draft) {
   isOpen = false;
+  if (draft) saveLastDraft(pick.id, draft);
   closeViewer();
   displayEnding(createOutcome(closed, t, draft));
   // Any parent is an allowed one: under another, `frame-ancestors` stops this page from loading.
@@ -97,5 +101,5 @@ if (pick.status === "pending") {
   setInterval(refresh, REFRESH_MS);
   document.addEventListener("visibilitychange", refresh);
 } else {
-  finish(pick, takeDraft(pick.id));
+  finish(pick, findLastDraft(pick.id) ?? takeDraft(pick.id));
 }

@@ -1,11 +1,12 @@
 /** The one picker. Its data comes from the caller, and its colours from `--pl-*` variables. */
 
-import { bodyOf, hasContent } from "./answer.js";
+import { bodyOf, hasContent, lengthProblem } from "./answer.js";
 import { createAttachments, watchForFiles } from "./attachments.js";
 import { element, fill, isPlainEnter, textButton } from "./dom.js";
 import { absorbSecondClick } from "./double-click.js";
 import { openDraft, saveDraft, takeDraft } from "./drafts.js";
 import { createQuestion } from "./question.js";
+import { closeViewer } from "./viewer.js";
 
 /**
  * When a callback resolves, the draft is removed. When it rejects, the picker keeps what was
@@ -79,7 +80,9 @@ export function createPicker({ questions, t, heading, draftKey, onSubmit, onCanc
   }
 
   function forward() {
-    if (hasContent(entries[draft.at])) leave(false);
+    const problem = lengthProblem(entries[draft.at], t);
+    if (problem) report(problem);
+    else if (hasContent(entries[draft.at])) leave(false);
     else report(questions[draft.at].images?.length === 1 ? t.needReview : t.needAnswer);
   }
 
@@ -161,7 +164,11 @@ export function createPicker({ questions, t, heading, draftKey, onSubmit, onCanc
   };
   watchForFiles(
     dropZone ?? picker,
-    (files) => picker.isConnected && !isBusy && attachments.add(files),
+    (files) => {
+      if (!picker.isConnected || isBusy) return;
+      closeViewer(); // it would hide what became of them
+      attachments.add(files);
+    },
     (isOver) => picker.classList.toggle("pl-dropping", isOver),
   );
 

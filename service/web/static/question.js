@@ -22,7 +22,6 @@ export function createQuestion({ question, entry, step, heading, t, onChange }) 
     autocomplete: "off", // the draft restores it, not the browser
     placeholder: prompt,
     ariaLabel: prompt,
-    maxLength: 50_000, // the server's limit
   });
   // A radio button cannot be unticked, so a typed or marked answer needs a way to stand alone.
   const untick = element("button", "pl-untick", { type: "button" });

@@ -70,6 +70,13 @@ const en = {
   needAnswer: "Choose an option or type an answer, or skip this question.",
   submitFailed: "That did not go through. Your choices are kept, so you can try again.",
   needReview: "Mark the image, choose an option or type an answer, or skip this question.",
+  answerTooLarge:
+    "The answer is too large for the server. Remove an attachment, or use a smaller one.",
+  typedAnswer: "What you typed",
+  commentOnImage: (/** @type {number} */ number, /** @type {string} */ name) =>
+    `The comment on mark ${number} of ${name}`,
+  tooLong: (/** @type {string} */ what, /** @type {number} */ length, /** @type {number} */ most) =>
+    `${what} has ${length} characters. Shorten it to ${most} or fewer.`,
   confirmCancel: "Cancel the question, and discard what you entered?",
   doCancel: "Discard and cancel",
   confirmSkip: "Skip this question, and discard what you entered for it?",
@@ -106,7 +113,7 @@ const en = {
   cancelled: "Question cancelled",
   cancelledDetail: "No answer was given.",
   expired: "This question has expired",
-  expiredDetail: "Ask your agent to put it again.",
+  expiredDetail: "If you still want to answer, have your agent ask again.",
   missing: "Nothing is here",
   missingDetail: "The link may be incomplete, or what it led to has expired or was removed.",
 };
@@ -179,6 +186,10 @@ const zh = {
   needAnswer: "请选择一项或输入答案，也可以跳过此题。",
   submitFailed: "提交没有成功。你的选择已保留，可以重试。",
   needReview: "请标注图片、选择一项或输入答案，也可以跳过此题。",
+  answerTooLarge: "回答超出了服务器的大小限制，请移除附件或换用较小的图片。",
+  typedAnswer: "你输入的内容",
+  commentOnImage: (number, name) => `${name} 上标记 ${number} 的评论`,
+  tooLong: (what, length, most) => `${what}有 ${length} 个字符，请缩短到 ${most} 个以内。`,
   confirmCancel: "要取消提问并丢弃已填写的内容吗？",
   doCancel: "丢弃并取消",
   confirmSkip: "要跳过此题并丢弃此题已填写的内容吗？",
