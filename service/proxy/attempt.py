@@ -101,7 +101,7 @@ def describe(plan: Plan) -> Attempt:
 
 
 def render(plan: Plan, attempt: Attempt, *, may_drop_thinking: bool) -> bytes | None:
-    """The body to send, or None if the request goes on byte for byte. Call it in a thread."""
+    """The body to send, or None if the request goes on byte for byte."""
     for entry in reversed(plan.entries):
         if entry.edit:
             entry.inline.replace(

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from service.once import documents
@@ -87,12 +86,10 @@ class InlineImage:
     in_tool_result: bool = False
     follows_tool_result: bool = False
     replies_before: int = 0
+    digest: str = ""
+    """Of `encoded`. The conversation sets it."""
     prefix_hash: str = ""
     """A hash of the image, its position, and the conversation before it."""
-
-    @cached_property
-    def digest(self) -> str:
-        return digest(self.encoded.encode())
 
     @property
     def claims_to_be_image(self) -> bool:
@@ -109,10 +106,20 @@ class InlineImage:
         return self.encoded if is_data_uri(self.encoded) else f"data:;base64,{self.encoded}"
 
 
+Digester = Callable[[str], str]
+
+
+def digest_of(encoded: str) -> str:
+    return digest(encoded.encode())
+
+
 class Conversation:
     """A format builds it with `add_input` and `reply`, in the request's order."""
 
-    def __init__(self, *, model: object, is_streamed: object, tools: object) -> None:
+    def __init__(
+        self, *, model: object, is_streamed: object, tools: object, digester: Digester
+    ) -> None:
+        self._digester = digester
         self.model, self.is_streamed, self.tools = str(model or ""), bool(is_streamed), [tools]
         self.fallback_models: list[str] = []
         self.images: list[InlineImage] = []
@@ -138,6 +145,11 @@ class Conversation:
             self.replies.append(self.open_reply)
         return self.open_reply
 
+    def identify(self, image: InlineImage) -> str:
+        """Its digest."""
+        image.digest = image.digest or self._digester(image.encoded)
+        return image.digest
+
     def add_input(
         self,
         kind: str,
@@ -157,6 +169,7 @@ class Conversation:
         if images:
             self._extend_chain()
         for position, image in enumerate(images):
+            self.identify(image)
             own = position if covers_images else _own_key(image, images[:position])
             image.prefix_hash = fingerprint(self._chain, own)
             image.replies_before = len(self.replies)

@@ -6,6 +6,7 @@ image is sent once more.
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
@@ -22,6 +23,7 @@ from service.proxy import attempt as attempts
 from service.proxy import history, reading, replacing
 from service.proxy.attempt import Attempt
 from service.proxy.conversation import Answer, Conversation
+from service.proxy.digests import DigestCache
 from service.proxy.editor import Editor
 from service.proxy.events import AnswerReader
 from service.proxy.fitting import Fitter
@@ -38,6 +40,8 @@ from storage.store import Store
 from storage.tables.upstreams import Upstream
 
 _RETRIES = 3
+# Writing this much takes about as long as handing the work to a thread.
+_QUICK_RENDER_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Proxy:
         settings: Settings,
     ) -> None:
         self.store, self.usage = store, usage
+        self.digests = DigestCache()
         self.storer = ImageStorer(store, intake, background, settings)
         self.editor = Editor(workers, self.storer)
         self.recorder = Recorder(store.ledger, self.storer, background, settings.occurrence_ttl)
@@ -94,7 +99,7 @@ class Exchange:
     async def prepare(self, body: Bytes) -> bytes | None:
         """The body for the first try, or None if the request goes on byte for byte."""
         rewritten = None
-        if (model := await reading.model_if_no_image(self._route.format, body)) is not None:
+        if (model := await reading.model_if_no_image(self._route, body)) is not None:
             self.attempt = self._first = Attempt(self._recipient(model), size=Size(0, len(body)))
             return None
         try:
@@ -166,7 +171,8 @@ class Exchange:
         await self._proxy.recorder.answered(self.attempt, answer, self._recording)
 
     async def _parse(self, body: Bytes) -> tuple[Json, Conversation]:
-        return await asyncio.to_thread(reading.parse, self._route.format, body)
+        digester = partial(self._proxy.digests.get, self._owner)
+        return await asyncio.to_thread(reading.parse, self._route.format, body, digester)
 
     def _recipient(self, named_model: str) -> Recipient:
         model = named_model or self._route.stem.rpartition("/")[2]
@@ -229,9 +235,10 @@ class Exchange:
         attempt = attempts.describe(plan)
         body = None
         if any(plan.edits) or plan.binding.must_drop:
-            body = await asyncio.to_thread(
-                attempts.render, plan, attempt, may_drop_thinking=self._may_drop_thinking(plan)
-            )
+            may_drop = self._may_drop_thinking(plan)
+            render = partial(attempts.render, plan, attempt, may_drop_thinking=may_drop)
+            is_quick = attempt.size.bytes <= _QUICK_RENDER_BYTES
+            body = render() if is_quick else await asyncio.to_thread(render)
         attempt.size = Size(attempt.size.images, plan.original_bytes if body is None else len(body))
         if not self._route.only_counts and not plan.conversation.is_held_by_server:
             self._start_storing(plan, attempt)

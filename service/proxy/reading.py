@@ -8,8 +8,8 @@ from service import limits
 from service.concurrency.spool import Bytes
 from service.once import documents
 from service.once.documents import Json
-from service.proxy.conversation import Conversation
-from service.proxy.formats import Format
+from service.proxy.conversation import Conversation, Digester
+from service.proxy.formats import Format, Route
 
 # Up to this size a skim takes about a millisecond, and so runs on the event loop.
 _QUICK_SKIM_BYTES = limits.MIB
@@ -17,8 +17,11 @@ _QUICK_SKIM_BYTES = limits.MIB
 _ESCAPED_LETTER = re.compile(rb"\\u00(?<!\\\\u00)(?:3[0-9]|[46][0-9a-fA-F]|[57][0-9aA]|5[fF])")
 
 
-async def model_if_no_image(form: Format, body: Bytes) -> str | None:
+async def model_if_no_image(route: Route, body: Bytes) -> str | None:
     """The model that a request names, or None if only `parse` can tell what it holds."""
+    form = route.format
+    if route.only_counts:
+        return None  # Gemini may then hold a second history, inside another field
     if len(body) <= _QUICK_SKIM_BYTES:
         return _skim(form, body)
     if len(body) > documents.ONE_STEP_BYTES or _has_marker(form, body[:_QUICK_SKIM_BYTES]):
@@ -26,10 +29,10 @@ async def model_if_no_image(form: Format, body: Bytes) -> str | None:
     return await asyncio.to_thread(_skim, form, body)
 
 
-def parse(form: Format, body: Bytes) -> tuple[Json, Conversation]:
+def parse(form: Format, body: Bytes, digester: Digester) -> tuple[Json, Conversation]:
     """May raise any exception on malformed input. Call it in a thread."""
     document = documents.load(body)
-    return document, form.read_request(document)
+    return document, form.read_request(document, digester)
 
 
 def _skim(form: Format, body: Bytes) -> str | None:

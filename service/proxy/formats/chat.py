@@ -8,9 +8,11 @@ from service.once.documents import Json
 from service.proxy.conversation import (
     Answer,
     Conversation,
+    Digester,
     InlineImage,
     Replacement,
     Reply,
+    digest_of,
     is_data_uri,
     label_of,
 )
@@ -23,10 +25,10 @@ IMAGE_MARKERS: Sequence[bytes] = [b'"image_url"']
 _BAD_ENDS = (None, "", "content_filter", "error")
 
 
-def read_request(body: Json) -> Conversation:
+def read_request(body: Json, digester: Digester = digest_of) -> Conversation:
     tools = [body.get("tools"), body.get("functions")]
     conversation = Conversation(
-        model=body.get("model"), is_streamed=body.get("stream"), tools=tools
+        model=body.get("model"), is_streamed=body.get("stream"), tools=tools, digester=digester
     )
     for message in body[HISTORY]:
         role, given = message["role"], message.get("content")

@@ -20,7 +20,7 @@ def add_input(
     images: list[InlineImage] = []
     if kind == "user":
         conversation.user_texts += texts_in(content)
-    normal = _normal_form(content, image_at, images, in_tool_result=is_tool)
+    normal = _normal_form(conversation, content, image_at, images, in_tool_result=is_tool)
     is_tool_result = is_tool or (
         isinstance(content, list) and any(block.get("type") == "tool_result" for block in content)
     )
@@ -28,7 +28,12 @@ def add_input(
 
 
 def _normal_form(
-    content: Any, image_at: ImageFinder, images: list[InlineImage], *, in_tool_result: bool
+    conversation: Conversation,
+    content: Any,
+    image_at: ImageFinder,
+    images: list[InlineImage],
+    *,
+    in_tool_result: bool,
 ) -> list[object]:
     """The images that it finds are added to `images`."""
     if isinstance(content, str):
@@ -40,9 +45,11 @@ def _normal_form(
         elif found := image_at(content, index):
             found[0].in_tool_result = in_tool_result
             images.append(found[0])
-            normal.append([found[0].digest, found[1]])
+            normal.append([conversation.identify(found[0]), found[1]])
         elif block.get("type") == "tool_result":
-            inner = _normal_form(block.get("content"), image_at, images, in_tool_result=True)
+            inner = _normal_form(
+                conversation, block.get("content"), image_at, images, in_tool_result=True
+            )
             normal.append([inner, bool(block.get("is_error"))])
         else:
             normal.append(essentials(block))

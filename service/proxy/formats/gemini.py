@@ -7,7 +7,15 @@ from typing import Any
 
 from service.once import documents
 from service.once.documents import Json
-from service.proxy.conversation import Answer, Conversation, InlineImage, Replacement, Reply
+from service.proxy.conversation import (
+    Answer,
+    Conversation,
+    Digester,
+    InlineImage,
+    Replacement,
+    Reply,
+    digest_of,
+)
 
 HISTORY = "contents"
 IMAGE_MARKERS: Sequence[bytes] = [b'"inlineData"', b'"inline_data"']
@@ -26,9 +34,11 @@ _SNAKE_CASE = {
 }
 
 
-def read_request(body: Json) -> Conversation:
+def read_request(body: Json, digester: Digester = digest_of) -> Conversation:
     body = _get(body, "generateContentRequest") or body  # as countTokens may wrap it
-    conversation = Conversation(model=None, is_streamed=False, tools=body.get("tools"))
+    conversation = Conversation(
+        model=None, is_streamed=False, tools=body.get("tools"), digester=digester
+    )
     conversation.system_texts += _texts(_parts(_get(body, "systemInstruction") or {}))
     for message in _listed(body[HISTORY]):
         if message.get("role") == "model":  # its parts are signed, and are never touched

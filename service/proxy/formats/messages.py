@@ -6,7 +6,7 @@ from typing import Any
 
 from service.once import documents
 from service.once.documents import Json
-from service.proxy.conversation import Answer, Conversation, InlineImage, Reply
+from service.proxy.conversation import Answer, Conversation, Digester, InlineImage, Reply, digest_of
 from service.proxy.formats import content
 from service.proxy.formats.content import texts_in
 
@@ -16,9 +16,12 @@ IMAGE_MARKERS: Sequence[bytes] = [b'"base64"']
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 
-def read_request(body: Json) -> Conversation:
+def read_request(body: Json, digester: Digester = digest_of) -> Conversation:
     conversation = Conversation(
-        model=body.get("model"), is_streamed=body.get("stream"), tools=body.get("tools")
+        model=body.get("model"),
+        is_streamed=body.get("stream"),
+        tools=body.get("tools"),
+        digester=digester,
     )
     conversation.system_texts += texts_in(body.get("system"))
     conversation.fallback_models = [str(entry.get("model")) for entry in _fallbacks(body)]

@@ -5,17 +5,26 @@ from functools import partial
 
 from service.once import documents
 from service.once.documents import Json
-from service.proxy.conversation import Answer, Conversation, InlineImage, Replacement, Reply
+from service.proxy.conversation import (
+    Answer,
+    Conversation,
+    Digester,
+    InlineImage,
+    Replacement,
+    Reply,
+    digest_of,
+)
 
 HISTORY = "messages"
 IMAGE_MARKERS: Sequence[bytes] = [b'"images"']
 
 
-def read_request(body: Json) -> Conversation:
+def read_request(body: Json, digester: Digester = digest_of) -> Conversation:
     conversation = Conversation(
         model=body.get("model"),
         is_streamed=body.get("stream") is not False,
         tools=body.get("tools"),
+        digester=digester,
     )
     for message in body[HISTORY]:
         role, text = message["role"], message.get("content") or ""
@@ -32,7 +41,7 @@ def read_request(body: Json) -> Conversation:
                 for at, data in enumerate(message.get("images") or [])
             ]
             conversation.user_texts += [] if is_tool else [text]
-            normal = [text.strip(), *(image.digest for image in images)]
+            normal = [text.strip(), *map(conversation.identify, images)]
             conversation.add_input(role, normal, images, is_tool_result=is_tool)
     return conversation
 

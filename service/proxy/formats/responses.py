@@ -7,8 +7,10 @@ from service.once.documents import Json
 from service.proxy.conversation import (
     Answer,
     Conversation,
+    Digester,
     InlineImage,
     Reply,
+    digest_of,
     is_data_uri,
     label_of,
 )
@@ -29,9 +31,12 @@ _BAD_ENDS = ("error", "response.failed", "response.incomplete")
 error_body = chat.error_body
 
 
-def read_request(body: Json) -> Conversation:
+def read_request(body: Json, digester: Digester = digest_of) -> Conversation:
     conversation = Conversation(
-        model=body.get("model"), is_streamed=body.get("stream"), tools=body.get("tools")
+        model=body.get("model"),
+        is_streamed=body.get("stream"),
+        tools=body.get("tools"),
+        digester=digester,
     )
     conversation.system_texts += texts_in(body.get("instructions"))
     conversation.is_held_by_server = bool(

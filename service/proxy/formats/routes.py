@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from service.once.documents import Json
-from service.proxy.conversation import Answer, Conversation
+from service.proxy.conversation import Answer, Conversation, Digester
 from service.proxy.formats import chat, gemini, messages, ollama, responses
 
 
@@ -25,7 +25,7 @@ class Format(Protocol):
     IMAGE_MARKERS: Sequence[bytes]
     """The JSON of a request with an inline image holds one of these. Others are only skimmed."""
 
-    def read_request(self, body: Json) -> Conversation: ...
+    def read_request(self, body: Json, digester: Digester = ...) -> Conversation: ...
 
     def read_answer(self, body: Any) -> Answer:
         """For an answer that was not streamed."""

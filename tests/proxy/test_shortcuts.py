@@ -1,0 +1,59 @@
+"""The quick ways of reading a request give what the full reading gives."""
+
+import json
+import re
+
+import pytest
+
+from service.once import documents
+from service.proxy import reading
+from service.proxy.conversation import digest_of
+from service.proxy.digests import DigestCache
+from service.proxy.formats import route_for
+from tests.released.test_released import FINGERPRINTS
+from tests.support.processes import run
+
+
+def skim(path, text):
+    return run(reading.model_if_no_image(route_for(path), text.encode()))
+
+
+@pytest.mark.parametrize("case", FINGERPRINTS, ids=lambda case: case["path"])
+def test_an_image_is_not_missed_however_its_json_is_spelled(case):
+    plain = json.dumps(case["body"], indent=1)
+    assert case["images"]
+    assert skim(case["path"], plain) is None
+    for marker in route_for(case["path"]).format.IMAGE_MARKERS:
+        word = marker.decode()
+        for at, digits in ((at, digits) for at in range(1, len(word) - 1) for digits in "xX"):
+            spelled = f"{word[:at]}\\u{ord(word[at]):04{digits}}{word[at + 1 :]}"
+            assert skim(case["path"], plain.replace(word, spelled)) is None
+
+
+@pytest.mark.parametrize("path", ["/chat/completions", "/responses", "/messages", "/api/chat"])
+@pytest.mark.parametrize("repeats", [1, 30_000])
+def test_text_and_tools_that_speak_of_images_need_no_parsing(path, repeats):
+    words = r'"image_url" "input_image" "base64" "images" \u0041 é <b> '
+    history = [{"role": "user", "content": words * repeats}]
+    tools = [{"enum": re.findall(r"\w+", words)}]
+    body = {route_for(path).format.HISTORY: history, "model": "m", "tools": tools}
+    assert skim(path, json.dumps(body)) == "m"
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{}", '{"messages": 1}', '{"messages": []', "\ufeff{}"])
+def test_a_malformed_request_is_left_to_the_parser(text):
+    assert skim("/messages", text) is None
+
+
+def test_images_that_differ_in_one_character_never_share_a_digest():
+    cache, same = DigestCache(), "A" * 1000
+    for at in range(len(same)):
+        for encoded in (same, same, f"{same[:at]}B{same[at + 1 :]}"):
+            assert cache.get("admin", encoded) == digest_of(encoded)
+
+
+@pytest.mark.parametrize("odd", ["é", "\ud83d", 2**70])
+def test_a_body_of_very_many_values_is_parsed_to_the_same(odd):
+    document = {"model": odd, "messages": [{"role": "user", "content": [odd, 1.5]}] * 40_000}
+    is_same = documents.load(json.dumps(document).encode()) == document
+    assert is_same
