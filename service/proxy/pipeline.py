@@ -99,9 +99,6 @@ class Exchange:
     async def prepare(self, body: Bytes) -> bytes | None:
         """The body for the first try, or None if the request goes on byte for byte."""
         rewritten = None
-        if (model := await reading.model_if_no_image(self._route, body)) is not None:
-            self.attempt = self._first = Attempt(self._recipient(model), size=Size(0, len(body)))
-            return None
         try:
             document, conversation = await self._parse(body)
         except Exception:  # the upstream will say what is wrong with it
@@ -170,19 +167,19 @@ class Exchange:
         self._awaits_answer = False
         await self._proxy.recorder.answered(self.attempt, answer, self._recording)
 
-    async def _parse(self, body: Bytes) -> tuple[Json, Conversation]:
+    async def _parse(self, body: Bytes) -> reading.Request:
         digester = partial(self._proxy.digests.get, self._owner)
-        return await asyncio.to_thread(reading.parse, self._route.format, body, digester)
+        return await reading.read(self._route.format, body, digester)
 
-    def _recipient(self, named_model: str) -> Recipient:
-        model = named_model or self._route.stem.rpartition("/")[2]
+    def _recipient(self, conversation: Conversation) -> Recipient:
+        model = conversation.model or self._route.stem.rpartition("/")[2]
         return Recipient(self._upstream, self._credential, (self._route.stem, model), self._owner)
 
     def _leave(self, conversation: Conversation, reason: Verdict, size: int) -> None:
         """Plan to send the request as it is."""
         verdicts = [(reason, len(image.encoded)) for image in conversation.images]
         self.attempt = Attempt(
-            self._recipient(conversation.model), verdicts, size=Size(len(verdicts), size)
+            self._recipient(conversation), verdicts, size=Size(len(verdicts), size)
         )
 
     async def _prepare(self, document: Json, conversation: Conversation, size: int) -> bytes | None:
@@ -199,7 +196,7 @@ class Exchange:
         return await self._finish(plan)
 
     async def _look_up(self, document: Json, conversation: Conversation, size: int) -> Plan:
-        store, recipient = self._proxy.store, self._recipient(conversation.model)
+        store, recipient = self._proxy.store, self._recipient(conversation)
         async with asyncio.timeout(LEDGER_SECONDS):
             return await store.ledger.read(
                 history.look_up, store.files, recipient, document, conversation, size

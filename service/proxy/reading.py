@@ -3,48 +3,51 @@
 import asyncio
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from service import limits
 from service.concurrency.spool import Bytes
 from service.once import documents
 from service.once.documents import Json
 from service.proxy.conversation import Conversation, Digester
-from service.proxy.formats import Format, Route
+from service.proxy.formats import Format
 
-# Up to this size a skim takes about a millisecond, and so runs on the event loop.
+# Up to this size a skim takes about 2 ms at most, and so runs on the event loop.
 _QUICK_SKIM_BYTES = limits.MIB
 # JSON may spell any character of a marker as an escape. None of them follows a backslash.
-_ESCAPED_LETTER = re.compile(rb"\\u00(?<!\\\\u00)(?:3[0-9]|[46][0-9a-fA-F]|[57][0-9aA]|5[fF])")
+_ESCAPED_LETTER = re.compile(rb"\\u00(?<!\\\\u00)(?:3[0-9]|[46][1-9a-fA-F]|[57][0-9aA]|5[fF])")
 
 
-async def model_if_no_image(route: Route, body: Bytes) -> str | None:
-    """The model that a request names, or None if only `parse` can tell what it holds."""
-    form = route.format
-    if route.only_counts:
-        return None  # Gemini may then hold a second history, inside another field
+class Request(NamedTuple):
+    document: Json
+    conversation: Conversation
+
+
+async def read(form: Format, body: Bytes, digester: Digester) -> Request:
+    """May raise any exception on malformed input."""
+
+    def parse() -> Request:
+        document = documents.load(body)
+        return Request(document, form.read_request(document, digester))
+
     if len(body) <= _QUICK_SKIM_BYTES:
-        return _skim(form, body)
-    if len(body) > documents.ONE_STEP_BYTES or _has_marker(form, body[:_QUICK_SKIM_BYTES]):
-        return None  # most large requests have an image early on, and a skim would be in vain
-    return await asyncio.to_thread(_skim, form, body)
+        return skim(form, body) or await asyncio.to_thread(parse)
+    return await asyncio.to_thread(lambda: skim(form, body) or parse())
 
 
-def parse(form: Format, body: Bytes, digester: Digester) -> tuple[Json, Conversation]:
-    """May raise any exception on malformed input. Call it in a thread."""
-    document = documents.load(body)
-    return document, form.read_request(document, digester)
-
-
-def _skim(form: Format, body: Bytes) -> str | None:
+def skim(form: Format, body: Bytes) -> Request | None:
+    """The request with nothing but its model, if it is well formed and certainly has no image."""
+    if len(body) > documents.ONE_STEP_BYTES or _may_hold_image(form, body):
+        return None
     with suppress(ValueError, RecursionError, KeyError):
         fields = documents.fields_of(body)
-        history = bytes(fields[form.HISTORY])  # a tool's schema may hold a marker too
-        may_hold_image = _has_marker(form, history) or _ESCAPED_LETTER.search(history)
-        if history.startswith((b"[", b'"')) and not may_hold_image:
+        if memoryview(fields[form.HISTORY])[0] in b'["':
             model = documents.load(bytes(fields.get("model", b"null")))
-            return form.read_request({"model": model, form.HISTORY: []}).model
+            outline = {"model": model, form.HISTORY: []}
+            return Request(outline, form.read_request(outline))
     return None
 
 
-def _has_marker(form: Format, text: Bytes) -> bool:
-    return any(marker in text for marker in form.IMAGE_MARKERS)
+def _may_hold_image(form: Format, body: Bytes) -> bool:
+    has_marker = any(marker in body for marker in form.IMAGE_MARKERS)
+    return has_marker or _ESCAPED_LETTER.search(body) is not None

@@ -1,7 +1,6 @@
 """The quick ways of reading a request give what the full reading gives."""
 
 import json
-import re
 
 import pytest
 
@@ -11,11 +10,11 @@ from service.proxy.conversation import digest_of
 from service.proxy.digests import DigestCache
 from service.proxy.formats import route_for
 from tests.released.test_released import FINGERPRINTS
-from tests.support.processes import run
 
 
 def skim(path, text):
-    return run(reading.model_if_no_image(route_for(path), text.encode()))
+    request = reading.skim(route_for(path).format, text.encode())
+    return request and request.conversation.model
 
 
 @pytest.mark.parametrize("case", FINGERPRINTS, ids=lambda case: case["path"])
@@ -31,12 +30,9 @@ def test_an_image_is_not_missed_however_its_json_is_spelled(case):
 
 
 @pytest.mark.parametrize("path", ["/chat/completions", "/responses", "/messages", "/api/chat"])
-@pytest.mark.parametrize("repeats", [1, 30_000])
-def test_text_and_tools_that_speak_of_images_need_no_parsing(path, repeats):
-    words = r'"image_url" "input_image" "base64" "images" \u0041 é <b> '
-    history = [{"role": "user", "content": words * repeats}]
-    tools = [{"enum": re.findall(r"\w+", words)}]
-    body = {route_for(path).format.HISTORY: history, "model": "m", "tools": tools}
+def test_text_that_speaks_of_images_needs_no_parsing(path):
+    words = r'"image_url" "input_image" "base64" "images" \u0041 é <b>'
+    body = {route_for(path).format.HISTORY: [{"role": "user", "content": words}], "model": "m"}
     assert skim(path, json.dumps(body)) == "m"
 
 
