@@ -6,6 +6,7 @@ import shutil
 from contextlib import suppress
 
 import pytest
+from PIL.Image import Resampling
 
 from storage import schema
 from storage.tables import upstreams
@@ -155,7 +156,8 @@ def test_restarts_prunes_and_a_lost_ledger(home, model):
         "params": {"name": "read_image", "arguments": {"id": image_id}},
     }
     seen = server.api.post("/mcp", json=look).json()["result"]["content"][1]["data"]
-    assert opened(base64.b64decode(seen)).tobytes() == opened(PICTURE.image).tobytes()
+    original, enlarged = opened(PICTURE.image), opened(base64.b64decode(seen))
+    assert enlarged.resize(original.size, Resampling.NEAREST).tobytes() == original.tobytes()
 
     with home.store() as store:
         listed = store.ledger.read_sync(upstreams.read_all)
