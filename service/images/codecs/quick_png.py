@@ -14,7 +14,8 @@ from service.images.codecs import encode
 _LEVEL = 3
 _SAMPLE_ROWS, _SAMPLE_EVERY = 8, 127  # a prime, so that it falls in step with no lines of text
 _FEWEST_BANDS = 4
-_SAMPLE_ERROR = 1.05
+# A sample misses what repeats between rows, so it may make a file seem this much larger.
+_SAMPLE_ERROR = 1.4
 # Without filters a file may be this much larger. A photo or a gradient would be more.
 _UNFILTERED_GROWTH = 1.2
 
