@@ -9,6 +9,10 @@ class StoreError(Exception):
     """The store refuses to do what was asked."""
 
 
+class NeedsMigration(StoreError):
+    """The ledger is from an earlier release."""
+
+
 class StoreUnavailable(StoreError):
     """The ledger or the image files cannot be reached."""
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import migrations
-from storage.errors import StoreError, StoreUnavailable
+from storage.errors import NeedsMigration, StoreError, StoreUnavailable
 from storage.files import Files
 from storage.ledger import Ledger, Transaction, lock_topic
 from storage.tables import identity
@@ -52,9 +52,9 @@ class Store:
                 f"there is no store at {self.ledger.name}; run `picledger serve` to create one"
             )
         if revision != migrations.head():
-            raise StoreError(
+            raise NeedsMigration(
                 f"the ledger {self.ledger.name} has the older schema {revision}; "
-                "restart `picledger serve` to migrate it"
+                "run `picledger stop`, then start the server, which migrates it"
             )
         return self.ledger.read_sync(identity.read)
 

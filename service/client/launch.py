@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from service import __version__
 from service.config import home, instance
 from service.config.instance import Record
 from service.config.settings import ENV_PREFIX, Settings
@@ -34,6 +35,11 @@ def detach(settings: Settings, flags: Sequence[str]) -> str:
     """Start a server that outlives this process, unless one runs. Returns once it answers."""
     home.require_own(settings.home)
     if (record := instance.running(settings.home)) and record.url:
+        if record.version != __version__:
+            raise Failure(
+                f"the server at {record.url} is not of this release ({__version__}); "
+                "after an upgrade, run `picledger stop`, start it again, and restart your agents"
+            )
         return record.url
     home.create(settings.home)
     with tempfile.TemporaryFile() as stderr:

@@ -26,6 +26,8 @@ class Record(msgspec.Struct, frozen=True):
     """Where the server listens, or listened last."""
     url: str | None = None
     """None until it accepts connections."""
+    version: str | None = None
+    """The server's release, published with `url`."""
 
 
 class AlreadyRunning(Failure):

@@ -59,7 +59,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
         url = format_base("http", address, port)
 
         def ready() -> None:
-            instance.publish(settings.home, instance.Record(os.getpid(), port, url))
+            instance.publish(settings.home, instance.Record(os.getpid(), port, url, __version__))
             roots = ", ".join(map(str, settings.roots)) or "none"
             log.info("picledger %s started; home: %s; roots: %s", __version__, settings.home, roots)
             announce(url)

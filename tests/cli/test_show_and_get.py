@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from service.client import saving
+from service.config import instance
 from service.errors import PathNotAllowed
 from tests.support.pictures import encoded, opened, png
 from tests.support.service import PICLEDGER
@@ -60,3 +61,12 @@ def test_a_dead_link_is_not_written_through(tmp_path):
     (tmp_path / "a.png").symlink_to(tmp_path / "target")
     assert saving.write_new(tmp_path, "../a.png", "image/png", png()) == tmp_path / "a-2.png"
     assert not (tmp_path / "target").exists()
+
+
+def test_a_server_of_another_release_is_named_with_the_remedy(server):
+    home = server.home
+    record = instance.running(home.path)
+    instance.publish(home.path, instance.Record(record.pid, record.port, record.url))
+    refusal = home.run("get", "0" * 64, status=1).stderr
+    instance.publish(home.path, record)
+    assert "run `picledger stop`" in refusal

@@ -10,7 +10,7 @@ from service.config.settings import ENV_PREFIX, Settings
 from service.errors import Failure
 from service.images import fonts
 from storage import platform
-from storage.errors import StoreError
+from storage.errors import NeedsMigration, StoreError
 
 _LITTLE_SPACE = 2**30  # below this, the proxy stops storing images
 
@@ -31,6 +31,8 @@ def check_home(settings: Settings) -> Finding:
         try:
             with stores.locate(settings) as store:
                 store.check()
+        except NeedsMigration as error:
+            return fault("home", str(error), "Then follow the upgrade steps in CHANGELOG.md.")
         except (Failure, StoreError) as error:
             remedy = "If it is damaged, run `picledger restore BACKUP` with a new, empty home."
             return fault("home", str(error), remedy)
