@@ -3,7 +3,7 @@
 import { hostState, request } from "./app-connection.js";
 import { CallFailed, callTool, readRecord } from "./app-service.js";
 import { viewWords } from "./app-strings.js";
-import { takeDraft } from "./drafts.js";
+import { findLastDraft, saveLastDraft, takeDraft } from "./drafts.js";
 import { createOutcome } from "./outcome.js";
 import { createPicker } from "./picker.js";
 import { closeViewer } from "./viewer.js";
@@ -48,6 +48,7 @@ export function displayPick(pick, t, display, signal, onTrouble) {
   /** @param {Pick} closed @param {import("./drafts.js").Draft} [draft] */
   function finish(closed, draft) {
     isOpen = false;
+    if (draft) saveLastDraft(id, draft);
     closeViewer();
     display(createOutcome(closed, t, draft));
   }
@@ -88,7 +89,7 @@ export function displayPick(pick, t, display, signal, onTrouble) {
     }
   }
 
-  if (pick.status !== "pending") return finish(pick, takeDraft(id));
+  if (pick.status !== "pending") return finish(pick, findLastDraft(id) ?? takeDraft(id));
   const timer = setInterval(refresh, REFRESH_MS);
   display(
     createPicker({
