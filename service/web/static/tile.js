@@ -67,7 +67,7 @@ export function createTile(image, open, onChanged) {
   };
   const askToRemove = () => {
     const content = [
-      element("div", "doomed", {}, thumbnail(picture, t), element("p", "", {}, picture.title)),
+      element("div", "deleting", {}, thumbnail(picture, t), element("p", "", {}, picture.title)),
       hint(words.deleteDetail[image.source] + (image.pinned ? words.deletePinned : "")),
     ];
     const question = { title: words.deleteTitle, verb: words.delete, danger: true, content };
