@@ -121,13 +121,13 @@ class Exchange:
         """The next try after a refusal, or None if there is nothing left to try."""
         if len(self._refused) == _RETRIES:
             return None
-        with log_and_ignore("a refused request was not mended"):
+        with log_and_ignore("a refused request was not repaired"):
             plan = await self._look_up(*await self._parse(body), len(body))
             await self._apply_policy(plan)
             plan.binding = self.attempt.binding
             for entry, (edit, rendition) in zip(plan.entries, self.attempt.edits, strict=True):
                 entry.edit, entry.rendition = edit, rendition
-            if await self._mend(plan, refusal):
+            if await self._repair(plan, refusal):
                 refused = (refusal, self.attempt.size)
                 prepared = Prepared(await self._finish(plan))
                 self._refused.append(refused)
@@ -206,7 +206,7 @@ class Exchange:
         await replacing.replace_seen(plan, self._proxy.editor, self._proxy.storer)
         plan.may_store &= not self._route.only_counts
 
-    async def _mend(self, plan: Plan, refusal: Refusal) -> bool:
+    async def _repair(self, plan: Plan, refusal: Refusal) -> bool:
         if refusal.cause is Cause.NO_BINDING_CONTROL:
             plan.binding = msgspec.structs.replace(plan.binding, cannot_drop=True)
             return self.attempt.drops_thinking and not messages.sets_binding_behaviour(
@@ -223,7 +223,7 @@ class Exchange:
             plan.binding = msgspec.structs.replace(plan.binding, must_drop=True)
             return messages.drop_spoiled_thinking(plan.document, is_known_to_think=True)
         is_last = len(self._refused) + 1 == _RETRIES
-        return await Rescue(Fitter(plan, self._proxy.editor), refusal).mend(is_last=is_last)
+        return await Rescue(Fitter(plan, self._proxy.editor), refusal).repair(is_last=is_last)
 
     def _may_drop_thinking(self, plan: Plan) -> bool:
         return self._route.format is messages and not plan.binding.cannot_drop

@@ -26,7 +26,7 @@ class Rescue:
         self._fitter, self._plan, self._refusal = fitter, fitter.plan, refusal
         self._refused = self._plan.size
 
-    async def mend(self, *, is_last: bool) -> bool:
+    async def repair(self, *, is_last: bool) -> bool:
         """Returns whether the request has changed. The last try takes every step."""
         before = self._plan.edits
         for step in [self._do_everything] if is_last else [*self._steps(), self._do_everything]:

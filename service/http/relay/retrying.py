@@ -1,4 +1,4 @@
-"""Sending a request of a known format, and sending it again, mended, if it is refused."""
+"""Sending a request of a known format, and sending it again, repaired, if it is refused."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -49,10 +49,10 @@ class Sender:
     async def _final_response(self, original: Spool) -> Response | NoResponse:
         first = response = await self._try(original, await self._prepare(original))
         while self._exchange.attempt.can_be_rescued and (refusal := await self._refusal(response)):
-            if not (mended := await self._mend(original, refusal)):
+            if not (repaired := await self._repair(original, refusal)):
                 self._exchange.give_up()
                 return first
-            response = await self._try(original, mended)
+            response = await self._try(original, repaired)
         return response
 
     async def _prepare(self, original: Spool) -> Spool:
@@ -62,7 +62,7 @@ class Sender:
                 return original
             return await self._spooled(await self._exchange.prepare(body)) or original
 
-    async def _mend(self, original: Spool, refusal: Refusal) -> Spool | None:
+    async def _repair(self, original: Spool, refusal: Refusal) -> Spool | None:
         async with self._decoded(original) as body:
             if not body or not (prepared := await self._exchange.retry(body, refusal)):
                 return None
