@@ -35,21 +35,22 @@ class CurrentNetwork:
 
     def __init__(self, settings: Settings, context_class: type[ssl.SSLContext]) -> None:
         self._home, self._context_class = settings.home, context_class
-        self._version = self._file_version()
-        self._current = settings, tls_context(settings, context_class)
+        self._version, self._settings = self._file_version(), settings
+        self._tls: ssl.SSLContext | None = None
 
     async def get(self) -> tuple[Settings, ssl.SSLContext]:
         if (version := self._file_version()) != self._version:
             try:
-                settings = await asyncio.to_thread(load, home=self._home)
-                self._current = (
-                    settings,
-                    await asyncio.to_thread(tls_context, settings, self._context_class),
-                )
+                self._settings, self._tls = await asyncio.to_thread(load, home=self._home), None
             except Failure as error:
                 log.warning("the network settings stay as they were: %s", error)
             self._version = version
-        return self._current
+        settings, tls = self._settings, self._tls
+        if tls is None:  # loading the authorities takes too long for the server's start
+            tls = await asyncio.to_thread(tls_context, settings, self._context_class)
+            if settings is self._settings:
+                self._tls = tls
+        return settings, tls
 
     def _file_version(self) -> object:
         with suppress(OSError):

@@ -65,6 +65,7 @@ class Downloader:
     async def _get(self, url: URL, route: Route, cookies: aiohttp.CookieJar) -> bytes | URL:
         """One request: the body, or where it redirects to."""
         await route.choose_proxy()
+        tls = await asyncio.to_thread(lambda: self._tls)  # slow the first time
         socks = proxied.if_socks(route.proxy)
         options = {} if route.proxy else {"socket_factory": route.open_socket}
         try:
@@ -78,7 +79,7 @@ class Downloader:
                     requote_redirect_url=False,
                 ) as session,
                 session.get(
-                    url, allow_redirects=False, proxy=None if socks else route.proxy, ssl=self._tls
+                    url, allow_redirects=False, proxy=None if socks else route.proxy, ssl=tls
                 ) as response,
             ):
                 return await _read(response, url, route.where)
