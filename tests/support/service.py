@@ -17,6 +17,7 @@ from service.client import launch
 from service.config import settings, stores
 from storage import schema
 from storage.files import image_id_in, image_name
+from tests.support import forked
 from tests.support.api import Api
 from tests.support.in_process import InProcess
 from tests.support.processes import end
@@ -63,11 +64,17 @@ class Home:
         )
 
     def run(self, *args, status=0, env=None, **values):
-        with self.start(*args, env=self.env(**values) | (env or {})) as process:
-            out, err = process.communicate(timeout=120)
-        assert process.returncode == status, out + err
+        returned, out, err = self.execute([*map(str, args)], self.env(**values) | (env or {}))
+        assert returned == status, out + err
         assert "Traceback" not in err
         return subprocess.CompletedProcess(args, status, out, err)
+
+    def execute(self, args, env):
+        if args[0] in forked.ADMIN_COMMANDS:
+            return forked.run(args, env, self.work)
+        with self.start(*args, env=env) as process:
+            out, err = process.communicate(timeout=120)
+        return process.returncode, out, err
 
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options).stdout)
