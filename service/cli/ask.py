@@ -11,7 +11,8 @@ import click
 from service import limits
 from service.cli import options, sources
 from service.cli.output import print_json
-from service.client.api import Client, Unreachable
+from service.client.api import Client
+from service.client.connection import Unreachable
 from service.errors import AlreadyClosed, Failure, SourceUnavailable
 from service.images.sources import paths
 from service.links import find_link

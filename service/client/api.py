@@ -3,34 +3,27 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 import msgspec
 from msgspec.structs import replace
 
-from service.client import desktop, launch, transport
-from service.config import instance, tokens
-from service.config.settings import ENV_PREFIX, Settings
-from service.errors import Failure, InvalidRequest, NotFound, error_field, problem_with_code
+from service.client import desktop
+from service.client.connection import Connection, Unreachable, WithFiles
+from service.errors import InvalidRequest, NotFound, error_field
 from service.images import names
 from service.images.sources import Loader
 from service.links import Links, find_link, parse_pasted
 from service.schemas.finding import ImagePage, Search
 from service.schemas.images import PART_SCHEME, ModelRendition, Source
 from service.schemas.picks import AnswerRequest, PickRequest, PickView
-from service.schemas.problems import ProblemDetails
 from service.schemas.shows import ShowRequest, ShowView
 from service.schemas.users import SignInLink
 
-T = TypeVar("T")
-
 _RETRY_SECONDS = 0.3
 _PATHS = Links("")
-
-
-class Unreachable(Failure):
-    """No answer came from the service itself. Trying again later may work."""
 
 
 class Download(NamedTuple):
@@ -39,48 +32,14 @@ class Download(NamedTuple):
     name: str | None
 
 
-class WithFiles(NamedTuple):
-    """A request that is sent as a multipart body."""
-
-    request: object
-    files: Mapping[str, bytes]
-
-
 def query_of(search: Search) -> str:
     return urlencode(msgspec.to_builtins(search))
 
 
-class Client:
-    """Each call finds the server anew, so it outlives restarts. Refusals are `Problem`s."""
-
-    def __init__(self, settings: Settings, read_seconds: float | None = 300) -> None:
-        self._settings, self._read_seconds = settings, read_seconds
-        self._loader = Loader(settings)
-
-    async def address(self, may_start: bool = True) -> str:
-        """The configured server, or else this home's.
-
-        Polling never starts the server, so that it cannot interfere with an admin's restart.
-        """
-        if self._settings.url:
-            return self._settings.url
-        if may_start:
-            return await asyncio.to_thread(launch.ensure_running, self._settings)
-        if (
-            record := await asyncio.to_thread(instance.running, self._settings.home)
-        ) and record.url:
-            return record.url
-        raise Unreachable("picledger is not running; `picledger serve --detach` starts it")
-
-    def token(self) -> str:
-        settings = self._settings
-        if settings.url and not settings.token and not tokens.path(settings.home).exists():
-            raise Failure(f"set {ENV_PREFIX}TOKEN to the token of the server at {settings.url}")
-        token = tokens.load(settings)
-        if not (token.isascii() and token.isprintable()):  # it could not be sent as a header
-            file = tokens.path(settings.home)
-            raise Failure(f"{file} must hold one line of ASCII; save it as UTF-8, or delete it")
-        return token
+class Client(Connection):
+    @cached_property
+    def _loader(self) -> Loader:
+        return Loader(self._settings)
 
     async def show(
         self, request: ShowRequest, files: Mapping[str, bytes] | None = None
@@ -202,49 +161,6 @@ class Client:
             pass
         return True
 
-    async def call(
-        self, method: str, path: str, schema: type[T], body: object = None, may_start: bool = True
-    ) -> T:
-        answer = await self.request(method, path, body, may_start)
-        try:
-            return msgspec.json.decode(answer.body, type=schema)
-        except msgspec.DecodeError as error:
-            raise Failure(
-                f"{await self.address()} does not answer as picledger: {error}"
-            ) from error
-
-    async def request(
-        self, method: str, path: str, body: object = None, may_start: bool = True
-    ) -> transport.Response:
-        base = await self.address(may_start)
-        headers = {"Authorization": f"Bearer {self.token()}", "Accept": "application/json"}
-        try:
-            response = await transport.exchange(
-                method, base + path, headers, _payload(body), self._read_seconds
-            )
-        except transport.ERRORS as error:
-            reason = getattr(error, "strerror", None) or error
-            raise Unreachable(f"cannot reach picledger at {base}: {reason}") from error
-        if response.status >= 300:
-            raise _failure(base, response)
-        return response
-
-
-def _failure(base: str, response: transport.Response) -> Failure:
-    if response.status == 401:
-        return Failure(f"{base} refused the token; set {ENV_PREFIX}TOKEN to that server's own")
-    if response.headers.get_content_type() == "application/problem+json":
-        if not response.body:  # the answer to HEAD
-            kinds = {400: InvalidRequest, 404: NotFound}
-            return kinds.get(response.status, Failure)(f"{base} answered: {response.reason}")
-        details = msgspec.json.decode(response.body, type=ProblemDetails)
-        if response.status == 503:
-            return Unreachable(f"{details.detail} ({details.code})")
-        reason = details.detail.removeprefix(f"{details.field}: ")
-        return problem_with_code(details.code, reason, details.field)
-    kind = Unreachable if response.status in (502, 503, 504) else Failure
-    return kind(f"{base} returned HTTP {response.status} {response.reason}")
-
 
 def _api_path(id_or_link: str) -> str:
     """The route takes a link in place of an id. Only the link's secret and position count."""
@@ -252,11 +168,3 @@ def _api_path(id_or_link: str) -> str:
         return f"/api/images/{quote(id_or_link.strip(), safe='') or '-'}"
     position = "" if target.position is None else f"/{target.position}"
     return f"/api/images{_PATHS.gallery(target.id)}{position}"
-
-
-def _payload(body: object) -> transport.Payload | None:
-    if isinstance(body, WithFiles):
-        return transport.multipart({"request": msgspec.json.encode(body.request), **body.files})
-    return (
-        None if body is None else transport.Payload("application/json", [msgspec.json.encode(body)])
-    )

@@ -7,7 +7,8 @@ from mcp.types import ContentBlock
 
 from service import limits
 from service.client import saving
-from service.client.api import Client, Unreachable
+from service.client.api import Client
+from service.client.connection import Unreachable
 from service.errors import Failure, InvalidRequest, explain
 from service.links import IMAGE_ID, SECRET_ID, find_link
 from service.mcp.results import json_blocks

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 from mcp.types import ContentBlock
 
-from service.client.api import Unreachable
+from service.client.connection import Unreachable
 from service.errors import NotFound
 from service.links import IMAGE_ID, find_link, parse_pasted
 from service.mcp import results

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import aiohttp
 import msgspec
 
-from service.client.api import Unreachable
+from service.client.connection import Unreachable
 from service.connect.formats import lookup
 from service.schemas.base import ApiModel
 

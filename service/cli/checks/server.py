@@ -10,7 +10,8 @@ from service import __version__
 from service.addresses import is_loopback, join_host
 from service.cli.checks.base import Finding, Reply, fault, get, ok, warning
 from service.client import launch
-from service.client.api import Client, Unreachable
+from service.client.api import Client
+from service.client.connection import Unreachable
 from service.config import instance
 from service.config.settings import ENV_PREFIX, Settings
 from service.errors import Failure

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from yarl import URL
 
 from service.cli.checks.base import ANSWER_SECONDS, NO_ANSWER, Finding, fault, get, ok, warning
-from service.client.api import Unreachable
+from service.client.connection import Unreachable
 from service.config.settings import Settings
 from service.connect import routing
 from service.http.relay.outbound import NoResponse, Outbound, Target
