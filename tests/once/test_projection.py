@@ -115,6 +115,7 @@ def test_rules_apply_at_once_and_a_request_may_bring_its_own(home):
     home.run("once", "reset", "p")
     assert chat.hides(asked, REPLY)
 
+    server.once_report()
     report = home.json("once")
     assert report["saved"] == {"images": 4, "bytes": 4000}
     assert {kept["reason"] for kept in report["kept"]} == {
@@ -169,10 +170,11 @@ def test_an_occurrence_keeps_the_image_that_its_placeholder_offers(home):
 
 
 def test_use_renews_an_occurrence_and_what_is_unused_expires(home):
-    chat, asked = Chat(home.serve()), user(image())
+    chat, asked = Chat(server := home.serve()), user(image())
     chat.see(asked)
     home.change("occurrences", None, used_at=1)
     assert chat.hides(asked, REPLY)
+    server.once_report()
     assert home.json("prune", "--older-than", "1d", "--yes")["occurrences"] == 0
     uncommitted = chat.project(user(image("b")))
     for table in ("occurrences", "tickets"):

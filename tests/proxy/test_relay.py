@@ -254,11 +254,11 @@ def test_counting_tokens_gets_the_rewrite_and_records_nothing(server, model):
     sdk = Messages(server.upstream(model.url, "present"), streamed=False)
     history = [User("Look.", png(5))]
     history += [sdk.send(history), User("More.", png(6))]
-    before = server.home.json("once"), server.home.json("stats")["images"]
+    before = server.once_report(), server.home.json("stats")["images"]
     client = anthropic.Anthropic(base_url=sdk.base_url, **sdk.options())
     client.messages.count_tokens(model=sdk.model, messages=sdk.wire(history))
     assert (model.requests[-1].images, len(model.requests[-1].placeholders)) == (1, 1)
-    assert (server.home.json("once"), server.home.json("stats")["images"]) == before
+    assert (server.once_report(), server.home.json("stats")["images"]) == before
 
 
 def test_a_model_that_is_named_in_the_path_is_a_model_of_its_own(server, model):

@@ -50,6 +50,10 @@ class Api:
         listed = expect(self.api.get("/api/upstreams"))
         return next(entry["baseUrl"] for entry in listed if entry["name"] == name)
 
+    def once_report(self):
+        """Asking for it also writes the counts and renewals that the server has buffered."""
+        return expect(self.api.get("/api/once/report"))
+
     def status_of(self, show, index=0):
         return self.web.get(f"/show/{show['id']}/{index}").status_code
 
