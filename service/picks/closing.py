@@ -81,7 +81,7 @@ def _show_images(
     for name, (question_id, label, marks, key, image_id) in reply.marked.items():
         copy = answered.images[name]
         show_id = create_show(
-            ShowImage(copy, f"{label} (marked)"), *filter(None, [unshown.get(key)])
+            ShowImage(copy, f"Marks on {label}"), *filter(None, [unshown.get(key)])
         )
         outcome.feedback.append(
             StoredFeedback(question_id, label, marks, image_id, copy.id, show_id)
