@@ -15,13 +15,10 @@ _GROW_DELAY_SECONDS = 0.02
 
 
 class WorkerPool:
-    """A job gets the first worker to be free, whether it is new or has just finished another.
+    """A job gets the first worker to be free, whether it is new or has just finished another."""
 
-    An idle worker ends after `idle_seconds`, or after `last_idle_seconds` if it is the only one.
-    """
-
-    def __init__(self, idle_seconds: float, last_idle_seconds: float) -> None:
-        self._idle_seconds, self._last_idle_seconds = idle_seconds, last_idle_seconds
+    def __init__(self, idle_seconds: float) -> None:
+        self._idle_seconds = idle_seconds
         self._idle: dict[WorkerProcess, asyncio.TimerHandle] = {}
         self._lent: set[WorkerProcess] = set()
         self._waiting: deque[asyncio.Future[WorkerProcess]] = deque()
@@ -62,7 +59,8 @@ class WorkerPool:
             self._waiting.popleft().set_result(worker)
         else:
             self._lent.discard(worker)
-            self._start_idle_timer(self._idle_seconds, worker, is_final=False)
+            loop = asyncio.get_running_loop()
+            self._idle[worker] = loop.call_later(self._idle_seconds, self.end, worker)
 
     def end(self, worker: WorkerProcess) -> None:
         self._lent.discard(worker)
@@ -102,12 +100,3 @@ class WorkerPool:
                 raise Unavailable("the image decoder took too long to start") from None
             raise
         self.give_back(worker)
-
-    def _start_idle_timer(self, seconds: float, worker: WorkerProcess, *, is_final: bool) -> None:
-        def on_timeout() -> None:
-            if is_final or len(self._idle) > 1:
-                self.end(worker)
-            else:
-                self._start_idle_timer(self._last_idle_seconds - seconds, worker, is_final=True)
-
-        self._idle[worker] = asyncio.get_running_loop().call_later(seconds, on_timeout)

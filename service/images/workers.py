@@ -28,8 +28,6 @@ _MEDIUM_COST = 32_000_000  # a 24-megapixel photo
 # A file is parsed whole before its cost is known, so a larger one skips the small lane.
 _SMALL_FILE_BYTES = 2 * limits.MIB
 _IDLE_SECONDS = 30
-# An agent's images come minutes apart, and each would otherwise wait for a worker to start.
-_LAST_IDLE_SECONDS = 900
 # A shorter gap between jobs is part of a burst.
 _QUIET_SECONDS = 0.02
 
@@ -51,7 +49,6 @@ class PixelWorkers:
         *,
         time_limit: float = limits.DECODE_SECONDS,
         idle_seconds: float = _IDLE_SECONDS,
-        last_idle_seconds: float = _LAST_IDLE_SECONDS,
     ) -> None:
         self._time_limit = time_limit
         width = max(2, min(4, os.cpu_count() or 1))
@@ -61,7 +58,7 @@ class PixelWorkers:
             _Lane(None, asyncio.Semaphore(1)),
         ]
         self._spare_lane = _Lane(_MEDIUM_COST, asyncio.Semaphore(1))
-        self._pool = WorkerPool(idle_seconds, last_idle_seconds)
+        self._pool = WorkerPool(idle_seconds)
         self._begun = self._finished = 0
 
     async def normalise(

@@ -125,7 +125,7 @@ def test_a_worker_that_overruns_is_ended():
 
 def test_an_idle_worker_is_reused_and_then_ended():
     async def scene():
-        async with pool(idle_seconds=0.2, last_idle_seconds=0.5) as (workers, started):
+        async with pool(idle_seconds=0.2) as (workers, started):
             for _ in range(3):
                 await workers.normalise(loader(png()), "PNG")
             assert len(started()) == 1
@@ -134,7 +134,7 @@ def test_an_idle_worker_is_reused_and_then_ended():
     run(scene())
 
 
-def test_a_spare_worker_waits_for_requests_leaves_them_one_and_ends_first():
+def test_a_spare_worker_waits_for_requests_and_leaves_them_one():
     released = asyncio.Event()
 
     async def load_when_released():
@@ -142,7 +142,7 @@ def test_a_spare_worker_waits_for_requests_leaves_them_one_and_ends_first():
         return png()
 
     async def scene():
-        async with pool(idle_seconds=1) as (workers, started):
+        async with pool() as (workers, started):
             request = asyncio.create_task(workers.normalise(load_when_released, "PNG"))
             spare = asyncio.create_task(workers.wait_for_spare())
             await asyncio.wait([spare], timeout=0.1)
@@ -150,7 +150,6 @@ def test_a_spare_worker_waits_for_requests_leaves_them_one_and_ends_first():
             released.set()
             await asyncio.gather(request, spare)
             assert len(started()) >= 2
-            await asyncio.to_thread(wait_until, lambda: len(started()) == 1)
         assert not started()
 
     run(scene())
