@@ -1,12 +1,19 @@
 """Waiting for, and ending, the processes that tests start."""
 
 import asyncio
+import itertools
+import os
 import re
 import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+_ports = itertools.cycle(range(20_000 + _WORKER, 32_000, _WORKERS))
 
 
 def wait_until(condition, seconds=30):
@@ -31,8 +38,10 @@ def peak_megabytes(pid):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """One that stays free until its program binds it: no other worker's, and not ephemeral."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_ports))) as probe:
+            return probe.getsockname()[1]
 
 
 def is_listening(port):
