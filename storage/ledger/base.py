@@ -109,7 +109,8 @@ class Ledger(ABC):
     async def fetch_one(self, query: Query, **params: str | int) -> Sequence[Any] | None:
         """The first row of an indexed lookup, with the least overhead.
 
-        `query` must be a constant, and `params` must name all its parameters.
+        `query` must be a constant, and `params` must name all its parameters. Keep the time out of
+        them, and check deadlines afterwards, so that the result can be remembered.
         """
 
     @abstractmethod

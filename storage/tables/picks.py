@@ -30,6 +30,7 @@ OptionKey = tuple[str, int]
 
 # How long a closed pick stays readable.
 _RETENTION_MS = timedelta(days=30) // timedelta(milliseconds=1)
+_IS_UNCLOSED = picks.c.status == literal_column("'pending'")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +53,8 @@ class LinkedOption(NamedTuple):
     questions: str
 
 
-def is_pending(now: int | ColumnElement[int]) -> ColumnElement[bool]:
-    return and_(picks.c.status == literal_column("'pending'"), picks.c.expires_at > now)
+def is_pending(now: int) -> ColumnElement[bool]:
+    return and_(_IS_UNCLOSED, picks.c.expires_at > now)
 
 
 def status_at(now: int) -> ColumnElement[Status]:
@@ -155,11 +156,12 @@ _LINKED = (
     .where(
         pick_images.c.album_id == bindparam("id"),
         pick_images.c.position == bindparam("position"),
-        is_pending(bindparam("now")),
+        _IS_UNCLOSED,
     )
 )
 
 
 async def resolve_link(ledger: Ledger, album_id: str, position: int) -> LinkedOption | None:
-    row = await ledger.fetch_one(_LINKED, id=album_id, position=position, now=clock.now())
-    return LinkedOption(Image(*row[2:]), *row[:2]) if row else None
+    row = await ledger.fetch_one(_LINKED, id=album_id, position=position)
+    linked = LinkedOption(Image(*row[2:]), *row[:2]) if row else None
+    return linked if linked and linked.expires_at > clock.now() else None

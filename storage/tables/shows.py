@@ -48,7 +48,7 @@ class LinkTarget(NamedTuple):
     """Its file's name, or else its caption or label."""
 
 
-def is_live(now: int | ColumnElement[int]) -> ColumnElement[bool]:
+def is_live(now: int) -> ColumnElement[bool]:
     return or_(shows.c.pinned, shows.c.expires_at.is_(None), shows.c.expires_at > now)
 
 
@@ -120,7 +120,6 @@ _LINKED = (
 
 
 async def resolve_link(ledger: Ledger, show_id: str, position: int) -> LinkTarget | None:
-    # The time is no parameter of the query, so that the ledger may remember its result.
     if (row := await ledger.fetch_one(_LINKED, id=show_id, position=position)) is None:
         return None
     expires_at = None if row[0] else row[1]

@@ -41,9 +41,7 @@ class SignIn(NamedTuple):
 _NAMED = select(users).where(users.c.name == bindparam("name"))
 _WITH_TOKEN = select(users).where(users.c.token_hash == bindparam("hash"))
 _SIGN_IN = select(sign_ins).where(
-    sign_ins.c.digest == bindparam("digest"),
-    sign_ins.c.kind == bindparam("kind"),
-    sign_ins.c.expires_at > bindparam("now"),
+    sign_ins.c.digest == bindparam("digest"), sign_ins.c.kind == bindparam("kind")
 )
 
 
@@ -94,8 +92,9 @@ def add_sign_in(tx: Transaction, sign_in: SignIn) -> None:
 
 
 async def fetch_sign_in(ledger: Ledger, kind: SignInKind, digest: str) -> SignIn | None:
-    row = await ledger.fetch_one(_SIGN_IN, digest=digest, kind=kind, now=clock.now())
-    return SignIn(*row) if row else None
+    row = await ledger.fetch_one(_SIGN_IN, digest=digest, kind=kind)
+    found = SignIn(*row) if row else None
+    return found if found and found.expires_at > clock.now() else None
 
 
 def end_sign_in(tx: Transaction, digest: str) -> bool:
