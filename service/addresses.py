@@ -1,10 +1,11 @@
 """Which network addresses are public, and the `fetch_allow` entries that admit the others."""
 
 import re
+import socket
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
-from typing import Self
+from typing import Any, Self
 
 from service.errors import quoted
 
@@ -30,6 +31,12 @@ def split_host(text: str) -> tuple[str, int | None]:
 def join_host(host: str, port: int | None) -> str:
     bracketed = f"[{host}]" if ":" in host else host
     return f"{bracketed}:{port}" if port else bracketed
+
+
+def listening_address(host: str, port: int) -> tuple[socket.AddressFamily, Any]:
+    """IPv4 first, so that `localhost` means what the default means. Raises `OSError`."""
+    family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+    return family, address
 
 
 def parse_address(text: str) -> Address:

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from service import __version__
-from service.addresses import join_host
+from service.addresses import join_host, listening_address
 from service.admin import replicas
 from service.config import home, instance, stores, tokens
 from service.config.settings import Settings
@@ -79,8 +79,7 @@ def serve(settings: Settings, announce: Callable[[str], None]) -> None:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        # IPv4 first, so that `localhost` means what the default means.
-        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        family, address = listening_address(host, port)
         return socket.create_server(
             address, family=family, backlog=2048, dualstack_ipv6=host == "::"
         )

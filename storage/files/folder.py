@@ -20,7 +20,8 @@ _TEMPORARY = "tmp"
 _STALE_SECONDS = 3600
 # Images never fill a disk: the ledger needs room to record even their removal.
 _HEADROOM_BYTES = 64 * 1024 * 1024
-_NEARLY_FULL_BYTES = 1024 * 1024 * 1024
+NEARLY_FULL_BYTES = 1024 * 1024 * 1024
+"""With less free disk than this, the proxy stops storing images."""
 _BAD_FILE = (errno.EIO, errno.EACCES, errno.ELOOP)
 
 SYSTEM_NAMES = (
@@ -135,7 +136,7 @@ class Folder(Files):
     def is_nearly_full(self) -> bool:
         with disk_errors(f"read {self.name}"):
             disk = shutil.disk_usage(self._root)
-        return disk.free < min(_NEARLY_FULL_BYTES, disk.total // 4)
+        return disk.free < min(NEARLY_FULL_BYTES, disk.total // 4)
 
     def check_writable(self) -> None:
         super().check_writable()

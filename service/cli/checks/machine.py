@@ -11,8 +11,7 @@ from service.errors import Failure
 from service.images import fonts
 from storage import platform
 from storage.errors import NeedsMigration, StoreError
-
-_LITTLE_SPACE = 2**30  # below this, the proxy stops storing images
+from storage.files.folder import NEARLY_FULL_BYTES
 
 
 def check_home(settings: Settings) -> Finding:
@@ -42,7 +41,7 @@ def check_home(settings: Settings) -> Finding:
                 "server, which makes a new token, and connect each client again."
             )
             return fault("home", f"{token} is missing", remedy)
-    if (free := shutil.disk_usage(nearest).free) < _LITTLE_SPACE:
+    if (free := shutil.disk_usage(nearest).free) < NEARLY_FULL_BYTES:
         detail = f"{home} has only {free // 2**20} MiB of free disk"
         return warning("home", detail, "Free some space, for example with `picledger prune`.")
     return ok("home", str(home) if home.exists() else f"{home} will be made on first use")

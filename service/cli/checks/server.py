@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from urllib.parse import urlsplit
 
 from service import __version__
-from service.addresses import is_loopback, join_host
+from service.addresses import is_loopback, join_host, listening_address
 from service.cli.checks.base import Finding, Reply, fault, get, ok, warning
 from service.client import launch
 from service.client.api import Client
@@ -52,7 +52,7 @@ def _check_stopped(settings: Settings) -> Iterator[Finding]:
 def _check_free(settings: Settings, port: int) -> Finding:
     where = join_host(settings.host, port)
     try:
-        family, *_, address = min(socket.getaddrinfo(settings.host, port, type=socket.SOCK_STREAM))
+        family, address = listening_address(settings.host, port)
         socket.create_server(address, family=family).close()
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
