@@ -3,7 +3,7 @@
 Each command and each pixel worker runs this file, so it loads the Python API only on first use.
 """
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["AskResult", "Error", "Image", "ShowResult", "ask", "base_url", "show"]
 
 if __name__ != "picledger":  # an editable install of 0.2.0, after `git pull`
