@@ -1,4 +1,4 @@
-"""What `import picledger` offers. `docs/python.md` is its manual.
+"""What `import picledger` offers. `docs/scripts.md` is its manual.
 
 The client is imported by the first call, so that importing these names stays quick.
 """

@@ -54,6 +54,6 @@ REMEDIES = {
     Verdict.STORE_FULL: "No room to keep it: `picledger prune`, or raise max_storage or the quota.",
     Verdict.NOT_STORED: "It had no stored copy yet. If this keeps rising, see the server's log.",
     Verdict.UNPARSED: "The body was invalid, too costly to read, or not in plain, gzip or zstd.",
-    Verdict.UNKNOWN_API: "The proxy does not know this API; docs/proxy.md lists those it does.",
+    Verdict.UNKNOWN_API: "The proxy knows only the APIs that docs/image-once.md lists.",
     Verdict.LEDGER_ERROR: "See the server's log.",
 }

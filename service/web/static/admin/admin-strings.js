@@ -250,7 +250,7 @@ const zh = {
     store_full: "运行 picledger prune，或调高 max_storage、配额。",
     not_stored: "如果持续增加，请查看服务器日志。",
     unparsed: "请求体不符合其 API，或不是明文、gzip、zstd 编码。",
-    unknown_api: "支持的 API 见 docs/proxy.md。",
+    unknown_api: "支持的 API 见 docs/image-once.md。",
     ledger_error: "请查看服务器日志。",
   },
 
