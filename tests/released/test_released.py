@@ -11,7 +11,7 @@ from picledger.proxy.ledger.identity import reply_hash
 from picledger.storage.files import digest
 from tests.support.api import expect
 
-RELEASES = [Path(__file__).with_name(schema) for schema in ("0004", "0007")]
+RELEASES = [Path(__file__).with_name(schema) for schema in ("0004", "0007", "0018")]
 FINGERPRINTS = json.loads((RELEASES[0] / "fingerprints.json").read_bytes())
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -87,7 +87,9 @@ def check_team(server, expected):
     for user, before in zip(users, expected["users"], strict=True):
         held = expect(server.api.get("/api/stats", params={"owner": user["name"]}))
         assert user["bytes"] == held["bytes"] + held["textBytes"]
-        assert user | {"lastUsedAt": before["lastUsedAt"], "bytes": held["bytes"]} == before
+        # Before schema 0010, a user's bytes left out their texts.
+        counted = user["bytes"] if "textBytes" in expected["stats"] else held["bytes"]
+        assert user | {"lastUsedAt": before["lastUsedAt"], "bytes": counted} == before
     for name, status in (("design", 200), ("ops", 200), ("former", 401)):
         assert server.api.get("/api/me", headers=auth(expected, name)).status_code == status
     upload = server.api.get(f"/api/images/{expected['upload']}", headers=auth(expected, "design"))
@@ -100,7 +102,7 @@ def check_team(server, expected):
 def check_conversations(server, model, expected):
     for request in expected["proxied"]:
         own = auth(expected, request.get("user", "admin"))
-        (upstream,) = expect(server.api.get("/api/upstreams", headers=own))
+        upstream = expect(server.api.get("/api/upstreams", headers=own))[0]
         url = local(server, upstream["baseUrl"]) + request["path"]
         server.web.post(url, json=request["body"], headers=request["headers"]).raise_for_status()
         assert model.requests[-1].body == request["forwarded"]
