@@ -1,7 +1,7 @@
 """Locks, upserts and batches that work on both databases."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 from sqlalchemy import Table, text
 from sqlalchemy.dialects import postgresql, sqlite
@@ -11,13 +11,14 @@ from picledger.storage.ledger.base import Transaction
 T = TypeVar("T")
 
 Upsert = sqlite.Insert | postgresql.Insert
-Topic = Literal["schema", "token", "rules", "purge"]
+Topic = Literal["schema", "token", "rules", "purge", "lease"]
+"""Its position numbers each topic's lock, so a new one goes last."""
 
 # Rows per transaction in long jobs: few enough that a waiting writer hardly notices.
 _BATCH = 200
 _LOCK_SPACE = int.from_bytes(b"picl")
 _IMAGE_LOCKS = 1024
-_TOPIC_LOCKS: dict[Topic, int] = {"schema": 1024, "token": 1025, "rules": 1026, "purge": 1027}
+_TOPIC_LOCKS = {topic: _IMAGE_LOCKS + at for at, topic in enumerate(get_args(Topic))}
 
 
 def lock(tx: Transaction, image_ids: Iterable[str]) -> None:

@@ -10,12 +10,18 @@ from sqlalchemy import delete, insert, select, update
 
 from picledger.storage import clock
 from picledger.storage.errors import StoreError
-from picledger.storage.ledger import Ledger, Transaction
+from picledger.storage.ledger import Ledger, Transaction, lock_topic
 from picledger.storage.schema import leases
 
 # Also how long a process that was killed goes on delaying a prune.
 _TERM = timedelta(seconds=30)
 _RENEW_SECONDS = 5
+# A lease that ends further ahead than this was taken before the clock was set back.
+_IMPOSSIBLE_TERM = timedelta(hours=1)
+
+
+class LeaseTaken(StoreError):
+    """Another process holds the lease for this job."""
 
 
 def any_active(tx: Transaction) -> bool:
@@ -29,17 +35,21 @@ def probe_write(tx: Transaction) -> None:
 
 
 @contextmanager
-def held(ledger: Ledger) -> Iterator[Callable[[Transaction], None]]:
-    """Hold a lease through the block.
+def held(ledger: Ledger, sole_job: str = "") -> Iterator[Callable[[Transaction], None]]:
+    """Hold a lease through the block. Raises `LeaseTaken` if another holds one for `sole_job`.
 
     Yields a function to call before relying on it, which raises `StoreError` if it ever expired.
     """
-    lease_id = secrets.token_hex(16)
+    lease_id = sole_job + secrets.token_hex(16)
     ours = leases.c.id == lease_id
     done = threading.Event()
 
     def take(tx: Transaction) -> None:
-        tx.execute(delete(leases).where(leases.c.expires_at <= clock.now()))
+        lock_topic(tx, "lease")
+        is_running = leases.c.expires_at.between(clock.now() + 1, clock.after(_IMPOSSIBLE_TERM))
+        tx.execute(delete(leases).where(~is_running))
+        if sole_job and tx.scalar(select(leases.c.id).where(leases.c.id.startswith(sole_job))):
+            raise LeaseTaken(f"another server is doing the {sole_job}")
         tx.execute(insert(leases), {"id": lease_id, "expires_at": clock.after(_TERM)})
 
     def renew(tx: Transaction) -> None:

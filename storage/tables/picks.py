@@ -59,6 +59,10 @@ def has_expired(now: int) -> ColumnElement[bool]:
     return and_(_IS_UNCLOSED, picks.c.expires_at <= now)
 
 
+def was_answered_after(moment: int) -> ColumnElement[bool]:
+    return and_(picks.c.status == "answered", picks.c.kept_until > moment + _RETENTION_MS)
+
+
 def status_at(now: int) -> ColumnElement[Status]:
     return case((has_expired(now), "expired"), else_=picks.c.status)
 

@@ -41,6 +41,8 @@ class ReferenceKind:
     """Given the time: whether it is safe from an admin's filters."""
     work: ColumnElement[int]
     """Roughly what deleting a row costs, where a show of a few images with short captions is 1."""
+    is_news: Condition = lambda _: false()
+    """Given a past time: whether it is a person's message that no agent could have had by then."""
 
     @property
     def name(self) -> str:
@@ -91,6 +93,10 @@ SHOWS = ReferenceKind(
     # Each trigram of its texts must be taken out of the search index.
     work=_number_of(schema.show_images.c.show_id, schema.shows) // 4
     + func.length(schema.shows.c.search_text) // 256,
+    is_news=lambda then: and_(
+        schema.shows.c.note.is_not(None),
+        or_(schema.shows.c.read_at.is_(None), schema.shows.c.read_at > then),
+    ),
 )
 
 PICKS = ReferenceKind(
@@ -101,6 +107,7 @@ PICKS = ReferenceKind(
     is_protected=picks.is_pending,
     work=_number_of(schema.pick_images.c.pick_id, schema.picks) // 4
     + schema.picks.c.text_bytes // 4096,
+    is_news=picks.was_answered_after,
 )
 
 OCCURRENCES = ReferenceKind(

@@ -39,6 +39,8 @@ class Filters:
     ids: Sequence[str] | None = None
     """Exactly these shows and picks, even if pinned or pending."""
     owner: str | None = None
+    spares_news: bool = False
+    """Unread inbox items stay, and age counts from when an item was read or a pick answered."""
     as_of: int | None = field(default=None, compare=False)
     """The moment of a preview. What was used since then stays, and ages count from it."""
 
@@ -185,6 +187,8 @@ class _Planner:
             age = (filters.older_than or timedelta()) // timedelta(milliseconds=1)
             cutoff = min(self._now, filters.as_of or self._now) - age
             conditions.append(kind.last_used <= cutoff)
+            if filters.spares_news:
+                conditions.append(~kind.is_news(cutoff))
         return and_(*conditions)
 
     def _may_shrink(self, kind: ReferenceKind) -> ColumnElement[bool]:
