@@ -28,8 +28,10 @@ _STARTS_ARRAY = re.compile(r"\s*\[")
 _NO_VALUE = re.compile(r"\s*(null|none|undefined)?\s*", re.IGNORECASE)
 _NO_NAME = re.compile(r"\s*(null|None|undefined)?\s*")
 _ZEROS = re.compile(r"[\s\[\],0]*")
-# In these a person could mean any text, and in the next a file or folder could be named 0.
-_PROSE = ("caption", "header", "detail", "description", "query", "custom", "comment", "note")
+# In these fields any text could be meant, so none counts as a filler.
+_PROSE = ("caption", "header", "detail", "description", "query", "note")
+_ANSWER = ("selected", "custom", "comment")
+# A file or folder could be named 0.
 _FILE_NAMES = ("path", "dir", "name")
 _NUMBER = re.compile(r"\s*-?[0-9]{1,15}(\.[0-9]{1,15})?\s*")
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
@@ -83,7 +85,7 @@ def _coerce_field(value: Any, field: inspect.Field, path: str) -> Any:
 
 def _is_filler(value: Any, name: str) -> bool:
     """Whether the value of an optional field can only stand for no value."""
-    if name in _PROSE or isinstance(value, bool):
+    if name in _PROSE + _ANSWER or isinstance(value, bool):
         return False
     match value:
         case str() if name in _FILE_NAMES:

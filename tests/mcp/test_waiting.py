@@ -113,6 +113,13 @@ def test_a_host_that_draws_no_view_gets_the_browser(server, tmp_path):
     assert opened() == [pick["url"]]
 
 
+def test_an_option_named_0_can_be_chosen_in_the_view(server):
+    pick = call_in_chat(server, "ask_user_choice", questions=[question({"0": None, "1": None})])
+    answer = {"answers": [{"id": "q", "selected": ["0"]}]}
+    call_in_chat(server, "view_answer", id=pick["id"], answer=answer)
+    assert call_in_chat(server, "wait_for_choice", id=pick["id"])["answers"] == answer["answers"]
+
+
 @pytest.mark.parametrize("stop", [None, "notification", "hang-up"])
 def test_only_a_wait_that_is_still_wanted_carries_the_answer(server, stop):
     pick = drawn_pick(server)
