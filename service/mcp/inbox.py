@@ -77,8 +77,8 @@ class InboxReader:
 
     async def _first_that_fit(self, unread: Unread) -> list[_Entry]:
         readers: dict[str, Callable[[str], Awaitable[_Entry]]] = {
-            **dict.fromkeys(unread.answers, self._answer),
             **dict.fromkeys(unread.items, self._item),
+            **dict.fromkeys(unread.answers, self._answer),
         }
         entries: list[_Entry] = []
         pictures: list[Picture] = []

@@ -100,6 +100,16 @@ def test_what_does_not_fit_stays_unread(agents):
     assert ids_in(agent.result("read_inbox", id=oldest["url"])) == sent[:1]
 
 
+def test_an_item_comes_before_an_answer_that_fills_the_result(agents):
+    agent = agents()
+    pick = agent.call("ask_user_choice", questions=[question({"A": None})])
+    answer = {"answers": [{"id": "q", "custom": "long " * 8000}]}
+    expect(agents.api.post(f"/api/picks/{pick['id']}/answer", json=answer))
+    item = send(agents.api, png(1))
+    assert ids_in(agent.result("read_inbox")) == [item["id"]]
+    assert ids_in(agent.result("read_inbox"), "answers") == [pick["id"]]
+
+
 def test_agents_that_read_at_once_share_the_items(agents, server):
     readers = [agents(), agents(), agents()]
     sent = [send(agents.api, *(png(10 * at + n) for n in range(5)))["id"] for at in range(3)]
