@@ -70,13 +70,9 @@ def image_blocks(label: str, rendition: ModelRendition) -> list[ContentBlock]:
 
 
 async def answer_blocks(service: Service, pick: PickView, deadline: float) -> list[ContentBlock]:
-    """Return an answer and its images. It then counts as collected, and leaves the inbox."""
-    blocks = json_blocks(**answer_fields(pick))
-    blocks += await picture_blocks(service, blocks, pictures_of_answer(pick), deadline)
-    with suppress(Failure, StoreError, TimeoutError):  # the answer matters more
-        async with asyncio.timeout(BOOKKEEPING_SECONDS):
-            await service.mark_read([pick.id])
-    return blocks
+    """Return an answer's JSON, followed by its images."""
+    text = json_blocks(**answer_fields(pick))
+    return text + await picture_blocks(service, text, pictures_of_answer(pick), deadline)
 
 
 def answer_fields(pick: PickView) -> dict[str, object]:

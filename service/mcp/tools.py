@@ -9,7 +9,7 @@ import msgspec
 from mcp.types import ContentBlock, TextContent
 
 from picledger.client.connection import Unreachable
-from picledger.errors import NotFound
+from picledger.errors import Failure, NotFound
 from picledger.links import IMAGE_ID, find_link, parse_pasted
 from picledger.mcp import results, tasks
 from picledger.mcp.browser import Browser
@@ -21,6 +21,7 @@ from picledger.schemas.finding import ImageSearch
 from picledger.schemas.picks import PickArguments, PickRequest, PickView
 from picledger.schemas.shows import ShowArguments, ShowRequest, notes_on
 from picledger.schemas.tools import WAIT_SECONDS, FindArguments, ReadArguments, WaitArguments
+from picledger.storage.errors import StoreError
 
 Say = Callable[[str], Awaitable[None]]
 """A function that sends a progress message."""
@@ -213,13 +214,17 @@ class Tools:
                 pick = await self._poll(pick, deadline)
             if pick.status == "pending":
                 return _unanswered(pick, "pending in chat" if self.in_chat else "pending")
-            if pick.status == "answered":
-                soon = asyncio.get_running_loop().time() + _CALL_SECONDS
-                images_by = min(soon, deadline + _CALL_SECONDS - WAIT_SECONDS)
-                blocks = await results.answer_blocks(self.service, pick, images_by)
-            else:
-                blocks = _unanswered(pick, pick.status)
-            self.open_picks.mark_delivered(pick.id)
+            if pick.status != "answered":
+                self.open_picks.mark_delivered(pick.id)
+                return _unanswered(pick, pick.status)
+            soon = asyncio.get_running_loop().time() + _CALL_SECONDS
+            images_by = min(soon, deadline + _CALL_SECONDS - WAIT_SECONDS)
+            blocks = await results.answer_blocks(self.service, pick, images_by)
+            # Marking fails if the call was stopped meanwhile, and the view then tells the model.
+            with suppress(Failure, StoreError, TimeoutError):
+                async with asyncio.timeout(results.BOOKKEEPING_SECONDS):
+                    await self.service.mark_read([pick.id])
+                self.open_picks.mark_delivered(pick.id)
             return blocks
 
     async def _poll(self, pick: PickView, deadline: float) -> PickView:

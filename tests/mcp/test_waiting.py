@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from picledger.mcp import results
 from picledger.picks.operations import Picks
-from tests.support.api import question
+from tests.support.api import expect, question
 from tests.support.app_host import APPS
 from tests.support.desktop import recording_desktop
 from tests.support.mcp import json_of, over_stdio
@@ -152,6 +153,21 @@ def test_a_wait_that_ends_while_the_answer_is_saved_has_not_carried_it(home, mon
         waiting = pool.submit(call_in_chat, app, "wait_for_choice", id=pick["id"])
         assert answer_in_view(app, pick) == {"delivered": False}
     assert waiting.result()["status"] == "pending"
+
+
+def test_a_wait_that_is_stopped_while_its_images_are_made_has_not_carried_them(home, monkeypatch):
+    app = home.app()
+    pick, make = drawn_pick(app), results.answer_blocks
+    stop = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}
+
+    async def stop_and_make(*args):
+        await asyncio.to_thread(app.api.post, "/mcp", json=stop, headers=IN_CHAT)
+        return await make(*args)
+
+    monkeypatch.setattr(results, "answer_blocks", stop_and_make)
+    expect(app.answer(pick, "A"))
+    call_in_chat(app, "wait_for_choice", request_id=7, id=pick["id"])
+    assert answer_in_view(app, pick) == {"delivered": False}
 
 
 def test_a_long_wait_outlasts_a_restart_and_can_be_stopped(home):
