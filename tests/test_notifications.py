@@ -95,6 +95,17 @@ def test_a_touch_puts_it_off_and_only_one_replica_claims_it(home, hook):
     assert [claim[1].id for claim in claims if claim] == [pick["id"]]
 
 
+def test_a_question_that_was_refused_is_sent_again_after_a_pause(home, hook, monkeypatch):
+    monkeypatch.setattr(notifications, "_SHORTEST_RETRY_MS", 1)
+    app, hook.status = home.app(), 500
+    expect(app.api.put("/api/notifications/admin", json={"url": hook.url, "afterSeconds": 0}), 200)
+    pick = ask(app)
+    wait_until(lambda: app.touched_at(pick))
+    hook.status = 200
+    wait_until(lambda: len(hook.bodies) == 2)
+    assert [pick["url"] in message for message in hook.messages()] == [True, True]
+
+
 def test_only_admins_set_a_target_and_each_user_gets_their_own_questions(home, hook):
     app = home.app(public_url="https://pictures.example")
     user = User(app, "ada")

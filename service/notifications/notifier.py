@@ -23,8 +23,9 @@ _POLL_SECONDS = 1
 
 
 class Notifier:
-    """A question is marked in the ledger just before it is sent, so nobody sends it again.
+    """Sends the questions that are due, and tries again later if a target refuses one.
 
+    A question is marked in the ledger just before it is sent, so that no other replica sends it.
     Each user's questions go one at a time, so a slow target holds up only its own.
     """
 
@@ -48,8 +49,10 @@ class Notifier:
             target, pick = claimed
             message = _message(pick, links_for(target, self._settings))
             if not await sending.send(self._settings, target.url, message):
+                await self._ledger.write(notifications.retry_later, target, pick)
                 log.warning(
-                    "the %s target of %s did not accept a question; try `picledger notify --test`",
+                    "the %s target of %s did not accept a question, which will be sent again; "
+                    "try `picledger notify --test`",
                     target.scheme,
                     owner,
                 )

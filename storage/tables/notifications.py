@@ -10,6 +10,8 @@ from picledger.storage.schema import notification_targets as targets
 from picledger.storage.schema import picks, users
 from picledger.storage.tables.picks import Pick, find, is_pending
 
+_SHORTEST_RETRY_MS, _LONGEST_RETRY_MS = 60_000, 3_600_000
+
 
 class NotificationTarget(NamedTuple):
     owner: str
@@ -70,6 +72,18 @@ def claim_due_pick(tx: Transaction, owner: str) -> tuple[NotificationTarget, Pic
     if pick_id and tx.execute(claiming).rowcount and (pick := find(tx, pick_id)):
         return target, pick
     return None
+
+
+def retry_later(tx: Transaction, target: NotificationTarget, pick: Pick) -> None:
+    """Make a pick that could not be sent due again, by moving the start of its delay.
+
+    The pause is as long as the pick has been overdue, so it doubles with each failure.
+    """
+    now = clock.now()
+    overdue = now - pick.created_at - target.delay_ms
+    due_at = now + min(max(overdue, _SHORTEST_RETRY_MS), _LONGEST_RETRY_MS)
+    values = {"notified_at": None, "touched_at": due_at - target.delay_ms}
+    tx.execute(update(picks).where(picks.c.id == pick.id).values(values))
 
 
 def _is_due(now: int, delay_ms: int | ColumnElement[int]) -> ColumnElement[bool]:
