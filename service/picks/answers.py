@@ -1,11 +1,12 @@
 """Checking a person's reply against the questions."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from picledger import limits
 from picledger.errors import InvalidRequest, quoted
+from picledger.images.intake import Received
 from picledger.picks.records import Outcome, StoredQuestion
 from picledger.schemas.feedback import GivenFeedback, Mark, check_marks
 from picledger.schemas.images import Source
@@ -24,6 +25,8 @@ class MarkedOption(NamedTuple):
 class AttachedFile(NamedTuple):
     question: StoredQuestion
     name: str | None
+    digest: str = ""
+    """SHA-256 of the bytes as they were sent, set by `Reply.with_digests`."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +47,23 @@ class Reply:
             labels = [option.label for option in question.options]
             yield from ((question, labels.index(label)) for label in answer.selected)
 
-    def equals(self, outcome: Outcome, digests: Sequence[str]) -> bool:
-        """`digests` are of its attachments. The order in which labels were ticked is ignored."""
+    def with_digests(self, files: Mapping[str, Received]) -> "Reply":
+        """Return the reply with the digests of its attachments' files, given by their fields."""
+        attached = {
+            name: one._replace(digest=files[name].digest or "")
+            for name, one in self.attached.items()
+        }
+        return replace(self, attached=attached)
+
+    def equals(self, outcome: Outcome) -> bool:
+        """Return whether a stored answer says the same, in whatever order labels were ticked."""
         pairs = zip(self.answers, outcome.answers, strict=True)
-        attached = zip((one.question.id for one in self.attached.values()), digests, strict=True)
+        attached = [(one.question.id, one.digest) for one in self.attached.values()]
         return (
             all({*a.selected} == {*b.selected} and a.custom == b.custom for a, b in pairs)
             and {(one.question, one.label): one.marks for one in self.marked.values()}
             == {(one.question, one.label): one.marks for one in outcome.feedback}
-            and [*attached] == [(one.question, one.digest) for one in outcome.attachments]
+            and attached == [(one.question, one.digest) for one in outcome.attachments]
         )
 
 

@@ -37,8 +37,6 @@ class Answered:
     reply: Reply
     show_ttl: timedelta | None
     images: Mapping[str, Added] = field(default_factory=dict)
-    digests: Mapping[str, str] = field(default_factory=dict)
-    """Of the attachments as they were sent."""
 
 
 def close(tx: Transaction, pick: Pick, answered: Answered | None) -> Closed:
@@ -97,9 +95,9 @@ def _show_images(
         outcome.feedback.append(
             StoredFeedback(question_id, label, marks, image_id, copy.id, show_id)
         )
-    for name, (question, given_name) in reply.attached.items():
+    for name, (question, given_name, digest) in reply.attached.items():
         image = (added := answered.images[name]).image
-        file_name, digest = added.named(given_name), answered.digests[name]
+        file_name = added.named(given_name)
         show_id = create_show(ShowImage(image, question.question, file_name))
         outcome.attachments.append(
             AttachedImage(

@@ -91,12 +91,11 @@ class Picks:
                 for name, file in attached.items()
                 if isinstance(file, Received)
             }
-            digests = {name: file.digest or "" for name, file in files.items()}
+            reply = reply.with_digests(files)
             if pick.status == "pending":
-                recording = self._record_answer(pick, reply, files, digests)
-                pick = await self._close(caller, pick, recording)
+                pick = await self._close(caller, pick, self._record_answer(pick, reply, files))
         outcome = records.read_outcome(pick)
-        if outcome is None or not reply.equals(outcome, [*digests.values()]):
+        if outcome is None or not reply.equals(outcome):
             raise already_closed(pick.status)
         return records.view(pick, caller.links)
 
@@ -135,7 +134,7 @@ class Picks:
         return await self._find(caller, pick.id)
 
     async def _record_answer(
-        self, pick: Pick, reply: Reply, attached: Mapping[str, Input], digests: Mapping[str, str]
+        self, pick: Pick, reply: Reply, attached: Mapping[str, Input]
     ) -> Closed:
         """Draw the marks, then store the new images and close the pick in one transaction."""
         show_ttl = self._settings.show_ttl
@@ -143,7 +142,7 @@ class Picks:
             return await self._ledger.write(closing.close, pick, Answered(reply, show_ttl))
 
         def record(tx: Transaction, added: Mapping[str, Added]) -> Closed:
-            return closing.close(tx, pick, Answered(reply, show_ttl, added, digests))
+            return closing.close(tx, pick, Answered(reply, show_ttl, added))
 
         # All of the pick's images go along, so that every lock is taken in one step.
         offered = await self._ledger.read(picks.images_of, pick.id)
