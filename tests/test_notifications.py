@@ -103,7 +103,8 @@ def test_a_question_that_was_refused_is_sent_again_after_a_pause(home, hook, mon
     wait_until(lambda: app.touched_at(pick))
     hook.status = 200
     wait_until(lambda: len(hook.bodies) == 2)
-    assert [pick["url"] in message for message in hook.messages()] == [True, True]
+    assert expect(app.api.post("/api/notifications/admin/test")) == {"accepted": True}
+    assert [pick["url"] in message for message in hook.messages()] == [True, True, False]
 
 
 def test_only_admins_set_a_target_and_each_user_gets_their_own_questions(home, hook):
