@@ -19,8 +19,11 @@ _PART_SIDE = MODEL_SIDE * 3 // 2
 
 def close_ups(marks: Sequence[Mark], width: int, height: int) -> list[CloseUp] | None:
     """Return close-ups that show every mark, or None if a model gets half the size or more."""
-    if max(width, height) <= 2 * MODEL_SIDE:
-        return None
+    return around(marks, width, height) if max(width, height) > 2 * MODEL_SIDE else None
+
+
+def around(marks: Sequence[Mark], width: int, height: int) -> list[CloseUp]:
+    """Return close-ups that show every mark, however small the image is."""
     windows = [(_window(mark, width, height), [number]) for number, mark in enumerate(marks, 1)]
     clusters = _clusters(windows, gap=0)
     if len(clusters) > _FEW:

@@ -119,11 +119,11 @@ class InboxReader:
             wanted = ("id", "url", "name", "caption", "width", "height", "marks", "marked")
             images.append({name: whole[name] for name in wanted if name in whole})
             marks = ", with the person's marks" if image.marked else ""
-            shown = image.marked or image
-            label = f"Image {number} of item {item.id}{marks} (id {shown.id})."
-            pictures.append(Picture(shown.id, label, bool(image.marked)))
+            label = f"Image {number} of item {item.id}{marks} (id {(image.marked or image).id})."
             if image.marked:
-                pictures += results.close_ups_of(image.id, image.marks or [], image.marked)
+                pictures += results.marked_pictures(label, image, image.marks or [], image.marked)
+            else:
+                pictures.append(Picture(image.id, label))
         fields = {"id": item.id, "createdAt": item.created_at, "note": item.note, "images": images}
         return _Entry(item.id, "items", fields, pictures)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -11,11 +11,13 @@ import pybase64
 from mcp.types import ContentBlock, ImageContent, TextContent
 
 from picledger.errors import Failure, quoted
+from picledger.images import close_ups
 from picledger.images.formats import MODEL_SIDE
 from picledger.mcp.service import Service
 from picledger.schemas.feedback import Mark, MarkedImage
 from picledger.schemas.images import ModelRendition, Region
-from picledger.schemas.picks import PickView
+from picledger.schemas.inbox import SentImage
+from picledger.schemas.picks import OptionImage, PickView
 from picledger.storage.errors import StoreError
 
 # Claude Desktop refuses a result over 1 MB. The rest is for the message around the blocks.
@@ -26,6 +28,8 @@ _LEAST_IMAGE_BYTES = 80_000
 _LABEL_BYTES = 6_000
 # A close-up needs bytes by its area, but no fewer than this.
 _CLOSE_UP_PIXELS_PER_BYTE, _LEAST_CLOSE_UP_BYTES = 20, 20_000
+# A screenshot that is full of text holds about this many pixels in a byte, at our lowest quality.
+_TEXT_PIXELS_PER_BYTE = 7
 # Clients cut a result at about 25,000 tokens, and an image takes up to 1,600.
 _MOST_PICTURES = 14
 _NEVER_SHORTENED = ("id", "showId", "url", "status", "note", "path", "region")
@@ -37,10 +41,13 @@ BOOKKEEPING_SECONDS = 0.8
 class Picture(NamedTuple):
     id: str
     label: str
-    is_marked: bool
+    is_marked: bool = False
     region: str | None = None
     """Only a close-up has one. It is a part of the original, with `marks` drawn on."""
     marks: str | None = None
+    half_size_bytes: int = 0
+    """A marked copy that gets fewer bytes than this is followed by its `spare_close_ups`."""
+    spare_close_ups: tuple["Picture", ...] = ()
 
     def least_bytes(self) -> int:
         if not self.region:
@@ -81,29 +88,36 @@ def answer_fields(pick: PickView) -> dict[str, object]:
 
 
 def pictures_of_answer(pick: PickView) -> list[Picture]:
+    offered = {image.id: image for asked in pick.questions for image in asked.images or []}
     pictures = []
     for one in pick.feedback or []:
-        what = f"The person's marks on {quoted(one.label)}"
-        pictures.append(_picture(one.marked.id, what, one.question, True))
-        pictures += close_ups_of(one.id, one.marks, one.marked)
+        label = _label(f"The person's marks on {quoted(one.label)}", one.question, one.marked.id)
+        pictures += marked_pictures(label, offered[one.id], one.marks, one.marked)
     return pictures + [
-        _picture(one.id, f"The person's attachment {number}", one.question, False)
+        Picture(one.id, _label(f"The person's attachment {number}", one.question, one.id))
         for number, one in enumerate(pick.attachments or [], 1)
     ]
 
 
-def close_ups_of(image_id: str, marks: Sequence[Mark], marked: MarkedImage) -> list[Picture]:
+def marked_pictures(
+    label: str, original: OptionImage | SentImage, marks: Sequence[Mark], marked: MarkedImage
+) -> list[Picture]:
+    """Return a marked copy, followed by its close-ups if it is large enough to need them."""
     drawn = ";".join(str(mark.region) for mark in marks)
-    return [
+    parts = tuple(
         Picture(
-            image_id,
+            original.id,
             f"Close-up of mark {', '.join(map(str, one.marks))} of the marked image {marked.id}.",
             True,
             one.region,
             drawn,
         )
-        for one in marked.close_ups or []
-    ]
+        for one in marked.close_ups or close_ups.around(marks, original.width, original.height)
+    )
+    if marked.close_ups:
+        return [Picture(marked.id, label, True), *parts]
+    needed = original.width * original.height // 4 // _TEXT_PIXELS_PER_BYTE
+    return [Picture(marked.id, label, True, half_size_bytes=needed, spare_close_ups=parts)]
 
 
 def pictures_that_fit(pictures: Sequence[Picture], json_bytes: int) -> dict[Picture, int]:
@@ -127,6 +141,7 @@ async def picture_blocks(
     """Return those of the pictures that fit after the blocks of text, and that come in time."""
     used = sum(sent_size(block.model_dump()["text"]) for block in after)
     used += 80 * sum(not picture.region for picture in pictures)
+    pictures = [*_with_spare_close_ups(pictures, used)]
     blocks: list[ContentBlock] = []
     renditions = await _read_all(service, pictures_that_fit(pictures, used), deadline)
     left_out = [picture for picture in pictures if picture not in renditions]
@@ -134,7 +149,7 @@ async def picture_blocks(
         if rendition := renditions.pop(picture, None):
             blocks += image_blocks(picture.label, rendition)
     if any(picture.region for picture in left_out):
-        note = "Some of closeUps are left out. Give read_image the image's id and their region."
+        note = "Some close-ups are left out. Give read_image the image's id and a region to see."
         blocks.append(TextContent(text=note))
     if ids := [picture.id for picture in left_out if not picture.region]:
         note = f"Marked or attached images that this result leaves out: {', '.join(ids)}."
@@ -142,9 +157,17 @@ async def picture_blocks(
     return blocks
 
 
-def _picture(image_id: str, what: str, question: str, is_marked: bool) -> Picture:
-    label = f"{what}, for question {quoted(question, 100)} (id {image_id})."
-    return Picture(image_id, label, is_marked)
+def _label(what: str, question: str, image_id: str) -> str:
+    return f"{what}, for question {quoted(question, 100)} (id {image_id})."
+
+
+def _with_spare_close_ups(pictures: Sequence[Picture], json_bytes: int) -> Iterator[Picture]:
+    """Add the close-ups of each marked copy that a crowded result shrinks to under half size."""
+    shares = pictures_that_fit(pictures, json_bytes)
+    for picture in pictures:
+        yield picture
+        if 0 < shares.get(picture, 0) < picture.half_size_bytes:
+            yield from picture.spare_close_ups
 
 
 async def _read_all(

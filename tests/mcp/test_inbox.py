@@ -182,3 +182,13 @@ def test_a_marked_tall_page_comes_with_close_ups(server, transport):
         assert "mark 2, 3 " in result.content[5].text
         assert second.convert("RGB").crop((100, 200, 160, 220)).getcolors() == [(1200, (0, 0, 255))]
         assert second.convert("RGB").getpixel((99, 210)) == (214, 0, 42)
+
+
+@pytest.mark.parametrize(("others", "close_ups"), [(0, 0), (6, 1)])
+def test_a_crowded_result_adds_close_ups_of_what_it_must_shrink(agents, others, close_ups):
+    page = {"image": {"data": data_uri(encoded(Image.new("RGB", (2400, 1600))))}, "marks": [MARK]}
+    images = [page, *({"image": {"data": data_uri(png(n))}} for n in range(others))]
+    expect(agents.api.post("/api/inbox", json={"images": images}), 201)
+    labels = [block.text for block in agents().result("read_inbox").content[1::2]]
+    assert sum("Close-up of mark 1" in label for label in labels) == close_ups
+    assert len(labels) == 1 + others + close_ups
