@@ -12,6 +12,7 @@ NAMES = [
     "commands",
     "serving",
     "storing",
+    "sending",
     "rendering",
     "diagrams",
     "drawing",

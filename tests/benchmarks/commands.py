@@ -1,4 +1,4 @@
-"""The commands from start to exit, and MCP's tools, with the server running."""
+"""The commands from start to exit, MCP's tools and the Python API, with the server running."""
 
 import json
 import statistics
@@ -23,6 +23,10 @@ async def main():
         await (server := Server("empty")).run(*streams, server.create_initialization_options())
 
 anyio.run(main)
+"""
+TIMED_SHOWS = """
+import sys, timeit
+print([timeit.timeit(lambda: __import__("picledger").show(p), number=1) for p in sys.argv[1:]])
 """
 HELLO = {
     "protocolVersion": "2025-11-25",
@@ -73,6 +77,7 @@ def commands(home, server):
         "show, 12 MP": (partial(ours, "show"), new_files(home, "b", photo, (4000, 3000)), None),
         "dsh's call of show_images": (dsh_show, new_files(home, "c", screenshot, small), 12),
         "get": (partial(ours, "get"), [link] * RUNS, None),
+        "run, of `true`": (partial(ours, "run", "--provider", "openai"), ["true"] * RUNS, None),
         "--help": (ours, ["--help"] * RUNS, 12),
         "ls": (ours, ["ls"] * RUNS, 35),
         "stats": (ours, ["stats"] * RUNS, 35),
@@ -142,8 +147,16 @@ def tools(home, server):
                 yield Figure(f"read_image over {way}, {kind}", took, "ms")
 
 
+def python_api(home, server):
+    for kind, make, size in [("1280x800", screenshot, (1280, 800)), ("12 MP", photo, (4000, 3000))]:
+        command = [sys.executable, "-c", TIMED_SHOWS, *new_files(home, kind, make, size)]
+        times = json.loads(subprocess.check_output(command, env=home.env()))
+        yield Figure(f"picledger.show, {kind}", statistics.median(times) * 1000, "ms")
+        yield Figure("  the first call, with its imports", times[0] * 1000, "ms")
+
+
 def run(folder):
     with closing(Home(folder)) as home:
         server = home.serve()
-        for part in (commands, starts, tools):
+        for part in (commands, starts, tools, python_api):
             yield from part(home, server)

@@ -9,7 +9,8 @@ from playwright.sync_api import sync_playwright
 from tests.benchmarks.inputs import photo, screenshot
 from tests.benchmarks.measure import Figure
 from tests.support.api import User, expect, question
-from tests.support.pages import launch_chromium
+from tests.support.pages import button, launch_chromium
+from tests.support.pictures import encoded, opened
 from tests.support.service import Home
 
 RUNS = 3
@@ -18,12 +19,27 @@ DRAWN = """least => {
   const seen = [...document.images].filter((i) => i.getBoundingClientRect().top < innerHeight);
   return seen.length >= least && seen.every((i) => i.naturalWidth) && performance.now();
 }"""
+OUTLINED = "() => document.querySelector('.pl-current') && performance.now()"
 
 
 def drawn_ms(context, url, least):
     with closing(context.new_page()) as page:
         page.goto(url, wait_until="commit")
         return page.wait_for_function(DRAWN, arg=least).json_value()
+
+
+def difference_ms(browser, server, size, seed):
+    """Return the time from the key to the first outlined change, of two like screenshots."""
+    before = opened(screenshot(seed, size))
+    after = before.copy()
+    after.paste("red", (600, size[1] // 2, 640, size[1] // 2 + 20))
+    with closing(browser.new_page()) as page:
+        page.goto(server.show(encoded(before), encoded(after))["url"])
+        button(page, "Enlarge Image 1").click()
+        page.wait_for_load_state("networkidle")
+        began = page.evaluate("performance.now()")
+        page.keyboard.press("d")
+        return page.wait_for_function(OUTLINED).json_value() - began
 
 
 def run(folder):
@@ -63,3 +79,7 @@ def run(folder):
         yield median("the same, opened 2 s after the show", gallery, 9, pause=2)
         yield median("a picker of four 2880x1800 screenshots, opened at once", picker, 4, pause=0)
         yield median("the library's first page, of 60 screenshots", library, 12, pause=2)
+        for size in ((1280, 800), (2880, 9000)):
+            times = [difference_ms(browser, server, size, seed) for seed in range(RUNS)]
+            what = f"Difference, of two {size[0]}x{size[1]} screenshots"
+            yield Figure(what, statistics.median(times), "ms")

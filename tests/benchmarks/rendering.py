@@ -1,5 +1,6 @@
 """Thumbnails and models' renditions beside libvips; drawings, marks, and shows of many images."""
 
+import io
 import itertools
 import statistics
 import subprocess
@@ -10,6 +11,7 @@ from functools import partial
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import pypdfium2
 import pyvips
 
 from picledger.images.formats import MODEL_SIDE, THUMBNAIL_SIDE
@@ -17,7 +19,7 @@ from tests.benchmarks.inputs import photo, screenshot
 from tests.benchmarks.measure import Figure, median_ms, milliseconds
 from tests.support.api import expect, question
 from tests.support.drawings import DATA
-from tests.support.pictures import opened
+from tests.support.pictures import chunk, data_uri, opened
 from tests.support.service import Home
 
 RUNS = 5
@@ -102,6 +104,22 @@ def drawing(name, seed):
     return (DATA / name).read_bytes() + comment.encode()
 
 
+def long_pdf(seed, pages):
+    page, document = pypdfium2.PdfDocument(DATA / "matplotlib.pdf"), pypdfium2.PdfDocument.new()
+    for number in range(pages):
+        document.import_pages(page)
+        document[number].set_mediabox(0, 0, 595 + number, 842 + seed % 100)
+    document.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def hdr_screenshot(seed):
+    """Return a 16-bit PNG whose `cicp` chunk, after the header, says that it is PQ."""
+    deep = pyvips.Image.new_from_buffer(screenshot(seed), "").colourspace("rgb16") * 0.58
+    data = deep.cast("ushort").pngsave_buffer(bitdepth=16, compression=1)
+    return data[:33] + chunk(b"cICP", bytes([9, 16, 0, 1])) + data[33:]
+
+
 def marked_answer_ms(server, data):
     pick = server.ask(question({"A": data, "B": None}))
     marks = [{"x": 300 * n, "y": 200 * n, "width": 200, "height": 80} for n in (1, 2, 3)]
@@ -146,6 +164,13 @@ def run(folder):
         for what, name in (("an SVG diagram", "mermaid-11.svg"), ("a PDF page", "matplotlib.pdf")):
             files = fresh(partial(drawing, name))
             yield Figure(f"storing {what}", median_ms(server.upload, files), "ms")
+        times = [
+            milliseconds(server.show, {"data": data_uri(data, "application/pdf"), "page": "all"})
+            for data in fresh(partial(long_pdf, pages=20), 3)
+        ]
+        yield Figure("a show of all 20 pages of a PDF", statistics.median(times), "ms")
+        took = median_ms(server.upload, fresh(hdr_screenshot, 3))
+        yield Figure("storing a 2880x1800 screenshot in HDR", took, "ms")
         times = [marked_answer_ms(server, data) for data in fresh(screenshot, 3)]
         yield Figure(
             "an answer with 3 marks on a 2880x1800 screenshot", statistics.median(times), "ms"
