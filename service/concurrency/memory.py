@@ -1,5 +1,6 @@
 """Bounding the memory that request bodies take while they are parsed and worked on."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
@@ -14,8 +15,7 @@ _MEDIUM_BYTES = 8 * limits.MIB
 # Every JSON value follows one of these. Those in strings count too, since a tool call's arguments
 # are JSON in a string, where the three may also be spelled as escapes.
 _VALUE_MARKS = (b",", b"[", b"{")
-_ESCAPED_MARKS = (b"\\u002", b"\\u005", b"\\u007")
-_WINDOW_BYTES = 4096
+_ESCAPED_MARK = re.compile(rb"\\u00[257]")
 # A parsed value takes about as much memory as this many bytes of text.
 _BYTES_PER_VALUE = 100
 # A conversation's text stays in memory beside its JSON, at up to four bytes a character.
@@ -43,23 +43,22 @@ class BodyMemory:
             yield
 
     @asynccontextmanager
-    async def reserve_for_conversation(self, spool: Spool) -> AsyncIterator[None]:
+    async def reserve_for_conversation(self, spool: Spool) -> AsyncIterator[int]:
         """Reserve for JSON of any shape, which may take fifty times its size once it is parsed.
 
-        Raises `TooLarge`, before anything is parsed, if it has too many values.
+        It yields an estimate of the parsed size. It raises `TooLarge`, before anything is parsed,
+        if there are too many values.
         """
         values = 0
         async for piece in spool.pieces():
-            values += sum(_count(mark, piece) for mark in _VALUE_MARKS)
-            if _count(b"\\u00", piece):
-                values += sum(_count(mark, piece) for mark in _ESCAPED_MARKS)
+            values += _count_values(piece)
             if values > limits.CONVERSATION_VALUES:
                 most = f"{limits.CONVERSATION_VALUES:,}"
                 raise TooLarge(f"the body has over {most} commas and opening brackets")
         size = spool.size + values * _BYTES_PER_VALUE
         growth = _LARGE_GROWTH if size > _MEDIUM_BYTES else _GROWTH
         async with self._budget_for(size).take(size * growth):
-            yield
+            yield size
 
     def _budget_for(self, size: int) -> Budget:
         if size <= SMALL_BYTES:
@@ -67,10 +66,7 @@ class BodyMemory:
         return self._medium if size <= _MEDIUM_BYTES else self._large
 
 
-def _count(mark: bytes, text: Bytes) -> int:
-    """Count only where `find` stops, since it passes over base64 far faster than `count` does."""
-    total = at = 0
-    while (at := text.find(mark[:1], at)) >= 0:
-        total += text.count(mark, at, at + _WINDOW_BYTES + len(mark) - 1)
-        at += _WINDOW_BYTES
-    return total
+def _count_values(text: Bytes) -> int:
+    """Count with `in` and `replace`, which pass over base64 and prose faster than `count` does."""
+    plain = sum(len(text) - len(text.replace(mark, b"")) for mark in _VALUE_MARKS if mark in text)
+    return plain + (len(_ESCAPED_MARK.findall(text)) if b"\\" in text else 0)

@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple, TypeVar
 
 from picledger import limits
@@ -20,13 +19,14 @@ from picledger.cache import LruCache
 from picledger.concurrency.spool import UNCHARGED_BYTES, Bytes, Spool
 from picledger.errors import TooLarge
 from picledger.once.fail_open import fail_open
-from picledger.proxy.conversation import Checkpoint, Conversation, Digester, ModelAnswer
+from picledger.proxy.conversation import Checkpoint, Conversation, Hasher, ModelAnswer
 from picledger.proxy.exchange import Proxy
 from picledger.proxy.formats import responses
 from picledger.proxy.ledger.identity import UpstreamAccount
 from picledger.proxy.ledger.keeping import KeptImage
 from picledger.proxy.ledger.recording import RecordAnswer
 from picledger.proxy.request import read_image
+from picledger.proxy.request.hash_cache import CachedHasher
 from picledger.proxy.rescue.refusals import Refusal
 from picledger.schemas import documents
 from picledger.schemas.documents import Json
@@ -113,11 +113,11 @@ class ChainRequest:
         self._extended: Chain | None = None
         self._reading = asyncio.Lock()
 
-    def read(self, body: Json, digester: Digester) -> Conversation:
+    def read(self, body: Json, hasher: Hasher) -> Conversation:
         """Read the request for an exchange, and note where it leaves the chain."""
         if isinstance(body.get("input"), str):
             body = body | {"input": [{"role": "user", "content": body["input"]}]}
-        chain, read = self.before, responses.read_request(body, digester, self.before.checkpoint)
+        chain, read = self.before, responses.read_request(body, hasher, self.before.checkpoint)
         self._extended = self._extended or replace(
             chain,
             checkpoint=None if read.is_held_by_server else _checkpoint(read),
@@ -138,8 +138,8 @@ class ChainRequest:
         async with self._reading:
             if self._extended is None:
                 with fail_open("a socket's request was not understood"), suppress(*_UNREADABLE):
-                    digester = partial(self._reader.proxy.digests.get, self._owner)
-                    await self._reader.parse(self._body, lambda body: self.read(body, digester))
+                    hasher = CachedHasher(self._reader.proxy.hashes, self._owner)
+                    await self._reader.parse(self._body, lambda body: self.read(body, hasher))
             self._extended = self._extended or Chain(may_ask=self.before.may_ask)
         return self._extended
 

@@ -8,8 +8,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from picledger import limits
 from picledger.errors import TooLarge
@@ -22,13 +24,12 @@ _THINKING = re.compile(r"\A<think>.*?</think>")
 _SPLIT_CHARACTERS = 64 * 1024
 
 
-@dataclass(slots=True)
-class ModelReply:
+class ModelReply(msgspec.Struct, array_like=True, gc=False):
     """All that the assistant said between two inputs, except its reasoning."""
 
     text: str = ""
-    calls: list[tuple[str, object]] = field(default_factory=list)
-    is_interim: bool = field(default=False, compare=False)
+    calls: list[tuple[str, object]] = msgspec.field(default_factory=list)
+    is_interim: bool = False
     """The model marked its last words as not its final answer."""
 
     def __bool__(self) -> bool:
@@ -152,20 +153,39 @@ class Checkpoint(NamedTuple):
     anchors: tuple[str, ...] = ()
 
 
-Digester = Callable[[str], str]
+HistoryStep = tuple[ModelReply | None, str, object]
+"""The reply before an input, if there is one, then the input's kind and its normal form."""
 
 
-def digest_of(encoded: str) -> str:
-    return digest(encoded.encode())
+def digest_of(text: str) -> str:
+    return digest(text.encode())
+
+
+class Hasher:
+    """Computes the two hashes of a conversation that take time. A subclass may remember them."""
+
+    def image(self, encoded: str) -> str:
+        return digest_of(encoded)
+
+    def history(self, start: str, steps: Sequence[HistoryStep]) -> str:
+        """Return the hash of a history that had the hash `start`, and then took these steps."""
+        for reply, kind, normal in steps:
+            if reply is not None:
+                start = fingerprint(start, reply.fingerprint)
+            start = fingerprint(start, kind, normal)
+        return start
+
+
+UNCACHED = Hasher()
 
 
 class Conversation:
     """A request in any wire format. Formats call `add_input` and `reply` in the request's order."""
 
     def __init__(
-        self, *, model: object, is_streamed: object, tools: object, digester: Digester
+        self, *, model: object, is_streamed: object, tools: object, hasher: Hasher
     ) -> None:
-        self._digester = digester
+        self._hasher = hasher
         self.model, self.is_streamed, self.tools = str(model or ""), bool(is_streamed), [tools]
         if len(self.model) > limits.PATH_CHARACTERS:
             raise TooLarge("the model's name is too long to be one")
@@ -196,7 +216,7 @@ class Conversation:
         self._unplaced: list[LinkOrDocument] = []
         self._identified = 0
         self._chain = ""
-        self._unhashed: list[tuple[ModelReply | None, str, object]] = []
+        self._unhashed: list[HistoryStep] = []
         """The inputs since the last image, each with the reply before it."""
         self._has_tool_result = False
 
@@ -228,7 +248,7 @@ class Conversation:
         self.continues, self._chain = start, start.hash
         self.replies, self._has_tool_result = [ModelReply()] * start.replies, start.has_tool_result
         if (last := start.open_reply) is not None:
-            self.open_reply = self.replies[-1] = replace(last, calls=[*last.calls])
+            self.open_reply = self.replies[-1] = msgspec.structs.replace(last, calls=[*last.calls])
 
     def reply(self) -> ModelReply:
         """The reply to add an assistant's item to. A run of such items is one reply."""
@@ -242,7 +262,7 @@ class Conversation:
         if not image.digest:
             if (count := self._identified + 1) > limits.CONVERSATION_IMAGES:
                 raise TooLarge("the request has too many images to read")
-            image.digest, self._identified = self._digester(image.encoded), count
+            image.digest, self._identified = self._hasher.image(image.encoded), count
         return image.digest
 
     def attach(self, attachment: LinkOrDocument, *, in_tool_result: bool) -> None:
@@ -288,10 +308,7 @@ class Conversation:
 
     def _extend_chain(self) -> None:
         """Only images need the chain, so what follows the last one is never hashed."""
-        for reply, kind, normal in self._unhashed:
-            if reply is not None:
-                self._chain = fingerprint(self._chain, reply.fingerprint)
-            self._chain = fingerprint(self._chain, kind, normal)
+        self._chain = self._hasher.history(self._chain, self._unhashed)
         self._unhashed.clear()
 
 

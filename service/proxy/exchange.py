@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, TypeVar
 
+from picledger import limits
 from picledger.concurrency.memory import BodyMemory
 from picledger.concurrency.spool import Spool, Spooler
 from picledger.concurrency.tasks import BackgroundTasks
@@ -34,7 +35,7 @@ from picledger.proxy.ledger.recording import PlannedTry, RecordAnswer, Recorder
 from picledger.proxy.ledger.storing import ImageStorer
 from picledger.proxy.needs import NeedFetcher
 from picledger.proxy.request import reading, writing
-from picledger.proxy.request.digests import DigestCache
+from picledger.proxy.request.hash_cache import CachedHasher, HashCache
 from picledger.proxy.request.reading import ImageScanner, ParsedRequest
 from picledger.proxy.rescue.futile import FutileRescues
 from picledger.proxy.rescue.refusals import Cause, RefusedTry
@@ -46,8 +47,8 @@ from picledger.storage.store import Store
 R = TypeVar("R")
 Continues = Callable[[OutgoingRequest], Awaitable[bool]]
 
-# Writing this much takes about as long as handing the work to a thread.
-_QUICK_WRITE_BYTES = 256 * 1024
+# Writing this much takes under a millisecond, for all of which a thread would hold the GIL too.
+_QUICK_WRITE_BYTES = limits.MIB
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Proxy:
     ) -> None:
         self.store, self.spooler, self.usage = store, spooler, usage
         self.memory = BodyMemory()  # its own, so that no model call waits for an upload
-        self.digests, self.threads = DigestCache(), ThreadRegistry()
+        self.hashes, self.threads = HashCache(), ThreadRegistry()
         self.futile = FutileRescues()
         self.storer = ImageStorer(store, intake, background, settings)
         self.fetcher = NeedFetcher(workers, self.storer)
@@ -220,8 +221,8 @@ class _Exchange(Generic[R]):
         if body is None:
             yield None
             return
-        digester = partial(self.proxy.digests.get, self.account.owner)
-        async with reading.read(self.route, body, self.proxy.memory, digester) as request:
+        hasher = CachedHasher(self.proxy.hashes, self.account.owner)
+        async with reading.read(self.route, body, self.proxy.memory, hasher) as request:
             yield request
 
     async def _look_up(self, recipient: Recipient, request: ParsedRequest) -> RequestFacts:

@@ -7,7 +7,7 @@ import pytest
 from picledger.proxy.conversation import digest_of
 from picledger.proxy.formats import route_for
 from picledger.proxy.request import reading
-from picledger.proxy.request.digests import DigestCache
+from picledger.proxy.request.hash_cache import CachedHasher, HashCache
 from tests.released.test_released import FINGERPRINTS
 
 
@@ -41,7 +41,25 @@ def test_a_malformed_request_is_left_to_the_parser(text):
 
 
 def test_images_that_differ_in_one_character_never_share_a_digest():
-    cache, same = DigestCache(), "A" * 1000
+    hasher, same = CachedHasher(HashCache(), "admin"), "A" * 1000
     for at in range(len(same)):
         for encoded in (same, same, f"{same[:at]}B{same[at + 1 :]}"):
-            assert cache.get("admin", encoded) == digest_of(encoded)
+            assert hasher.image(encoded) == digest_of(encoded)
+
+
+@pytest.mark.parametrize("case", FINGERPRINTS, ids=lambda case: case["path"])
+def test_a_remembered_history_has_the_hash_of_one_that_is_read_afresh(case):
+    form, hasher = route_for(case["path"]).format, CachedHasher(HashCache(), "admin")
+    roles = ["user", "model" if form.HISTORY == "contents" else "assistant"] * 10
+    found = set()
+    for changed in [None, *range(len(roles)), None]:
+        texts = ["changed \ud83d" if at == changed else "the same" for at in range(len(roles))]
+        talk = [
+            {"role": role, "content": text, "parts": [{"text": text}]}
+            for role, text in zip(roles, texts, strict=True)
+        ]
+        body = case["body"] | {form.HISTORY: talk + case["body"][form.HISTORY]}
+        anchors = form.read_request(body, hasher).anchors
+        assert anchors == form.read_request(body).anchors
+        found.add(anchors)
+    assert len(found) == len(roles) + 1

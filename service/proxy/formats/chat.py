@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from picledger.proxy.conversation import (
+    UNCACHED,
     Conversation,
-    Digester,
+    Hasher,
     InlineImage,
     ModelAnswer,
     ModelReply,
     Replacement,
     ThinkingOptions,
-    digest_of,
     is_data_uri,
     label_of,
 )
@@ -32,10 +32,10 @@ _THINKING_FIELDS = {
 }
 
 
-def read_request(body: Json, digester: Digester = digest_of) -> Conversation:
+def read_request(body: Json, hasher: Hasher = UNCACHED) -> Conversation:
     tools = [*filter(None, [body.get("tools"), body.get("functions")])]
     conversation = Conversation(
-        model=body.get("model"), is_streamed=body.get("stream"), tools=tools, digester=digester
+        model=body.get("model"), is_streamed=body.get("stream"), tools=tools, hasher=hasher
     )
     said: list[tuple[int, Json]] = []
     with_images: list[Json] = []

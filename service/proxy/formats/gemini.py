@@ -7,14 +7,14 @@ from typing import Any
 
 from picledger.once import placeholder
 from picledger.proxy.conversation import (
+    UNCACHED,
     Conversation,
-    Digester,
+    Hasher,
     InlineImage,
     LinkOrDocument,
     ModelAnswer,
     ModelReply,
     Replacement,
-    digest_of,
 )
 from picledger.proxy.formats.content import is_false_pdf
 from picledger.schemas import documents
@@ -39,10 +39,10 @@ _SNAKE_CASE = {
 }
 
 
-def read_request(body: Json, digester: Digester = digest_of) -> Conversation:
+def read_request(body: Json, hasher: Hasher = UNCACHED) -> Conversation:
     body = _get(body, "generateContentRequest") or body  # as countTokens may wrap it
     conversation = Conversation(
-        model=None, is_streamed=False, tools=body.get("tools"), digester=digester
+        model=None, is_streamed=False, tools=body.get("tools"), hasher=hasher
     )
     conversation.system_texts += _texts(_parts(_get(body, "systemInstruction") or {}))
     for message in _listed(body[HISTORY]):

@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from picledger.proxy.conversation import (
+    UNCACHED,
     Conversation,
-    Digester,
+    Hasher,
     InlineImage,
     ModelAnswer,
     ModelReply,
     ThinkingOptions,
-    digest_of,
 )
 from picledger.proxy.formats import content
 from picledger.proxy.formats.content import texts_in
@@ -26,12 +26,12 @@ IMAGE_MARKERS: Sequence[bytes] = [b'"base64"', b'"image"']
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 
-def read_request(body: Json, digester: Digester = digest_of) -> Conversation:
+def read_request(body: Json, hasher: Hasher = UNCACHED) -> Conversation:
     conversation = Conversation(
         model=body.get("model"),
         is_streamed=body.get("stream"),
         tools=body.get("tools"),
-        digester=digester,
+        hasher=hasher,
     )
     conversation.system_texts += texts_in(body.get("system"))
     conversation.fallback_models = [str(entry.get("model")) for entry in _fallbacks(body)]

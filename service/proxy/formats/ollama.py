@@ -5,13 +5,13 @@ from functools import partial
 
 from picledger.once import placeholder
 from picledger.proxy.conversation import (
+    UNCACHED,
     Conversation,
-    Digester,
+    Hasher,
     InlineImage,
     ModelAnswer,
     ModelReply,
     Replacement,
-    digest_of,
 )
 from picledger.proxy.formats import content
 from picledger.schemas import documents
@@ -21,12 +21,12 @@ HISTORY = "messages"
 IMAGE_MARKERS: Sequence[bytes] = [b'"images"']
 
 
-def read_request(body: Json, digester: Digester = digest_of) -> Conversation:
+def read_request(body: Json, hasher: Hasher = UNCACHED) -> Conversation:
     conversation = Conversation(
         model=body.get("model"),
         is_streamed=body.get("stream") is not False,
         tools=body.get("tools"),
-        digester=digester,
+        hasher=hasher,
     )
     for message in body[HISTORY]:
         role, text = message["role"], message.get("content") or ""

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from picledger.proxy.conversation import (
+    UNCACHED,
     Checkpoint,
     Conversation,
-    Digester,
+    Hasher,
     InlineImage,
     ModelAnswer,
     ModelReply,
-    digest_of,
     is_data_uri,
     label_of,
 )
@@ -34,14 +34,14 @@ error_body = chat.error_body
 
 
 def read_request(
-    body: Json, digester: Digester = digest_of, after: Checkpoint | None = None
+    body: Json, hasher: Hasher = UNCACHED, after: Checkpoint | None = None
 ) -> Conversation:
     """With `after`, read the request as the items that follow that point of a conversation."""
     conversation = Conversation(
         model=body.get("model"),
         is_streamed=body.get("stream"),
         tools=body.get("tools"),
-        digester=digester,
+        hasher=hasher,
     )
     conversation.system_texts += texts_in(body.get("instructions"))
     conversation.is_held_by_server = bool(

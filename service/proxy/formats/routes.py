@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from picledger.proxy.conversation import Conversation, Digester, ModelAnswer
+from picledger.proxy.conversation import Conversation, Hasher, ModelAnswer
 from picledger.proxy.formats import chat, gemini, messages, ollama, responses
 from picledger.schemas.documents import Json
 
@@ -25,7 +25,7 @@ class WireFormat(Protocol):
     IMAGE_MARKERS: Sequence[bytes]
     """The JSON of a request with an inline image holds one of these. Others are only skimmed."""
 
-    def read_request(self, body: Json, digester: Digester = ...) -> Conversation: ...
+    def read_request(self, body: Json, hasher: Hasher = ...) -> Conversation: ...
 
     def read_answer(self, body: Any) -> ModelAnswer:
         """Read an answer that was not streamed."""
@@ -46,11 +46,11 @@ class ApiRoute(NamedTuple):
     """The model, for a request whose body names none."""
     is_compaction: bool = False
     """The answer hands the client's messages back, with any notes in place of their images."""
-    reader: Callable[[Json, Digester], Conversation] | None = None
+    reader: Callable[[Json, Hasher], Conversation] | None = None
     """On a socket, this reads a request as the continuation of what the provider holds."""
 
-    def read_request(self, body: Json, digester: Digester) -> Conversation:
-        return (self.reader or self.format.read_request)(body, digester)
+    def read_request(self, body: Json, hasher: Hasher) -> Conversation:
+        return (self.reader or self.format.read_request)(body, hasher)
 
 
 # Other publishers' models on Vertex have the same endings, and speak other formats.

@@ -13,13 +13,15 @@ from picledger.errors import TooLarge
 from picledger.once.fail_open import fail_open
 from picledger.once.usage import ImageCount
 from picledger.once.verdicts import Verdict
-from picledger.proxy.conversation import Conversation, Digester
+from picledger.proxy.conversation import Conversation, Hasher
 from picledger.proxy.formats import ApiRoute, WireFormat
 from picledger.schemas import documents
 from picledger.schemas.documents import Json
 
 # Up to this size a skim takes about 2 ms at most, and so runs on the event loop.
 _QUICK_SKIM_BYTES = limits.MIB
+# A request whose parsed size is within this is read there too, in about 3 ms.
+_QUICK_PARSE_BYTES = 2 * limits.MIB
 # JSON may spell any character of a marker as an escape. None of them follows a backslash.
 _ESCAPED_LETTER = re.compile(rb"\\u00(?<!\\\\u00)(?:3[0-9]|[46][1-9a-fA-F]|[57][0-9aA]|5[fF])")
 # How PNG, JPEG, WebP and GIF begin in base64, at the start of a string or of a data URI's data.
@@ -36,7 +38,7 @@ class ParsedRequest(NamedTuple):
 
 @asynccontextmanager
 async def read(
-    route: ApiRoute, body: Spool, memory: BodyMemory, digester: Digester
+    route: ApiRoute, body: Spool, memory: BodyMemory, hasher: Hasher
 ) -> AsyncIterator[ParsedRequest | None]:
     """Lend the request within the memory budget, or None if it is malformed or too costly."""
     form = route.format
@@ -47,15 +49,16 @@ async def read(
         with suppress(ValueError, RecursionError, TooLarge):
             document = documents.load(text)
             with fail_open("a request was not understood"), suppress(TooLarge):
-                return ParsedRequest(document, route.read_request(document, digester), len(text))
+                return ParsedRequest(document, route.read_request(document, hasher), len(text))
         return None
 
     async with AsyncExitStack() as reservation:
         request = skim(form, await body.read()) if body.size <= _QUICK_SKIM_BYTES else None
         if request is None:
             with suppress(TooLarge):
-                await reservation.enter_async_context(memory.reserve_for_conversation(body))
-                request = await asyncio.to_thread(parse, await body.read())
+                size = await reservation.enter_async_context(memory.reserve_for_conversation(body))
+                text, is_quick = await body.read(), size <= _QUICK_PARSE_BYTES
+                request = parse(text) if is_quick else await asyncio.to_thread(parse, text)
         yield request
 
 

@@ -150,7 +150,7 @@ def write(body: Bytes, continuation: Continuation | None) -> tuple[bytes, int | 
         return documents.dump(fields | {"thread": {"type": "create"}}), None
     new: list[Any] = _MESSAGES.decode(fields[messages.HISTORY])[continuation.start :]
     parsed = [*map(_load, new)]
-    images = len(messages.read_request({messages.HISTORY: parsed}, lambda _: "unused").images)
+    images = len(messages.read_request({messages.HISTORY: parsed}).images)
     if continuation.marker:
         *blocks, last = hashing.as_blocks(parsed[-1]["content"])
         new[-1] = parsed[-1] | {"content": [*blocks, last | {"cache_control": continuation.marker}]}
