@@ -21,16 +21,19 @@ _RECONNECT_SECONDS = 1.5
 
 
 class Browser(Protocol):
-    """Failures do not leave it: the model still gets the link."""
+    """A way to bring things to the person's browser.
+
+    Its methods raise no `Failure`, since the model still gets the link.
+    """
 
     async def present_show(self) -> None: ...
 
     async def present_pick(self, pick: PickView) -> bool:
-        """Whether a page with the question is open. An opener that succeeds does not prove it."""
+        """Open the question, and return whether a page with it has really reached the server."""
 
 
 class PickerTabs:
-    """Without `--open`: each question opens its picker, and a show opens nothing."""
+    """The `Browser` without `--open`: each question opens its picker, and a show opens nothing."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -47,7 +50,7 @@ class PickerTabs:
 
 
 class LibraryTab:
-    """With `--open`: everything appears in the library, which is opened unless it is open."""
+    """The `Browser` with `--open`: everything appears in one tab with the library."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -85,7 +88,7 @@ async def _state(client: Client, page: str) -> State:
 
 
 async def _changed_from(old: State, read: Callable[[], Awaitable[State]], seconds: float) -> State:
-    """The state once it is no longer `old`, or after `seconds`."""
+    """Poll until the state is no longer `old` or `seconds` have passed, and return it."""
     deadline = time.monotonic() + seconds
     while (state := await read()) == old and time.monotonic() < deadline:  # noqa: ASYNC110
         await asyncio.sleep(_POLL_SECONDS)

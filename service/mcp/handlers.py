@@ -36,25 +36,27 @@ _WITH_VIEW = (tools.SHOW_IMAGES_IN_CHAT, tools.ASK_USER_CHOICE)
 
 @dataclass(frozen=True)
 class Local:
-    """What only a server on the person's own machine has."""
+    """The things that the tools have only when they run on the person's own machine."""
 
     session_name: Callable[[Context], str]
     browser: Browser
     client: Client
     starting: asyncio.Task[None]
-    """It ends when the service has started, or has failed to."""
+    """This task ends when the service has started, or has failed to."""
     long_wait: float | None = None
     """How many seconds `wait_for_choice` may wait, if the client was set up to allow more."""
 
 
 class Handlers:
+    """Lists and calls the tools, for either transport."""
+
     def __init__(
         self,
         service_for: Callable[[Context], Service],
         whole_arguments: Callable[[Context, object], object] = lambda _, given: given,
         local: Local | None = None,
     ) -> None:
-        """`whole_arguments` puts back anything that the transport left out of a call."""
+        """Set up the handlers. `whole_arguments` restores what the transport cut out of a call."""
         self._service_for, self._whole_arguments, self._local = service_for, whole_arguments, local
         self._open_picks = OpenPicks()
         self.view = View()
@@ -118,7 +120,7 @@ class Handlers:
         return arguments.read(whole, tool.arguments)
 
     def _implementer(self, tool: tools.Tool, context: Context, say: Say) -> object:
-        """The object that has a method of the tool's name."""
+        """Return the object that has a method of the tool's name."""
         if tool in view_tools.ALL:
             return view_tools.ViewTools(self._service_for(context), self._open_picks)
         return self._inbox(context) if tool is tools.READ_INBOX else self._tools(context, say)
@@ -161,9 +163,9 @@ class Handlers:
 
 @asynccontextmanager
 async def _reporting(send: Callable[[float, None, str], Awaitable[None]]) -> AsyncIterator[Say]:
-    """Give a function that sends a progress message, which may be all that the person sees.
+    """Yield a function that sends a progress message, which may be all that the person sees.
 
-    The latest is repeated until the block ends, which keeps a client from giving up.
+    The latest message is repeated until the block ends, which keeps a client from giving up.
     """
     steps, latest = count(1), "Working"
 

@@ -35,7 +35,7 @@ _AGAIN_NOTE = (
 
 
 class _Entry(NamedTuple):
-    """An item or an answer, as a result has it."""
+    """An inbox item or an uncollected answer, in the form that a result gives it."""
 
     id: str
     kind: Literal["items", "answers"]
@@ -45,6 +45,8 @@ class _Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class InboxReader:
+    """Reads the inbox on behalf of one MCP session."""
+
     service: Service
     session_id: str | None
 
@@ -76,6 +78,7 @@ class InboxReader:
         return []
 
     async def _first_that_fit(self, unread: Unread) -> list[_Entry]:
+        """Read unread entries in order, for as long as they fit in one result whole."""
         readers: dict[str, Callable[[str], Awaitable[_Entry]]] = {
             **dict.fromkeys(unread.items, self._item),
             **dict.fromkeys(unread.answers, self._answer),
@@ -104,6 +107,7 @@ class InboxReader:
         return text + await results.picture_blocks(self.service, text, pictures, deadline)
 
     async def _find(self, entry_id: str) -> _Entry:
+        """Return the item with this id, or else the answer to the pick with it."""
         try:
             return await self._item(entry_id)
         except NotFound:

@@ -23,7 +23,7 @@ _CACHE_BYTES = 48 * limits.MIB
 
 
 class _Remote(Client):
-    """The tools' `Service`."""
+    """The tools' `Service` over stdio, which calls the server's HTTP API."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -33,7 +33,7 @@ class _Remote(Client):
         return await self.call("GET", f"/api/shows/{show_id}", ShowView)
 
     async def read_part(self, image_id: str, thumbnail: bool, start: int, stop: int) -> FilePart:
-        """The first part downloads the image, and the later ones come from that copy."""
+        """Return a part of an image. The first part downloads it, and later ones use that copy."""
         key = f"{image_id} {thumbnail}"
         if not (start and (file := self._being_read.get(key))):
             file = await self.download(image_id, thumbnail)
@@ -45,7 +45,7 @@ class _Remote(Client):
 def start(
     settings: Settings, open_all: bool, long_wait: float | None
 ) -> tuple[Handlers, asyncio.Task[None]]:
-    """The handlers, and the task that starts the service."""
+    """Return the handlers, and the task that starts the service."""
     client = _Remote(settings)
     starting = asyncio.create_task(_start_server(client, settings))
     tabs = browser.LibraryTab(client) if open_all else browser.PickerTabs(client)

@@ -11,7 +11,7 @@ from picledger.links import new_secret_id
 from picledger.schemas.picks import PickView
 
 _REMEMBERED_SLOW, _REMEMBERED_IDS = 100, 10_000
-# The time that a call may need to add an answer's images to its result.
+# A call may need this long to add an answer's images to its result.
 _DELIVERY_SECONDS = 20
 
 
@@ -25,6 +25,8 @@ class Storing:
 
 
 class OpenPicks:
+    """Tracks which picks the person has been shown, and which outcomes a model has been given."""
+
     def __init__(self) -> None:
         self._waits: defaultdict[str, set[asyncio.Future[None]]] = defaultdict(set)
         self._slow = LruCache[Storing](_REMEMBERED_SLOW)
@@ -33,7 +35,7 @@ class OpenPicks:
 
     @contextmanager
     def awaiting(self, pick_id: str) -> Iterator[None]:
-        """A call that may return the pick's outcome is in this block until it has its result."""
+        """Wrap a call that may return the pick's outcome, so that `was_delivered` waits for it."""
         ended = asyncio.get_running_loop().create_future()
         self._waits[pick_id].add(ended)
         try:
@@ -48,7 +50,7 @@ class OpenPicks:
         self._delivered.put(pick_id, True)
 
     async def was_delivered(self, pick_id: str) -> bool:
-        """Let the calls that wait for a closed pick end, and say whether one returned it."""
+        """Wait for the calls that wait for a closed pick, and return whether one delivered it."""
         if waits := self._waits.get(pick_id):
             await asyncio.wait(waits, timeout=_DELIVERY_SECONDS)
         return bool(self._delivered.get(pick_id))

@@ -23,7 +23,7 @@ from picledger.storage.errors import StoreError
 # Claude Desktop refuses a result over 1 MB. The rest is for the message around the blocks.
 _RESULT_BYTES = 990_000
 _JSON_BYTES = 800_000
-# Less would not leave a screenshot legible.
+# Fewer bytes would not leave a screenshot legible.
 _LEAST_IMAGE_BYTES = 80_000
 _LABEL_BYTES = 6_000
 # A close-up needs bytes by its area, but no fewer than this.
@@ -39,11 +39,13 @@ BOOKKEEPING_SECONDS = 0.8
 
 
 class Picture(NamedTuple):
+    """An image that a result may include, with the line of text that introduces it."""
+
     id: str
     label: str
     is_marked: bool = False
     region: str | None = None
-    """Only a close-up has one. It is a part of the original, with `marks` drawn on."""
+    """For a close-up, the part of the original to show, with `marks` drawn on."""
     marks: str | None = None
     half_size_bytes: int = 0
     """A marked copy that gets fewer bytes than this is followed by its `spare_close_ups`."""
@@ -58,7 +60,7 @@ class Picture(NamedTuple):
 
 
 def json_blocks(**fields: object) -> list[ContentBlock]:
-    """Fields that are None are left out. If it is too large, its longest texts are shortened."""
+    """Return the fields that are not None as JSON, with long texts cut if it would be too large."""
     whole = msgspec.to_builtins({key: value for key, value in fields.items() if value is not None})
     text, longest = msgspec.json.encode(whole).decode(), 16_384
     while sent_size(text) > _JSON_BYTES and longest:
@@ -121,9 +123,9 @@ def marked_pictures(
 
 
 def pictures_that_fit(pictures: Sequence[Picture], json_bytes: int) -> dict[Picture, int]:
-    """Return those that fit beside JSON of this size, each with the bytes that it may take.
+    """Return the pictures that fit beside JSON of this size, each with the bytes that it may take.
 
-    Close-ups are left out first, and then marked copies, since marks are in the JSON too.
+    Close-ups are left out first, and then marked copies, since the marks are in the JSON too.
     """
     room = _RESULT_BYTES - json_bytes
     least: dict[Picture, int] = {}
@@ -173,7 +175,7 @@ def _with_spare_close_ups(pictures: Sequence[Picture], json_bytes: int) -> Itera
 async def _read_all(
     service: Service, max_bytes: Mapping[Picture, int], deadline: float
 ) -> dict[Picture, ModelRendition]:
-    """Those that fail or miss the deadline are left out, so that the answer still arrives."""
+    """Return the renditions that come in time. The answer must arrive even if some fail."""
     renditions = {}
 
     async def read(picture: Picture) -> None:
@@ -188,7 +190,7 @@ async def _read_all(
 
 
 def sent_size(text: str) -> int:
-    """As a string in a message, from a sender that escapes all but ASCII."""
+    """Return a text's size in a message, from a sender that escapes everything but ASCII."""
     return len(json.dumps(text))
 
 

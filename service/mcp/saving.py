@@ -28,7 +28,11 @@ _ROOTS = "roots"
 async def ask_for_roots(
     session: ServerSession, call: types.CallToolRequestParams
 ) -> list[types.Root] | types.InputRequiredResult:
-    """The client's roots, if they are needed. Since MCP 2026-07-28 a result must ask for them."""
+    """Return the client's roots, if the working folder will not do.
+
+    Since MCP 2026-07-28 a server cannot send requests, so this may return a result that asks for
+    them instead.
+    """
     capabilities = session.client_capabilities
     if paths.may_be_project(Path.cwd()) or not capabilities or capabilities.roots is None:
         return []
@@ -47,7 +51,7 @@ async def ask_for_roots(
 async def save_images(
     client: Client, roots: list[types.Root], arguments: SaveArguments
 ) -> list[types.ContentBlock]:
-    """An image that fails is reported beside the others. It raises only if none was saved."""
+    """Save the images, and list any that failed. Raises `Failure` only if none was saved."""
     ids = [one for given in arguments.ids for one in _separated(given)]
     if not 1 <= len(ids) <= limits.PICK_IMAGES:
         raise InvalidRequest(f"give 1 to {limits.PICK_IMAGES} of them", field="ids")
@@ -75,7 +79,7 @@ async def save_images(
 
 
 def _folder(roots: list[types.Root], given: str | None) -> Path:
-    """`given` inside the working folder, or else inside one of the roots, or else in Downloads."""
+    """Return the folder `given` inside the working folder, or else a root, or else Downloads."""
     if paths.may_be_project(Path.cwd()):
         return saving.folder_inside(Path.cwd(), given)
     urls = [urlsplit(str(root.uri)) for root in roots]
@@ -89,7 +93,7 @@ def _folder(roots: list[types.Root], given: str | None) -> Path:
 
 
 def _separated(text: str) -> list[str]:
-    """A model may list several in one text. Any other text is one, such as a markdown snippet."""
+    """Split a text that lists several ids or links. Any other, such as markdown, stays whole."""
     words = text.replace(",", " ").split()
     is_list = words and all(IMAGE_ID.fullmatch(word) or find_link(word) for word in words)
     return words if is_list else [text]

@@ -26,7 +26,7 @@ _PROMPT = types.Prompt(name="inbox", description="Read the images, marks and not
 
 
 def build(handlers: Callable[[], Awaitable["Handlers"]]) -> Server[Any]:
-    """The handshake needs no handlers, so they may still be loading."""
+    """Return the server. The handshake does not call `handlers`, so they may still be loading."""
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
         return await (await handlers()).list_tools(context)
@@ -70,7 +70,7 @@ async def _list_prompts(*_: object) -> types.ListPromptsResult:
 
 
 async def _get_prompt(_: Context, request: types.GetPromptRequestParams) -> types.GetPromptResult:
-    """The prompt reads nothing itself, so a client that fetches it unasked takes no item."""
+    """Return the prompt. It reads nothing, so a client that fetches it unasked takes no item."""
     if request.name != _PROMPT.name:
         raise MCPError(code=types.INVALID_PARAMS, message="There is no such prompt")
     text = "I have sent you something with picledger. Call its tool read_inbox, and act on it."
@@ -79,7 +79,7 @@ async def _get_prompt(_: Context, request: types.GetPromptRequestParams) -> type
 
 
 async def _unpack_arguments(ctx: Context, call_next: CallNext) -> HandlerResult:
-    """The SDK refuses a call whose arguments are all in one string, before a tool can read it."""
+    """Wrap arguments that came as one string in an object, since the SDK would refuse them."""
     params = ctx.params or {}
     if ctx.method == "tools/call" and isinstance(params.get("arguments"), str):
         packed = {arguments.PACKED: params["arguments"]}

@@ -14,7 +14,7 @@ class FilePart(NamedTuple):
     data: bytes
     media_type: str
     size: int
-    """Of the whole file."""
+    """The size of the whole file."""
 
 
 class Service(Protocol):
@@ -25,7 +25,7 @@ class Service(Protocol):
     async def ask(self, request: PickRequest) -> PickView: ...
 
     async def wait(self, pick_id: str, seconds: float) -> PickView:
-        """Returns a pending pick early only if the server is stopping."""
+        """Return the pick once it is closed, after `seconds`, or when the server stops."""
 
     async def answer(self, pick_id: str, request: AnswerRequest) -> PickView: ...
 
@@ -42,7 +42,7 @@ class Service(Protocol):
     ) -> ModelRendition: ...
 
     async def read_part(self, image_id: str, thumbnail: bool, start: int, stop: int) -> FilePart:
-        """Some bytes of a stored image, or of its thumbnail."""
+        """Return some bytes of a stored image, or of its thumbnail."""
 
     async def list_images(self, search: ImageSearch) -> ImagePage: ...
 
@@ -51,7 +51,7 @@ class Service(Protocol):
     async def get_item(self, item_id: str) -> InboxItem: ...
 
     async def unread(self, session_id: str | None, may_start: bool = True) -> Unread:
-        """`may_start` says whether a server that is not running may be started for it."""
+        """Return what waits for a session. With `may_start`, a stopped server is started."""
 
     async def mark_read(self, ids: Sequence[str]) -> list[str]:
-        """Returns those that no other reader had taken."""
+        """Mark items or answers as read, and return those that no other reader had taken."""

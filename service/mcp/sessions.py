@@ -1,10 +1,11 @@
 """The names of MCP sessions, by which shows, answers and inbox items find their agent.
 
-MCP does not tell a server which conversation it is in. Codex does so in each call's `_meta`, and
-its name for one then also holds after a resume. Otherwise each has a process of its own over stdio.
-`/mcp` remembers nothing between requests, so in revision 2025-11-25 it spells the name, and whether
-the client declared MCP Apps, into the session id that the client sends back. That grants nothing
-beyond the token, so it needs no signature. Revision 2026-07-28 has no such id.
+MCP does not tell a server which conversation it is in. Codex does, in each call's `_meta`, and that
+name still holds after a resume. For other clients over stdio, a session is one process.
+
+`/mcp` remembers nothing between requests. So in revision 2025-11-25 the session id that the client
+sends back holds the name, and whether the client declared MCP Apps. That grants nothing beyond the
+token, so it needs no signature. Revision 2026-07-28 has no such id.
 """
 
 import hashlib
@@ -28,7 +29,7 @@ _CLIENT_CHARACTERS = 40
 
 @dataclass(frozen=True)
 class Start:
-    """When a session began. The random tag tells apart those of one second."""
+    """The time when a session began, with a random tag that tells apart those of one second."""
 
     moment: datetime = field(default_factory=lambda: datetime.now().astimezone())
     tag: str = field(default_factory=lambda: secrets.token_hex(2))

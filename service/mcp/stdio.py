@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 async def serve(settings: Settings, open_all: bool, long_wait: float | None) -> None:
-    """A client waits for the handshake at every launch, so the tools load beside it."""
+    """Serve until the input ends.
+
+    A client waits for the handshake at every launch, so the tools are imported meanwhile.
+    """
 
     async def load() -> tuple["Handlers", asyncio.Task[None]]:
         await asyncio.to_thread(importlib.import_module, "picledger.mcp.local")
@@ -37,5 +40,6 @@ async def serve(settings: Settings, open_all: bool, long_wait: float | None) -> 
 
 
 async def _fixed_lines() -> AsyncIterator[str]:
+    """Yield the input's lines, with any half of a surrogate pair replaced so that they parse."""
     async for line in anyio.wrap_file(sys.stdin.buffer):
         yield str(parsing.fix_surrogates(line), errors="replace")

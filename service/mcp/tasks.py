@@ -28,14 +28,14 @@ class TaskParams(types.RequestParams):
 
 
 def is_declared(context: ServerRequestContext[Any, Any]) -> bool:
-    """Whether the client accepts a task as a call's result, which no earlier revision allows."""
+    """Return whether the client accepts a task as a call's result, which 2026-07-28 first allows."""
     capabilities = context.session.client_capabilities
     extensions = (capabilities and capabilities.extensions) or {}
     return EXTENSION_ID in extensions and context.protocol_version >= "2026-07-28"
 
 
 def new_task(pick_id: str, message: str) -> Task:
-    """The result by which a call becomes a task."""
+    """Return the result that turns a call into a task."""
     return working(f"{pick_id}.{int(time.time())}", message) | {"resultType": "task"}
 
 

@@ -60,7 +60,7 @@ _NOTES = {
 
 @dataclass(frozen=True)
 class Tools:
-    """One tool call's work. Failures leave as `Failure` or `StoreError`."""
+    """Does the work of one tool call. Its methods may raise `Failure` or `StoreError`."""
 
     service: Service
     say: Say
@@ -128,7 +128,7 @@ class Tools:
         return await self._wait(pick, self.long_wait)
 
     async def get_task(self, task_id: str) -> tasks.Task:
-        """The state of the task that `wait_for_choice` returned."""
+        """Return the state of a task that `wait_for_choice` returned."""
         try:
             pick = await self.service.wait(tasks.pick_of(task_id), 0)
         except Unreachable as error:
@@ -163,7 +163,7 @@ class Tools:
         return max(0, self.began + WAIT_SECONDS - asyncio.get_running_loop().time())
 
     async def _present(self, pick: PickView) -> list[ContentBlock]:
-        """Wait only for a person who can see the question."""
+        """Bring a new question to the person, and wait for the answer only if they can see it."""
         await self.say(f"Please answer at {pick.url}")
         if self.browser and not self.in_chat:
             with suppress(TimeoutError, Unreachable):
@@ -183,7 +183,7 @@ class Tools:
         return pick
 
     async def _present_outside_chat(self, pick: PickView) -> list[ContentBlock]:
-        """Some hosts declare MCP Apps and draw nothing."""
+        """Open the browser and return the link, for a host that declares MCP Apps but draws none."""
         self.open_picks.mark_shown(pick.id)
         await self.say(f"Please answer at {pick.url}")
         if self.browser:
@@ -193,7 +193,7 @@ class Tools:
         return _unanswered(pick, "not drawn")
 
     async def _find(self, pick_id: str) -> PickView:
-        """It waits through a restart of the server."""
+        """Return a pick as it stands, and keep trying if the server is restarting."""
         reason = "picledger did not answer in time"
         with suppress(TimeoutError):
             async with asyncio.timeout_at(self.began + _CALL_SECONDS):
@@ -242,7 +242,7 @@ class Tools:
 
 
 def image_reference(text: str, field: str) -> str:
-    """One of our links, or the one id within a text such as a placeholder. Raises `NotFound`."""
+    """Return a text that has one of our links, or the one image id in it. Raises `NotFound`."""
     if find_link(text):
         return text
     if len(image_ids := set(IMAGE_ID.findall(text.lower()))) == 1:

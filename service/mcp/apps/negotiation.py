@@ -18,7 +18,7 @@ def server_extensions() -> dict[str, dict[str, Any]]:
 
 
 def is_declared_by(capabilities: object) -> bool:
-    """They are as `initialize` gives them, and not yet validated."""
+    """Return whether the capabilities in an `initialize`, not yet validated, declare MCP Apps."""
     match capabilities:
         case {"extensions": dict(extensions)}:
             match extensions.get(EXTENSION_ID):
@@ -38,7 +38,10 @@ def is_declared(context: ServerRequestContext[Any, Any]) -> bool:
 async def hide_from_other_clients(
     ctx: ServerRequestContext[Any, Any], call_next: CallNext
 ) -> HandlerResult:
-    """Middleware. A client that hears of resources gives its model more tools, to read them."""
+    """Keep resources from the clients that did not declare MCP Apps. This is middleware.
+
+    A client that hears of resources gives its model more tools, to read them.
+    """
     if is_declared(ctx):
         return await call_next(ctx)
     if ctx.method.startswith("resources/"):

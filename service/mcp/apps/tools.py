@@ -26,7 +26,7 @@ _PIECE_BYTES = 96_000
 
 class ViewReadArguments(ApiRequest, frozen=True):
     kind: Literal["show", "pick", "thumb", "full", "touch"]
-    """A touch reads nothing. It comes this way since a host may ask before any other call."""
+    """A touch reads nothing, but is sent as a read because a host may confirm any other call."""
     id: str
     offset: Annotated[int, Meta(ge=0)] = 0
 
@@ -53,7 +53,11 @@ ALL = (READ, ANSWER, CANCEL, SEND)
 
 @dataclass(frozen=True)
 class ViewTools:
-    """An answer's result says whether a call took it to the model. If not, the view does."""
+    """Runs the view's tools.
+
+    The result of an answer says whether a waiting call has delivered it to the model. If none has,
+    the view tells the model itself.
+    """
 
     service: Service
     open_picks: OpenPicks
@@ -92,7 +96,7 @@ class ViewTools:
 
 
 def explain(error: Failure | StoreError) -> str:
-    """An expected error as JSON, for the view's script."""
+    """Return an expected error as JSON, for the view's script."""
     if isinstance(error, Problem | StoreError):
         problem = as_problem(error)
         details = {"code": problem.code, "field": problem.field, "reason": problem.reason}

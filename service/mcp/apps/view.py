@@ -24,7 +24,7 @@ _EXPORT = re.compile(r"^export (?=(?:async function|function|const|class) (\w+))
 
 
 class View:
-    """The page is put together when a client first needs it."""
+    """Serves the view's page, which is put together when a client first needs it."""
 
     @cached_property
     def html(self) -> str:
@@ -41,7 +41,7 @@ class View:
 
     @cached_property
     def uri(self) -> str:
-        """Hosts cache the page, so its name changes with its content."""
+        """The page's name, which changes with its content because hosts cache it."""
         return f"{_URI_PREFIX}view-{hashlib.sha256(self.html.encode()).hexdigest()[:16]}.html"
 
     def list_resources(self) -> types.ListResourcesResult:
@@ -49,7 +49,7 @@ class View:
         return types.ListResourcesResult(resources=[view])
 
     def read_resource(self, uri: str) -> types.ReadResourceResult:
-        """An old chat names the page of an earlier release, and gets today's."""
+        """Return the page. An old chat that names an earlier release's page gets today's."""
         if not uri.startswith(_URI_PREFIX):
             raise MCPError(code=types.INVALID_PARAMS, message="There is no such resource")
         page = types.TextResourceContents(
