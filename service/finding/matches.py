@@ -17,7 +17,7 @@ _CHARACTERS_BEFORE = 16
 
 
 def in_show(words: Sequence[str], show: Show, only: ShowImage | None = None) -> list[Match]:
-    """With `only`, the texts of the show's other images do not count."""
+    """Return where the words occur in a show. With `only`, its other images do not count."""
 
     def texts() -> _Texts:
         for one in [only] if only else show.images.values():
@@ -60,7 +60,7 @@ def _find(words: Sequence[str], texts: _Texts) -> list[Match]:
 
 
 def _quote(text: str, folded_at: int) -> str:
-    """`folded_at` is a place in the folded text, which may be longer or shorter."""
+    """Return the part of a text around a place in its folded form, whose length may differ."""
     if len(text) <= _QUOTED_CHARACTERS:
         return text
     at = bisect(range(len(text)), folded_at, key=lambda index: len(fold(text[: index + 1])))

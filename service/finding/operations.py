@@ -1,4 +1,4 @@
-"""The lists. Reading one does not count as viewing anything in it."""
+"""Listing shows, picks, inbox items and images. Reading a list does not count as a view."""
 
 import heapq
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ from picledger.storage.tables.listing import Page, Position, Query, Unshown
 from picledger.storage.tables.picks import Pick
 from picledger.storage.tables.shows import Show
 
-# A search passes over at most so many shows that hold its words only across several images.
+# One page of a search skips at most this many shows that have its words only across several images.
 _MOST_PASSED_SHOWS = 1_000
 
 
@@ -48,7 +48,7 @@ class _Entry(NamedTuple):
 
 
 async def list_shows(caller: Caller, ledger: Ledger, search: ShowSearch) -> ShowPage:
-    """The caller's own, and for an admin everybody's."""
+    """List the caller's shows and inbox items, or for an admin everybody's."""
     query = queries.read(search, caller.owner_filter(search.owner), search.cursor)
     found = await ledger.read(listing.list_shows, query, search.pinned, search.expired)
     items = [
@@ -69,7 +69,7 @@ async def list_shows(caller: Caller, ledger: Ledger, search: ShowSearch) -> Show
 
 
 async def list_picks(caller: Caller, ledger: Ledger, search: PickSearch) -> PickPage:
-    """The caller's own, and for an admin everybody's."""
+    """List the caller's picks, or for an admin everybody's."""
     query = queries.read(search, caller.owner_filter(search.owner), search.cursor)
     found = await ledger.read(listing.list_picks, query, search.pending)
     image_counts = await ledger.read(picks.count_images, [pick.id for pick in found.items])
@@ -90,7 +90,7 @@ async def list_picks(caller: Caller, ledger: Ledger, search: PickSearch) -> Pick
 
 
 async def list_inbox(caller: Caller, ledger: Ledger, search: InboxSearch) -> InboxPage:
-    """Only the caller's own."""
+    """List the caller's own inbox items, even for an admin."""
     query = queries.read(search, caller.name, search.cursor)
     found = await ledger.read(listing.list_items, query, search.pinned, search.unread)
     items = [

@@ -17,7 +17,7 @@ _POSITION = re.compile(rf"([0-9]{{1,15}})\.({IMAGE_ID.pattern}|{SECRET_ID.patter
 
 
 def read(search: Search, owner: str | None, cursor: str | None) -> Query:
-    """Raises `InvalidRequest`."""
+    """Return the ledger's query for a search, or raise `InvalidRequest`."""
     if search.limit < 1:
         raise InvalidRequest("must be at least 1", field="limit")
     for field, text in {"q": search.q, "sessionId": search.session_id, "owner": owner}.items():
@@ -35,7 +35,7 @@ def read(search: Search, owner: str | None, cursor: str | None) -> Query:
 
 
 def moment(text: str | None, field: str) -> int | None:
-    """A date or a time, in UTC unless it says, or an age. Raises `InvalidRequest`."""
+    """Parse an age, a date or a time, which is UTC unless it says. Raises `InvalidRequest`."""
     if not text or not (text := text.strip()):
         return None
     with suppress(ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""How an item lies in a show: each image with its marks, followed by its marked copy.
+"""How an item is stored as a show: each image with its marks, followed by its marked copy.
 
 The JSON of the marks is part of the store format.
 """
@@ -18,7 +18,7 @@ from picledger.storage.tables.shows import Show, ShowImage
 
 
 def with_copy(original: ShowImage, marks: Sequence[Mark], copy: Image) -> list[ShowImage]:
-    """The copy's caption holds the comments, so that a search finds them."""
+    """Return an image and its marked copy, whose caption holds the comments for search to find."""
     comments = [f"{at}. {mark.comment}" for at, mark in enumerate(marks, 1) if mark.comment]
     encoded = msgspec.json.encode(marks).decode()
     return [
@@ -42,7 +42,7 @@ def view(item: Show, links: Links) -> InboxItem:
 
 
 def _images(item: Show, links: Links) -> Iterator[SentImage]:
-    """Either of an image and its copy may have been removed, and the other then stands alone."""
+    """Yield an item's images. If an image or its copy was removed, the other stands alone."""
     copies = {at + 1 for at, one in item.images.items() if one.marks} & item.images.keys()
     for at, one in item.images.items():
         if at in copies:

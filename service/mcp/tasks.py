@@ -28,7 +28,7 @@ class TaskParams(types.RequestParams):
 
 
 def is_declared(context: ServerRequestContext[Any, Any]) -> bool:
-    """Return whether the client accepts a task as a call's result, which 2026-07-28 first allows."""
+    """Return whether the client accepts a task as a call's result, as it may since 2026-07-28."""
     capabilities = context.session.client_capabilities
     extensions = (capabilities and capabilities.extensions) or {}
     return EXTENSION_ID in extensions and context.protocol_version >= "2026-07-28"

@@ -183,7 +183,7 @@ class Tools:
         return pick
 
     async def _present_outside_chat(self, pick: PickView) -> list[ContentBlock]:
-        """Open the browser and return the link, for a host that declares MCP Apps but draws none."""
+        """Open the browser and return the link, if a host declares MCP Apps but draws none."""
         self.open_picks.mark_shown(pick.id)
         await self.say(f"Please answer at {pick.url}")
         if self.browser:

@@ -59,13 +59,13 @@ class Notifier:
 
 
 def links_for(target: NotificationTarget, settings: Settings) -> Links:
-    """A notification has no request to take its address from, so it takes the best one known."""
+    """Return links for a notification, which has no request to take its address from."""
     own = instance.last_url(settings.home) or format_base("http", settings.host, settings.port)
     return Links(settings.public_url or target.link_base or own)
 
 
 def is_local(links: Links) -> bool:
-    """Whether the links work only on the server's own machine."""
+    """Return whether the links work only on the server's own machine."""
     return is_loopback(urlsplit(links.base).hostname or "")
 
 

@@ -66,7 +66,7 @@ def _start(settings: Settings, job: Job) -> subprocess.Popen[bytes]:
 
 
 def _environment(settings: Settings) -> dict[str, str]:
-    """This process's variables without our own, and with our network settings."""
+    """Return our environment without picledger's variables, and with the network settings."""
     variables = {k: v for k, v in os.environ.items() if not k.upper().startswith(ENV_PREFIX)}
     direct = [variables.get("no_proxy") or variables.get("NO_PROXY", ""), "localhost,127.0.0.1,::1"]
     variables["no_proxy"] = ",".join([*direct, *settings.outbound_no_proxy])

@@ -20,13 +20,13 @@ class Message(msgspec.Struct, frozen=True):
     title: str
     text: str
     footer: str = ""
-    """It holds the link, so the text is cut short to keep room for it."""
+    """The footer holds the link, so the text is cut short to keep room for it."""
 
 
 class Job(msgspec.Struct, frozen=True):
     url: str
     message: Message | None
-    """Without one, the URL is only checked."""
+    """Without a message, the URL is only checked."""
 
 
 def _run(job: Job) -> int:

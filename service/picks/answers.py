@@ -35,14 +35,14 @@ class Reply:
 
     questions: Sequence[StoredQuestion]
     answers: list[Answer]
-    """One for each question, in their order."""
+    """One answer for each question, in their order."""
     marked: dict[str, MarkedOption]
-    """By the field of the request."""
+    """The marked options, keyed by their field in the request."""
     attached: dict[str, AttachedFile]
-    """By the field of its data."""
+    """The attachments, keyed by the field in the request that has their data."""
 
     def chosen(self) -> Iterator[tuple[StoredQuestion, int]]:
-        """The question and the position of each selected option."""
+        """Yield the question and the position of each selected option."""
         for question, answer in zip(self.questions, self.answers, strict=True):
             labels = [option.label for option in question.options]
             yield from ((question, labels.index(label)) for label in answer.selected)
@@ -68,7 +68,7 @@ class Reply:
 
 
 def check(questions: Sequence[StoredQuestion], request: AnswerRequest) -> Reply:
-    """Raises `InvalidRequest`."""
+    """Return the request as a reply to these questions, or raise `InvalidRequest`."""
     attached = {}
     for at, attachment in enumerate(request.attachments or []):
         field = f"attachments[{at}]"

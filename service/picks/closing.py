@@ -27,12 +27,12 @@ class NotPending(Exception):
 class Closed(NamedTuple):
     pick: Pick
     files: list[File]
-    """To be unlinked."""
+    """The files that nothing holds any more, which the caller must unlink."""
 
 
 @dataclass(frozen=True)
 class Answered:
-    """A reply and the images that it brings, each by its field of the request."""
+    """A reply, and the images that it brings, keyed by their field in the request."""
 
     reply: Reply
     show_ttl: timedelta | None
@@ -40,7 +40,7 @@ class Answered:
 
 
 def close(tx: Transaction, pick: Pick, answered: Answered | None) -> Closed:
-    """Without an answer it is cancelled. Raises `NotPending`."""
+    """Close a pick as answered, or without an answer as cancelled. Raises `NotPending`."""
     status: picks.Status = "answered" if answered else "cancelled"
     offered = picks.close(tx, pick.id, status)
     if offered is None:

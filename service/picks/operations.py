@@ -30,7 +30,11 @@ from picledger.storage.tables.shows import LinkTarget
 
 
 class Picks:
-    """Another user's pick is `NotFound`. A caller without an identity has come by its link."""
+    """The operations on picks.
+
+    Another user's pick is `NotFound`. A caller with no identity has come by the pick's link, and
+    may use it.
+    """
 
     def __init__(
         self,
@@ -69,7 +73,7 @@ class Picks:
         return records.view(pick, caller.links)
 
     async def get(self, caller: Caller, pick_id: str, wait: float = 0) -> PickView:
-        """The pick as soon as it is closed, or as it stands after `wait` seconds."""
+        """Return the pick as soon as it is closed, or as it stands after `wait` seconds."""
         with self.waiters.watching(pick_id) as woken:
             pick = await self._find(caller, pick_id)
             if wait and pick.status == "pending":
@@ -80,7 +84,7 @@ class Picks:
     async def answer(
         self, caller: Caller, pick_id: str, request: AnswerRequest, body: Body
     ) -> PickView:
-        """The first answer wins. Another raises `AlreadyClosed`, unless it is the same."""
+        """Record the first answer. A later one raises `AlreadyClosed`, unless it is the same."""
         pick = await self._find(caller, pick_id)
         reply = answers.check(records.read_questions(pick.questions), request)
         sources = [attachment.take_source() for attachment in request.attachments or []]
@@ -100,7 +104,7 @@ class Picks:
         return records.view(pick, caller.links)
 
     async def cancel(self, caller: Caller, pick_id: str) -> PickView:
-        """Raises `AlreadyClosed` if it was answered or has expired."""
+        """Cancel a pick. Raises `AlreadyClosed` if it was answered or has expired."""
         pick = await self._find(caller, pick_id)
         pick = await self._close(caller, pick, self._ledger.write(closing.close, pick, None))
         if pick.status != "cancelled":
@@ -113,7 +117,7 @@ class Picks:
             await self._ledger.write(notifications.touch, pick_id)
 
     async def resolve_link(self, album_id: str, position: int) -> LinkTarget | None:
-        """The image that an option's public link leads to, while its pick is pending."""
+        """Return the image that an option's public link leads to, while its pick is pending."""
         return await picks.resolve_link(self._ledger, album_id, position)
 
     async def _find(self, caller: Caller, pick_id: str) -> Pick:
@@ -125,7 +129,7 @@ class Picks:
         return pick
 
     async def _close(self, caller: Caller, pick: Pick, attempt: Awaitable[Closed]) -> Pick:
-        """The pick as it was closed, by this attempt or another."""
+        """Await an attempt to close a pick, and return the pick, even if another call closed it."""
         with suppress(NotPending):
             closed, files = await attempt
             self.waiters.wake(pick.id)

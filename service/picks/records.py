@@ -81,13 +81,15 @@ class AttachedImage(msgspec.Struct, frozen=True, omit_defaults=True):
     image_id: str
     show_id: str
     digest: str
-    """Of the bytes as they were sent, to recognise the same answer again."""
+    """SHA-256 of the bytes as they were sent, by which a repeated answer is recognised."""
     pages: int | None = None
     note: str | None = None
     name: str | None = None
 
 
 class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A pick's answer, as the ledger keeps it."""
+
     answers: list[Answer]
     chosen: list[ChosenImage] = msgspec.field(name="kept")
     feedback: list[StoredFeedback] = msgspec.field(default_factory=list)
@@ -103,9 +105,9 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
 def write_questions(
     questions: Sequence[Question], images: Iterable[Added]
 ) -> tuple[str, dict[OptionKey, tuple[Image, str]]]:
-    """The record, and each image with its name, by its place.
+    """Return the questions' JSON, and each image with its name, keyed by its option.
 
-    `images` are in the order of their options.
+    `images` must be in the order of their options.
     """
     unplaced, images_by_option, record = iter(images), {}, []
     for question in questions:
@@ -202,6 +204,7 @@ def _question_view(asked: StoredQuestion, links: Links) -> QuestionView:
 
 
 def _marker(album_id: str, positions: list[int]) -> str:
+    """Return the comment by which dsh's page knows which of a question's options have images."""
     payload = base64.urlsafe_b64encode(
         msgspec.json.encode({"pickId": album_id, "images": positions})
     )

@@ -11,7 +11,7 @@ from picledger.storage.tables import picks
 
 
 class Waiters:
-    """Waking only tells a waiter to read the pick again. The ledger holds its status."""
+    """The requests that wait for picks. One that is woken reads its pick again from the ledger."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -20,7 +20,10 @@ class Waiters:
 
     @contextmanager
     def watching(self, pick_id: str) -> Iterator[asyncio.Future[None]]:
-        """Enter before reading the pick, so that a close in between is not missed."""
+        """Yield a future that ends when the pick may have closed.
+
+        Enter the block before reading the pick, so that a close in between is not missed.
+        """
         woken = asyncio.get_running_loop().create_future()
         self._waiting[pick_id].add(woken)
         if self._released:
@@ -38,7 +41,7 @@ class Waiters:
                 woken.set_result(None)
 
     async def look_for_closed_picks(self) -> None:
-        """One query for all waiters finds what expired, or what another process closed."""
+        """Wake those whose pick has expired or was closed by another process, with one query."""
         if ids := [*filter(SECRET_ID.fullmatch, self._waiting)]:
             pending = await self._ledger.read(picks.still_pending, ids)
             for pick_id in set(ids) - pending:

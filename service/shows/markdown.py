@@ -10,7 +10,7 @@ NOTES = {
 }
 
 _ALT_CHARACTERS = 200
-# What could end the alt text, open markup inside it, or control a terminal that prints it.
+# These characters could end the alt text, open markup in it, or control a terminal.
 _NOT_IN_ALT = re.compile(r"[\[\]\\`<>\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 _DEFAULT_ALT = {"en": "image", "zh": "图片"}
 

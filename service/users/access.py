@@ -23,9 +23,9 @@ _AROUND_A_TOKEN = re.compile(r"""\A[\s"'`]*(bearer\s+)?|[\s"'`]*\Z""", re.IGNORE
 
 
 def is_paired(cookie: str, secret: str) -> bool:
-    """Whether `secret` is the one that the browser gave when it got `cookie`.
+    """Return whether `secret` is the one that the browser gave when it got `cookie`.
 
-    A cookie ends with that secret's hash, and the ledger knows it only as a whole.
+    A cookie ends with that secret's hash, and the ledger knows the cookie only as a whole.
     """
     return bool(secret) and cookie.endswith(tokens.hash_of(secret))
 
@@ -38,6 +38,8 @@ async def require_user(ledger: Ledger, name: str) -> User:
 
 
 class Access:
+    """Recognises users by their credentials, and signs browsers in and out."""
+
     def __init__(self, ledger: Ledger, home_token: CurrentToken) -> None:
         self._ledger, self._home_token = ledger, home_token
         self._last_used: dict[str, int] = {}
@@ -45,13 +47,16 @@ class Access:
         self.uses = WriteBuffer[str, int](ledger, users.record_uses, max, _USES_DELAY_SECONDS)
 
     async def by_token(self, token: str) -> Identity | None:
-        """The home's token works even while the ledger is down."""
+        """Return the token's user, or None. The home's token works while the ledger is down."""
         if await self._home_token.matches(token):
             return self.note_use(HOME_OWNER)
         return self._if_active(await users.fetch_by_token(self._ledger, tokens.hash_of(token)))
 
     async def by_cookie(self, cookie: str) -> Identity | None:
-        """Anyone on the browser's host may have the cookie: see `is_paired`."""
+        """Return the cookie's user, or None.
+
+        Any server on the same host may have the cookie, so most routes also need `is_paired`.
+        """
         return await self._by_sign_in("cookie", cookie)
 
     async def store_id(self) -> str:
@@ -109,5 +114,9 @@ class Access:
         return expires_at
 
     async def _token_hash(self, user: User, secret: str) -> str:
-        """Salted with the sign-in's secret, since an admin may have chosen the home's token."""
+        """Hash the user's token, so that a sign-in ends when that changes.
+
+        The hash is salted with the sign-in's secret, since an admin may have chosen a weak token
+        for the home.
+        """
         return tokens.hash_of(secret + await tokens.key_of(user, self._home_token))

@@ -27,8 +27,8 @@ from picledger.users.access import Access
 _CHECK_SECONDS = 1
 _STREAM_SECONDS = 20
 _PAGE_LIFETIME = timedelta(seconds=_STREAM_SECONDS + 5)
-# After a launch whose page has not connected, no other agent opens a tab for the first span, and
-# the agent that launched it opens none for the second.
+# While a launched browser's page has not connected, other agents open no tab for `_LOADING_MS`, and
+# the agent that launched it opens none for `_LAUNCH_MS`.
 _LOADING_MS = 30_000
 _LAUNCH_MS = 300_000
 # A browser makes only six connections to a server, and the pages need some for their requests.
@@ -39,17 +39,19 @@ _WATCHED_PICKS = 50
 class Event(NamedTuple):
     name: Literal["version", "renew", "replaced"]
     version: str = ""
-    """Changes when a show or a question comes or goes, and when an inbox item is read."""
+    """The version changes when a show or a question comes or goes, or an inbox item is read."""
 
 
 class OpenPages:
+    """Records each user's open pages in the ledger, where every replica sees them."""
+
     def __init__(self, ledger: Ledger, access: Access, background: BackgroundTasks) -> None:
         self._ledger, self._access, self._background = ledger, access, background
         self._streams: defaultdict[str, list[asyncio.Event]] = defaultdict(list)
         self._is_stopping = False
 
     async def library_state(self, caller: Caller, launch_id: str | None) -> State:
-        """`launch_id` is the asking agent's last launch."""
+        """Return whether the caller's library is open. `launch_id` is their agent's last launch."""
         return await self._ledger.read(_library_state, caller.name, launch_id)
 
     async def picker_state(self, caller: Caller, pick_id: str) -> State:
@@ -57,7 +59,7 @@ class OpenPages:
         return "open" if owner == caller.name else "closed"
 
     async def launch(self, caller: Caller) -> Launch | None:
-        """None if the library is open, or another agent has just launched a browser."""
+        """Grant the right to open the library, unless it is open or has just been launched."""
         launch_id = new_secret_id()
 
         def claim(tx: Transaction) -> bool:
@@ -72,12 +74,12 @@ class OpenPages:
         return Launch(launch_id, link.url.replace("#", f"?page={launch_id}#"))
 
     async def abandon(self, caller: Caller, launch_id: str) -> None:
-        """No browser could be started, so another agent may try."""
+        """Give up a launch for which no browser started, so that another agent may try."""
         digest = _digest("launch", launch_id)
         await self._ledger.write(open_pages.remove, "launch", caller.name, digest)
 
     def note_library_visit(self, launch_id: str | None) -> None:
-        """A launched browser has asked for the page, which will take the launch's id as its own."""
+        """Record that a launched browser has asked for the library, whose page takes that id."""
         if launch_id:
             launch = _digest("launch", launch_id)
             self._note_visit("library", launch_id, lambda tx: open_pages.owner_of(tx, launch))
@@ -90,7 +92,7 @@ class OpenPages:
         self._note_visit("picker", pick_id, owner)
 
     async def watch(self, caller: Caller, page_id: str) -> AsyncGenerator[Event]:
-        """One library page's events. The page counts as open while they are read."""
+        """Yield the events for one library page, which counts as open while they are read."""
         owner, digest = caller.name, _digest("library", page_id)
         streams, ended = self._streams[owner], asyncio.Event()
         streams.append(ended)

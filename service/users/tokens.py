@@ -16,5 +16,5 @@ def hash_of(secret: str) -> str:
 
 
 async def key_of(user: User, home_token: CurrentToken) -> str:
-    """A secret that changes only when the user's token does."""
+    """Return a secret that changes only when the user's token does."""
     return user.token_hash or await home_token.get()
