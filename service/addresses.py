@@ -34,26 +34,29 @@ def join_host(host: str, port: int | None) -> str:
 
 
 def listening_address(host: str, port: int) -> tuple[socket.AddressFamily, Any]:
-    """IPv4 first, so that `localhost` means what the default means. Raises `OSError`."""
+    """Return the family and address to listen on. Raises `OSError`.
+
+    IPv4 is preferred, so that `localhost` means what the default means.
+    """
     family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
     return family, address
 
 
 def parse_address(text: str) -> Address:
-    """An address as a socket reports it; IPv4 through an IPv6 socket is IPv4."""
+    """Parse an address as a socket reports it. One that is mapped into IPv6 becomes IPv4."""
     address = ip_address(text.partition("%")[0])
     return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
 
 
 def is_loopback(host: str) -> bool:
-    """Whether only this machine can reach a server that listens on `host`."""
+    """Return whether only this machine can reach a server that listens on `host`."""
     with suppress(ValueError):
         return parse_address(host).is_loopback
     return host.lower() == "localhost"
 
 
 def is_public(address: Address) -> bool:
-    """Whether this is one host on the open internet, however it is wrapped."""
+    """Return whether this is one host on the open internet, even if IPv6 wraps it."""
     if isinstance(address, IPv6Address):
         if address in _NAT64:
             return is_public(IPv4Address(address.packed[-4:]))
@@ -85,12 +88,13 @@ class AllowRule:
         return cls(host.rstrip("."), port)
 
     def admits(self, host: str, address: Address, port: int) -> bool:
-        """Whether a connection for `host`, which really goes to `address`, may be made."""
+        """Return whether a connection for `host`, which really goes to `address`, may be made."""
         if isinstance(self.where, str):
             return self.names(host, port)
         return self.port in (None, port) and address in self.where
 
     def names(self, host: str, port: int | None) -> bool:
+        """Return whether the rule gives this host by its name."""
         return self.port in (None, port) and self.where == host.rstrip(".")
 
     def __str__(self) -> str:

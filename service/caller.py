@@ -14,7 +14,8 @@ USER_NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,63}")
 
 _CLIENT_CHARACTERS = 64
 _AUDIT_CHARACTERS = 4_000
-# For each user who is not an admin, and whose entries are only of deleting their own things.
+# The audit trail keeps this many entries for each user who is not an admin. Theirs are only about
+# deleting their own things.
 _AUDIT_ENTRIES = 20_000
 
 
@@ -24,17 +25,17 @@ class Identity(NamedTuple):
 
 
 HOME_OWNER = Identity(ADMIN, is_admin=True)
-"""Whoever has the home's token, or may open its files."""
+"""The identity of whoever has the home's token, or may open its files."""
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """Every operation takes one. Interfaces authenticate it; operations check its rights."""
+    """Who asks for an operation. Interfaces authenticate it, and operations check its rights."""
 
     identity: Identity | None
-    """None for a visitor, who has at most a link."""
+    """The identity is None for a visitor, who has at most a link."""
     links: Links
-    """Makes links that work from where the caller is."""
+    """These make links that work from where the caller is."""
     address: str = ""
     """Where the caller is, for the audit trail."""
     client: str | None = None
@@ -42,7 +43,7 @@ class Caller:
 
     @property
     def user(self) -> Identity:
-        """Raises `Unauthorized` for a visitor."""
+        """The caller's identity. Raises `Unauthorized` for a visitor."""
         if self.identity is None:
             raise Unauthorized
         return self.identity
@@ -68,14 +69,14 @@ class Caller:
         return self.is_admin or self.name == owner
 
     def owner_filter(self, wanted: str | None = None) -> str | None:
-        """Whose rows the caller gets on asking for `wanted`'s. None is everybody's."""
+        """Return whose rows the caller gets on asking for `wanted`'s, or None for everybody's."""
         owner = (wanted or "").strip().lower()
         if owner and not self.may_access(owner):
             self.require_admin()
         return owner or (None if self.is_admin else self.name)
 
     def record(self, tx: Transaction, action: str, detail: str) -> None:
-        """Add to the audit trail."""
+        """Add an entry to the audit trail, in the caller's name."""
         audit.record(tx, self.name, self.address, action, detail[:_AUDIT_CHARACTERS])
         if not self.is_admin:
             audit.trim(tx, self.name, _AUDIT_ENTRIES)

@@ -139,7 +139,7 @@ def problem_with_code(code: str, reason: str, field: str | None) -> Problem:
 
 
 def as_problem(error: Problem | StoreError) -> Problem:
-    """The API's view of an expected error, ours or the store's."""
+    """Return an expected error, ours or the store's, as the API reports it."""
     if isinstance(error, Problem):
         return error
     if isinstance(error, QuotaExceeded):
@@ -155,7 +155,7 @@ def as_problem(error: Problem | StoreError) -> Problem:
 
 
 def explain(error: Failure | StoreError) -> str:
-    """An expected error as the one line that a model reads."""
+    """Return an expected error as the one line that a model reads."""
     if isinstance(error, Problem | StoreError):
         problem = as_problem(error)
         return f"{problem} ({problem.code})"
@@ -173,6 +173,6 @@ def error_field(field: str) -> Iterator[None]:
 
 
 def quoted(text: object, limit: int = 200) -> str:
-    """A user's text in quotes, cut to a length that suits a message."""
+    """Return a user's text in quotes, cut to a length that suits a message."""
     whole = str(text)
     return f'"{whole}"' if len(whole) <= limit else f'"{whole[:limit]}..."'

@@ -2,7 +2,7 @@
 
 MIB = 1024 * 1024
 
-# As given, before normalising. It holds a 48 MP phone photo or a long screenshot.
+# This bounds an image as it is given, before normalising. A 48 MP phone photo fits.
 IMAGE_BYTES = 20 * MIB
 # A decoded pixel takes 4 bytes, so one frame stays within 400 MB.
 FRAME_PIXELS = 100_000_000
@@ -26,24 +26,24 @@ ANSWER_ATTACHMENTS = 5
 REQUEST_BYTES = 256 * MIB
 # A multipart body's files wait on disk, so a full pick of the largest images may fit.
 FORM_BYTES = PICK_IMAGES * IMAGE_BYTES + REQUEST_BYTES
-# The part of a body that is outside long strings. It is parsed in one step.
+# This bounds the part of a body that is outside long strings, which is parsed in one step.
 JSON_BYTES = 8 * MIB
 # A long conversation is mostly short strings.
 PROJECTION_JSON_BYTES = 32 * MIB
 # The commas and opening brackets in a proxied request or a projection, which bound its memory. Each
 # is about one token, beside those of its value, so no model's context holds more.
 CONVERSATION_VALUES = 500_000
-# The images in one. No provider takes over 3,000.
+# No provider takes over 3,000 images in a request.
 CONVERSATION_IMAGES = 5_000
 # The MCP SDK takes several times as long over the same JSON.
 MCP_JSON_BYTES = MIB
-# Commas and opening brackets in that part, as a cheap count of its values.
+# The commas and opening brackets in that JSON are a cheap count of its values.
 MCP_JSON_MARKS = 65_536
 LONG_STRING_BYTES = 1024
 # A body's long strings that are not all ASCII, which take up to four times their size once parsed.
 # That is millions of tokens.
 WIDE_TEXT_BYTES = 12 * MIB
-# The one body that needs no token. Its attachments fit as base64, beside its texts.
+# An answer is the only body that needs no token. Its attachments fit as base64, beside its texts.
 ANSWER_BYTES = 150 * MIB
 ANSWER_JSON_BYTES = 2 * MIB
 WAIT_SECONDS = 60
@@ -54,7 +54,7 @@ NAME_CHARACTERS = 512
 # A caption, a question, a header, a label or a description.
 TEXT_CHARACTERS = 4_000
 DETAIL_CHARACTERS = 50_000
-# A typed answer.
+# This bounds a typed answer, and an inbox item's note.
 CUSTOM_CHARACTERS = 50_000
 # All the texts of one pick together, and all the comments on an answer's marks.
 PICK_CHARACTERS = 1_000_000

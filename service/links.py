@@ -21,7 +21,7 @@ _SEGMENT = re.compile(r"(?:[\w.~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})+")
 
 
 def new_secret_id() -> str:
-    """128 random bits, safe in a URL and as a command-line argument."""
+    """Return 128 random bits, in a form that is safe in a URL and as a command-line argument."""
     while (candidate := secrets.token_urlsafe(16)).startswith("-"):
         pass
     return candidate
@@ -29,8 +29,10 @@ def new_secret_id() -> str:
 
 @dataclass(frozen=True, slots=True)
 class Links:
+    """Makes the links under one base URL."""
+
     base: str
-    """Scheme, host, port and prefix, without a final slash. Pages use a relative one."""
+    """The scheme, host, port and prefix, without a final slash. Pages use a relative base."""
 
     def owns(self, url: str) -> bool:
         return url.strip().lower().startswith(f"{self.base.lower()}/")
@@ -45,7 +47,7 @@ class Links:
         return f"{self.base}/ask/{pick_id}"
 
     def sign_in(self, code: str) -> str:
-        """A fragment reaches no log, and a chat's link preview cannot use it up."""
+        """Return a link with the code in its fragment, which no log or link preview gets."""
         return f"{self.base}/#signin={code}"
 
     def upstream(self, name: str, key: str) -> str:
@@ -72,7 +74,7 @@ def parse_pasted(text: str) -> Target:
 
 
 def find_link(text: str) -> Target | None:
-    """What the one link in a text points at. None if it has no link like ours, or several."""
+    """Return what the one link like ours in a text points at, or None if it has none or several."""
     found = {match.groups() for match in _PASTED.finditer(text)}
     if len(found) != 1:
         return None
@@ -81,7 +83,7 @@ def find_link(text: str) -> Target | None:
 
 
 def format_base(scheme: str, host: str, port: int | None, prefix: str = "") -> str:
-    """A base that a browser can open: no wildcard address, and no default port."""
+    """Return a base that a browser can open: with no wildcard address, and no default port."""
     reachable = "127.0.0.1" if host in ("0.0.0.0", "::") else host
     authority = join_host(reachable, None if port == _DEFAULT_PORTS[scheme] else port)
     return f"{scheme}://{authority}{prefix}"
@@ -94,7 +96,7 @@ def parse_scheme(text: str) -> str:
 
 
 def parse_prefix(text: str) -> str:
-    """A path as `/a/b` or as nothing, safe inside a markdown link. Raises `ValueError`."""
+    """Return a path as `/a/b` or as nothing, safe inside a markdown link. Raises `ValueError`."""
     segments = [segment for segment in text.split("/") if segment]
     for segment in segments:
         dots = segment.lower().replace("%2e", ".") in (".", "..")
@@ -104,7 +106,7 @@ def parse_prefix(text: str) -> str:
 
 
 def parse_base(text: str) -> str:
-    """A configured base URL in its one spelling. Raises `ValueError`."""
+    """Return a configured base URL in its canonical form. Raises `ValueError`."""
     url = urlsplit(text)
     if url.scheme not in _DEFAULT_PORTS or url.query or url.fragment or "@" in url.netloc:
         raise ValueError("must be a plain http(s) URL, such as https://example.org/path")
@@ -112,7 +114,7 @@ def parse_base(text: str) -> str:
 
 
 def parse_origin(text: str) -> str:
-    """A web page's origin in its one spelling. Raises `ValueError`."""
+    """Return a web page's origin in its canonical form. Raises `ValueError`."""
     with suppress(ValueError):
         if not urlsplit(origin := parse_base(text)).path:
             return origin

@@ -21,7 +21,7 @@ from picledger.schemas import large_json, parsing
 T = TypeVar("T")
 
 PACKED = "$packed"
-"""The one key of arguments that all came as a single string."""
+"""This is the only key of arguments that all came as a single string."""
 
 _STARTS_JSON = re.compile(r'\s*[\[{"]')
 _STARTS_ARRAY = re.compile(r"\s*\[")
@@ -38,14 +38,17 @@ _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 
 
 def read(arguments: object, schema: type[T]) -> T:
-    """Raises `InvalidRequest` or `TooLarge`. A string may hold images, so call it in a thread."""
+    """Convert a tool's arguments to `schema`. Raises `InvalidRequest` or `TooLarge`.
+
+    A string may hold images, so call this in a thread.
+    """
     if isinstance(arguments, dict) and PACKED in arguments:
         arguments = arguments[PACKED] or {}
     return parsing.convert(_coerce(arguments, inspect.type_info(schema), ""), schema)
 
 
 def _coerce(value: Any, kind: inspect.Type, path: str) -> Any:
-    """What cannot be made to fit is left as it is, for the conversion to report."""
+    """Make a value fit its type. One that cannot is left as it is, for the conversion to report."""
     match kind, value:
         case inspect.Metadata(), _:
             return _coerce(value, kind.type, path)
@@ -84,7 +87,7 @@ def _coerce_field(value: Any, field: inspect.Field, path: str) -> Any:
 
 
 def _is_filler(value: Any, name: str) -> bool:
-    """Whether the value of an optional field can only stand for no value."""
+    """Return whether the value of an optional field can only stand for no value."""
     if name in _PROSE + _ANSWER or isinstance(value, bool):
         return False
     match value:
@@ -98,7 +101,7 @@ def _is_filler(value: Any, name: str) -> bool:
 
 
 def _member_for(value: Any, union: inspect.UnionType) -> inspect.Type:
-    """The first member, unless the value is an array."""
+    """Return the union's list type if the value is an array, and otherwise its first type."""
     first, is_text = union.types[0], isinstance(value, str)
     if isinstance(value, list) or (is_text and _STARTS_ARRAY.match(value)):
         return next((one for one in union.types if isinstance(one, inspect.ListType)), first)

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from picledger import limits
 
 CLIENT_HEADER = "X-Picledger-Client"
-"""Names the program that makes a show or a pick."""
+"""This header names the program that makes a show or a pick."""
 
 
 class ApiModel(Struct, rename="camel", frozen=True, kw_only=True, omit_defaults=True):
@@ -18,7 +18,7 @@ class ApiRequest(ApiModel, frozen=True, forbid_unknown_fields=True):
     """A request, or a part of one. Unknown fields are refused, so that a typo is not ignored."""
 
     verbatim: ClassVar[tuple[str, ...]] = ()
-    """Fields that go back to the caller, so even their broken Unicode must stay as it is."""
+    """These fields go back to the caller, so even their broken Unicode must stay as it is."""
 
 
 def name(description: str | None = None) -> Meta:

@@ -10,13 +10,13 @@ from picledger.errors import InvalidRequest
 from picledger.schemas.base import ApiModel, ApiRequest, text
 from picledger.schemas.images import FileName, Note, Pages, Region, Source
 
-# Not `int`, which would refuse 10.0.
+# This is not `int`, which would refuse 10.0.
 _Pixels = Annotated[float, Meta(ge=0, le=limits.SIDE_PIXELS, multiple_of=1)]
 _QuestionId = Annotated[str, Meta(description="The question's id.")]
 
 
 class GivenMark(ApiRequest, frozen=True):
-    """In whole pixels of the upright, full-size image. A point's width and height are 0."""
+    """A box or a point, in whole pixels of the upright, full-size image. A point's size is 0."""
 
     x: _Pixels
     y: _Pixels
@@ -87,7 +87,7 @@ class Attachment(ApiModel, frozen=True):
 
 
 def check_marks(field: str, given: Sequence[GivenMark], width: int, height: int) -> list[Mark]:
-    """Raises `InvalidRequest` for a mark that leaves an image of this size."""
+    """Return the marks, or raise `InvalidRequest` if one leaves an image of this size."""
     marks = [Mark(int(m.x), int(m.y), int(m.width), int(m.height), m.comment or "") for m in given]
     for at, mark in enumerate(marks):
         if mark.x + max(1, mark.width) > width or mark.y + max(1, mark.height) > height:

@@ -40,7 +40,7 @@ Pages = Annotated[int | None, Meta(description="How many pages its PDF has.")]
 FileName = Annotated[str, name("A file name to find it by.")]
 
 
-# Not frozen: loading it frees its data, and puts the path that was meant in place of a pasted one.
+# A source is not frozen: loading it frees its data, and corrects a path that was pasted.
 class Source(ApiRequest, frozen=False):  # type: ignore[misc]
     """Give one of path, url, data and id."""
 
@@ -57,7 +57,7 @@ class Source(ApiRequest, frozen=False):  # type: ignore[misc]
     ) = None
 
     def chosen(self) -> tuple[Kind, str]:
-        """The field that counts, and its value. Raises `InvalidRequest` if all are empty."""
+        """Return the field that counts, and its value. Raises `InvalidRequest` if all are empty."""
         if given := self._first_given():
             return given
         raise InvalidRequest("has no source; give one of path, url, data or id")
@@ -82,13 +82,13 @@ class Source(ApiRequest, frozen=False):  # type: ignore[misc]
         return None
 
     def link(self) -> Target | None:
-        """Where it points, if its URL, or a URL given as its path, is like one of our links."""
+        """Return its target, if its URL, or a URL given as its path, is like one of our links."""
         kind, value = self.chosen()
         is_url = kind == "url" or (kind == "path" and _IS_URL.match(value))
         return find_link(value) if is_url else None
 
     def file_name(self, given: str | None) -> str | None:
-        """`given`, or else the name at the end of its path or URL. Never a folder's."""
+        """Return `given`, or else the name at the end of the path or URL, without any folder."""
         kind, value = self._first_given() or ("data", "")
         if value and self.link():
             value = ""
@@ -113,7 +113,7 @@ class ImageFacts(ApiModel, frozen=True):
 
 
 def facts_of(image: object) -> dict[str, Any]:
-    """The arguments that fill `ImageFacts`, from a stored image."""
+    """Return the arguments for `ImageFacts`, taken from a stored image."""
     return {field: getattr(image, field) for field in ImageFacts.__struct_fields__}
 
 
@@ -147,7 +147,7 @@ class Region(NamedTuple):
         return [cls.parse(part, "marks") for part in parts]
 
     def within(self, width: int, height: int) -> "Region":
-        """The part that lies on an image of this size. Raises `InvalidRequest` if none does."""
+        """Return the part on an image of this size. Raises `InvalidRequest` if there is none."""
         part = Region(
             self.x, self.y, min(self.width, width - self.x), min(self.height, height - self.y)
         )
@@ -164,4 +164,4 @@ class ModelRendition:
     data: bytes
     media_type: str
     note: str
-    """Tells the model how this differs from the image itself."""
+    """The note tells the model how this differs from the image itself."""

@@ -20,7 +20,7 @@ _WIDE_ESCAPE = re.compile(rb"\\u(?!00)")
 
 
 def load(body: bytes | bytearray, parse: Parse, limit: int = limits.JSON_BYTES) -> Any:
-    """The same as `parse(body)`, which is never given over `limit` bytes, but for one string."""
+    """Return what `parse(body)` would, but give it only `limit` bytes or one string at a time."""
     if len(body) <= min(limit, limits.WIDE_TEXT_BYTES):
         return parse(body)
     if len(body) <= limit:
@@ -34,7 +34,7 @@ def load(body: bytes | bytearray, parse: Parse, limit: int = limits.JSON_BYTES) 
 def split(
     body: bytes | bytearray, parse: Parse, limit: int
 ) -> tuple[bytes | bytearray, dict[str, str]]:
-    """`body` with a marker for each long string, and the string that each marker stands for.
+    """Return `body` with a marker for each long string, and the strings keyed by their markers.
 
     Raises `TooLarge` if the rest is over `limit`.
     """
@@ -86,7 +86,7 @@ def _is_wide(body: bytes | bytearray, start: int, end: int) -> bool:
 
 
 def _end_of_string(body: bytes | bytearray, start: int) -> int:
-    """The position after the closing quote, or 0 if there is none."""
+    """Return the position after a string's closing quote, or 0 if there is none."""
     at = start
     while (at := body.find(b'"', at + 1)) >= 0:
         before = at - 1

@@ -36,13 +36,13 @@ class Rule(ApiRequest, frozen=True, omit_defaults=False):
     max_image_side: _Side | UnsetType | None = UNSET
 
     def limits(self) -> list[int | None]:
-        """The four limits that the proxy meets before its first try, in the order above."""
+        """Return the four limits that the proxy meets before its first try, in the order above."""
         given = (self.max_images, self.max_request_bytes, self.max_image_bytes, self.max_image_side)
         return [value or None for value in given]
 
 
 class Config(ApiRequest, frozen=True):
-    """A provider that is not listed is active."""
+    """The rules of image-once, by provider. It is on for a provider that is not listed."""
 
     providers: Annotated[dict[Provider, Rule], _entries()]
 
@@ -130,7 +130,7 @@ class KeptImages(ApiModel, frozen=True):
 
 
 class LearnedLimits(ApiModel, frozen=True):
-    """Those of one model with one provider key."""
+    """The limits that the proxy has learned for one model with one provider key."""
 
     provider: str
     model: str

@@ -5,7 +5,7 @@ from typing import Literal
 from picledger.schemas.base import ApiModel
 
 State = Literal["open", "opening", "missed", "closed"]
-"""`opening`: a browser was launched a moment ago. `missed`: it was longer ago, and no page came."""
+"""A page is `opening` just after its browser was launched, and `missed` if it then never came."""
 
 ARRIVAL_SECONDS = 5
 """How long a launched browser gets to ask for its page, before a model is given the link."""

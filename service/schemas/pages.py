@@ -41,13 +41,13 @@ class PageSelection:
 
     @property
     def single(self) -> int | None:
-        """The page, if it names just one whatever the PDF."""
+        """The one page that it names, or None if it may name several."""
         (first, last), *more = self.ranges
         return first if first == last and not more else None
 
     @property
     def is_open(self) -> bool:
-        """Whether it depends on how many pages the PDF has."""
+        """Whether the selection depends on how many pages the PDF has."""
         return any(last is None for _, last in self.ranges)
 
     def numbers(self, page_count: int = 0) -> list[int]:

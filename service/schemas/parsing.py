@@ -32,7 +32,7 @@ _TOO_LONG = re.compile(r"Expected `(str|array|object)` of length <= ([0-9]+)")
 
 
 def decode(body: bytes | bytearray, schema: type[R], limit: int = limits.JSON_BYTES) -> R:
-    """Raises `InvalidRequest` or `TooLarge`. Call it in a thread if `body` is large."""
+    """Decode a request. Raises `InvalidRequest` or `TooLarge`. Use a thread for a large body."""
     with syntax_errors():
         value = large_json.load(body, parse, limit)
         if schema.verbatim and isinstance(value, dict) and b"\\u" in body:
@@ -43,7 +43,7 @@ def decode(body: bytes | bytearray, schema: type[R], limit: int = limits.JSON_BY
 
 
 def convert(value: object, schema: type[T]) -> T:
-    """As `decode`, for JSON that is already parsed."""
+    """Convert parsed JSON to `schema`, or raise `InvalidRequest` with the field at fault."""
     try:
         return msgspec.convert(value, schema)
     except msgspec.ValidationError as error:
@@ -51,7 +51,7 @@ def convert(value: object, schema: type[T]) -> T:
 
 
 def parse(text: bytes | bytearray | memoryview) -> Any:
-    """JSON as clients really send it: see `fix_surrogates`."""
+    """Parse JSON as clients really send it, after `fix_surrogates` if need be."""
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
@@ -59,7 +59,7 @@ def parse(text: bytes | bytearray | memoryview) -> Any:
 
 
 def parse_exactly(text: bytes | bytearray | memoryview) -> Any:
-    """JSON with nothing lost, not even half of a surrogate pair."""
+    """Parse JSON and lose nothing, not even half of a surrogate pair."""
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
@@ -67,7 +67,7 @@ def parse_exactly(text: bytes | bytearray | memoryview) -> Any:
 
 
 def fix_surrogates(text: bytes | bytearray | memoryview) -> bytes:
-    """JSON without a byte order mark, and with U+FFFD for any half of a surrogate pair."""
+    """Remove a byte order mark from JSON, and put U+FFFD for any half of a surrogate pair."""
     text = bytes(text).removeprefix(codecs.BOM_UTF8)
     if not _SURROGATE.search(text):
         return text
@@ -108,7 +108,7 @@ def _unknown_field(name: str, fields: dict[str, inspect.Type]) -> str:
 
 
 def _fields_at(kind: inspect.Type, path: str) -> dict[str, inspect.Type]:
-    """The fields of the object at a path such as `images[0].image`."""
+    """Return the fields of the object at a path such as `images[0].image`."""
     for step in re.findall(r"\[[^]]*\]|[^.[]+", path):
         match _unwrap(kind):
             case inspect.ListType(item_type=item) | inspect.DictType(value_type=item):
@@ -124,7 +124,7 @@ def _fields_of(kind: inspect.Type) -> dict[str, inspect.Type]:
 
 
 def _unwrap(kind: inspect.Type) -> inspect.Type:
-    """A type without its annotations, and without the None of an optional one."""
+    """Return a type without its annotations, and without the None of an optional one."""
     if isinstance(kind, inspect.Metadata):
         return _unwrap(kind.type)
     return _unwrap(kind.types[0]) if isinstance(kind, inspect.UnionType) else kind

@@ -12,7 +12,7 @@ from picledger.schemas.base import ApiModel, ApiRequest, Cwd, SessionId, TtlSeco
 from picledger.schemas.feedback import Attachment, Feedback, GivenAttachment, GivenFeedback
 from picledger.schemas.images import FileName, Note, Pages, Source
 
-# For the schema alone: `sources` checks it, and names the field in plainer words.
+# This is only for the schema. `sources` checks it, and names the field in plainer words.
 _NOT_EMPTY = Meta(extra_json_schema={"minLength": 1})
 _LABEL = text("Short and unique. End it with (Recommended) for a badge.")
 _DETAIL = Meta(
@@ -57,7 +57,7 @@ class PickArguments(ApiRequest, frozen=True):
     ]
 
     def sources(self) -> dict[str, Source]:
-        """Each source by its field. Raises a `Problem` if the questions are invalid."""
+        """Return each source by its field. Raises a `Problem` if the questions are invalid."""
         _require_count("questions", len(self.questions), limits.PICK_QUESTIONS, least=1)
         require_distinct((f"questions[{at}].id", q.id) for at, q in enumerate(self.questions))
         sources: dict[str, Source] = {}
@@ -121,7 +121,7 @@ class OptionImage(ApiModel, frozen=True):
 
 
 class QuestionView(ApiModel, frozen=True, kw_only=True):
-    """Ready for a host's own question channel. With images, detail starts with the marker."""
+    """A question, ready for a host's own channel. With images, detail starts with the marker."""
 
     id: str
     question: str

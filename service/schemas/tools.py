@@ -18,7 +18,7 @@ from picledger.schemas.shows import ShowArguments
 # Some clients end a call at 30 s.
 WAIT_SECONDS = 25
 
-# Keywords that some model's API rejects, or that only cost tokens.
+# These keywords are rejected by some model's API, or only cost tokens.
 _LEFT_OUT = ("title", "default", "additionalProperties", "minLength", "maxLength", "maximum")
 # These are accepted, but another spelling will do, or a model hardly ever needs them.
 _NOT_TAUGHT = ("multiSelect", "mediaType")
@@ -66,7 +66,7 @@ class Tool:
 
     @property
     def schema(self) -> dict[str, Any]:
-        """In the subset of JSON Schema that every model's API takes: no references or unions."""
+        """The arguments' JSON Schema, without the references and unions that some APIs reject."""
         (root,), definitions = msgspec.json.schema_components(
             [self.arguments], ref_template="{name}"
         )

@@ -33,7 +33,7 @@ class NewUser(ApiRequest, frozen=True):
 
 
 class UserChanges(ApiRequest, frozen=True):
-    """A field that is left out stays as it is. Null lifts a quota or an expiry."""
+    """Changes to a user. A field that is left out stays, and null lifts a quota or an expiry."""
 
     admin: bool | UnsetType = UNSET
     quota: Quota | UnsetType | None = UNSET
@@ -46,7 +46,7 @@ class NewToken(ApiModel, frozen=True):
 
 
 class SignInRequest(ApiRequest, frozen=True):
-    """Give one of the two."""
+    """A request to sign in, with either a token or the code from a link."""
 
     token: Annotated[str, name()] = ""
     code: Annotated[str, name("From a sign-in link.")] = ""
@@ -78,7 +78,7 @@ _Delay = Annotated[
 
 
 class NotificationRequest(ApiRequest, frozen=True):
-    """A field that is left out keeps its value. A new target needs a url."""
+    """Changes to a target. A field that is left out keeps its value, and a new one needs a url."""
 
     url: _Url | None = None
     after_seconds: _Delay | None = None
