@@ -30,10 +30,10 @@ class Room:
         """Remove what has expired of one owner's, or everybody's. False if there was nothing."""
         if owner and not await self._ledger.read(expiry.any_for, owner):
             return False
-        before = await self._ledger.read(usage.counted_bytes)
+        before = None if owner else await self._ledger.read(usage.counted_bytes)
         await self._jobs.sweep()
         await self._jobs.run(owner, self._remove_unanswered_picks, owner)
-        return bool(owner) or await self._ledger.read(usage.counted_bytes) < before
+        return before is None or await self._ledger.read(usage.counted_bytes) < before
 
     def _remove_unanswered_picks(self, owner: str | None) -> None:
         """A sweep keeps these for 30 days, only so that their status can be read."""

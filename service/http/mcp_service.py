@@ -9,7 +9,7 @@ from picledger.caller import Caller
 from picledger.errors import Failure
 from picledger.finding import operations as finding
 from picledger.http import asgi
-from picledger.images.intake import Body
+from picledger.images.inputs import Body
 from picledger.mcp.service import FilePart
 from picledger.runtime import Runtime
 from picledger.schemas.finding import ImagePage, ImageSearch

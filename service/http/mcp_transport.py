@@ -17,7 +17,7 @@ from picledger.concurrency.spool import UNCHARGED_BYTES, Bytes
 from picledger.errors import TooLarge
 from picledger.http import asgi, bodies
 from picledger.http.mcp_service import InProcess
-from picledger.images.intake import Body
+from picledger.images.inputs import Body
 from picledger.mcp import server, sessions
 from picledger.mcp.apps import negotiation
 from picledger.mcp.handlers import Handlers

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from typing import Any, TypeVar, cast
 
 from litestar import Request
@@ -16,7 +16,8 @@ from picledger.concurrency.memory import SMALL_BYTES
 from picledger.concurrency.spool import Spool
 from picledger.errors import InvalidRequest, Problem, TooLarge, quoted
 from picledger.http import asgi, bodies, forms
-from picledger.images.intake import Body
+from picledger.images.inputs import Body
+from picledger.images.normaliser import NormalisedFile
 from picledger.schemas import parsing
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ def cleanup_middleware(app: ASGIApp) -> ASGIApp:
 class AppRequest(Request[Identity | None, str | None, Any]):
     """To fill a handler's `data`, Litestar calls `body` and then `json`."""
 
-    __slots__ = ("_files", "_reservation", "_unparsed")
+    __slots__ = ("_files", "_normalised", "_reservation", "_unparsed")
 
     async def spool(self) -> Spool:
         """Receive the body, up to the handler's `request_max_body_size`."""
@@ -56,6 +57,7 @@ class AppRequest(Request[Identity | None, str | None, Any]):
 
     async def body(self) -> bytes:
         self._files: Mapping[str, Spool] = {}
+        self._normalised: Mapping[Spool, NormalisedFile] = {}
         is_form = self.content_type[0] == forms.MEDIA_TYPE
         with await (self._receive_form() if is_form else self.spool()) as spool:
             if not spool.size:
@@ -79,7 +81,7 @@ class AppRequest(Request[Identity | None, str | None, Any]):
     @property
     def image_body(self) -> Body:
         """For an operation that takes the images in `data`."""
-        return Body(self._reservation.aclose, self._files)
+        return Body(self._reservation.aclose, self._files, self._normalised)
 
     async def while_connected(self, work: Awaitable[T], grace: float = 0) -> T:
         return await asgi.while_connected(cast(asgi.Receive, self.receive), work, grace)
@@ -90,9 +92,11 @@ class AppRequest(Request[Identity | None, str | None, Any]):
             raise InvalidRequest("this route takes JSON, not a form")
         boundary = self.content_type[1].get("boundary", "")
         assert self.user  # every route that takes files has a guard
-        quota = self.app.state.runtime.images.form_check(self.user.name)
+        spools = self.state.cleanup.enter_context(ExitStack())
+        quota = self.app.state.runtime.images.form_check(self.user.name, spools)
         pieces = self._pieces(limits.FORM_BYTES)
         parts = await forms.receive(pieces, boundary, self._new_spool, quota.add)
+        self._normalised = quota.normalised
         if forms.REQUEST_PART in parts:
             self._files = files = forms.named_files(parts)
             return files.pop(forms.REQUEST_PART)

@@ -1,15 +1,15 @@
 """Uploading an image by itself, and reading one by its id or its link."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from functools import partial
+from contextlib import ExitStack, asynccontextmanager
 
 from picledger.caller import Caller
 from picledger.concurrency.spool import Spool
 from picledger.config.settings import Settings
 from picledger.images import lookup, policies
 from picledger.images.delivery import Damaged
-from picledger.images.intake import Intake, Received
+from picledger.images.intake import Intake
+from picledger.images.normaliser import Received
 from picledger.images.quota import FormQuotaCheck
 from picledger.images.renditions import Renditions
 from picledger.schemas.images import ModelRendition, Region, Uploaded, facts_of
@@ -37,9 +37,9 @@ class Images:
             **facts_of(added.image), expires_at=expires_at, pages=added.pages, note=added.note
         )
 
-    def form_check(self, user: str) -> FormQuotaCheck:
-        """Return a check for the files of one form that this user is sending."""
-        return FormQuotaCheck(self._ledger, user, partial(self._intake.measure, user))
+    def form_check(self, user: str, spools: ExitStack) -> FormQuotaCheck:
+        """Return a check for the files of one form. `spools` must last as long as its request."""
+        return FormQuotaCheck(self._ledger, self._intake.normaliser, user, spools)
 
     async def for_model(
         self,

@@ -13,7 +13,9 @@ from picledger.concurrency.spool import Spooler
 from picledger.config.settings import Settings
 from picledger.errors import NotFound, error_field
 from picledger.images import policies
-from picledger.images.intake import Added, Body, Input, Intake, Received
+from picledger.images.inputs import Body, Input
+from picledger.images.intake import Added, Intake
+from picledger.images.normaliser import Received
 from picledger.images.renditions import Renditions
 from picledger.inbox import items
 from picledger.links import SECRET_ID, find_link, new_secret_id
@@ -47,13 +49,6 @@ class _Origin(NamedTuple):
     shown: ShowImage
 
 
-class _Marked(NamedTuple):
-    """An image's checked marks, and the image as it was normalised to draw them."""
-
-    marks: list[Mark]
-    original: Added
-
-
 class _Repeated(Exception):
     """An equal request has made this item already. Raising it undoes the transaction."""
 
@@ -83,24 +78,23 @@ class Inbox:
         origins = {
             name: await self._origin(caller, name, source) for name, source in sources.items()
         }
-        marked: dict[str, _Marked] = {}
+        marked: dict[str, list[Mark]] = {}
 
         def record(tx: Transaction, added: Mapping[str, Added]) -> Show:
             images = []
             for name, one in given.items():
+                image = _placed(one, added[name], origins[name])
                 if name in marked:
-                    marks, original = marked[name]
-                    image = _placed(one, original._replace(image=added[name].image), origins[name])
-                    images += items.with_copy(image, marks, added[_marks_field(name)].image)
+                    images += items.with_copy(image, marked[name], added[_marks_field(name)].image)
                 else:
-                    images.append(_placed(one, added[name], origins[name]))
+                    images.append(image)
             derivations.record(
                 tx, ((added[name].image.id, added[_marks_field(name)].image.id) for name in marked)
             )
             session_id = _recipient(request, [origins[name] for name in marked])
             return _create(tx, who.name, request, images, session_id, ttl)
 
-        async with self._intake.inputs(caller, sources, body) as checked:
+        async with self._intake.inputs.open(caller, sources, body) as checked:
             inputs, policy = dict(checked), policies.for_references(who, self._settings)
             with ExitStack() as spools:
                 for name, one in given.items():
@@ -163,26 +157,25 @@ class Inbox:
         given: ImageToSend,
         inputs: dict[str, Input],
         spools: ExitStack,
-    ) -> _Marked:
+    ) -> list[Mark]:
         """Check an image's marks, and add a copy with them drawn on to `inputs`."""
-        source, load = inputs[name], None
-        if isinstance(source, Image):
-            original = Added(source)
-        else:
-            spool = spools.enter_context(self._spooler.new())
+        image, load = inputs[name], None
+        if not isinstance(image, Image):
             with error_field(name):
-                original = await self._intake.normalise_into(
-                    spool, source, caller.name, request.cwd
+                file = await self._intake.inputs.load(image, caller.name, request.cwd, spools)
+                made = await self._intake.normaliser.normalise(
+                    file, caller.name, spools, reuse=False
                 )
-            inputs[name], load = Received(spool), spool.read
-        field, image = _marks_field(name), original.image
+            inputs[name] = file._replace(normalised=made)
+            image, load = made.image, made.spool.read if made.spool else None
+        field = _marks_field(name)
         marks = check_marks(field, given.marks or [], image.width, image.height)
         with error_field(field):
             regions = [mark.region for mark in marks]
             copy = await self._renditions.marked(image, caller.name, regions, load)
         await (spool := spools.enter_context(self._spooler.new())).append(copy)
         inputs[field] = Received(spool)
-        return _Marked(marks, original)
+        return marks
 
     async def _origin(self, caller: Caller, field: str, source: Source) -> _Origin | None:
         """Find the caller's own show that a source links to."""

@@ -11,7 +11,9 @@ from picledger.config.settings import Settings
 from picledger.errors import AlreadyClosed, NotFound, error_field
 from picledger.images import policies
 from picledger.images.delivery import Damaged
-from picledger.images.intake import Added, Body, Input, Intake, Received
+from picledger.images.inputs import Body, Input
+from picledger.images.intake import Added, Intake
+from picledger.images.normaliser import Received
 from picledger.images.renditions import Renditions
 from picledger.links import SECRET_ID, new_secret_id
 from picledger.picks import answers, closing, records
@@ -66,7 +68,7 @@ class Picks:
             texts = records.searched_texts(questions)
             return picks.create(tx, pick, images_by_option, texts), list(added.values())
 
-        async with self._intake.inputs(caller, request.sources(), body) as inputs:
+        async with self._intake.inputs.open(caller, request.sources(), body) as inputs:
             policy = policies.for_references(who, self._settings)
             pick, added = await self._intake.add(inputs, record, policy, request.cwd)
         self._renditions.expect_views((one.image for one in added), who.name)
@@ -89,7 +91,7 @@ class Picks:
         reply = answers.check(records.read_questions(pick.questions), request)
         sources = [attachment.take_source() for attachment in request.attachments or []]
         by_field = dict(zip(reply.attached, sources, strict=True))
-        async with self._intake.inputs(caller, by_field, body) as attached:
+        async with self._intake.inputs.open(caller, by_field, body) as attached:
             files = {
                 name: file._replace(digest=await asyncio.to_thread(digest, await file.spool.read()))
                 for name, file in attached.items()

@@ -9,7 +9,8 @@ from picledger.concurrency.writes import WriteBuffer
 from picledger.config.settings import Settings
 from picledger.errors import NotFound
 from picledger.images import policies
-from picledger.images.intake import Added, Body, Intake, field_of
+from picledger.images.inputs import Body, field_of
+from picledger.images.intake import Added, Intake
 from picledger.images.renditions import Renditions
 from picledger.links import SECRET_ID, Links, new_secret_id
 from picledger.schemas.images import facts_of
@@ -61,7 +62,7 @@ class Shows:
             )
             return shows.create(tx, show), list(added.values())
 
-        async with self._intake.paged_inputs(caller, sources, body, request.cwd) as inputs:
+        async with self._intake.inputs.open_pages(caller, sources, body, request.cwd) as inputs:
             policy = policies.for_references(who, self._settings)
             show, added = await self._intake.add(inputs, record, policy, request.cwd)
         self._renditions.expect_views((one.image for one in added), who.name)

@@ -80,8 +80,7 @@ def repair(store: Store, folder: Path, progress: Progress = unreported) -> tuple
     for damage in progress(found, "Repairing images"):
         image = damage.image
         if data := copies.read_verified(image_name(image.id, image.media_type), image.id):
-            size = (image.width, image.height)
-            pending = adding.stage(store, data, image.media_type, size, image.frames)
+            pending = adding.stage(store, image, data)
             adding.add_sync(
                 store, [replace(pending, original=image.id)], UploadPolicy(0), lambda _: None
             )

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -43,20 +43,15 @@ class UploadPolicy:
     """None only for a repair, which changes nobody's holdings."""
 
 
-def stage(
-    store: Store, data: bytes, media_type: str, size: tuple[int, int], frames: int
-) -> PendingImage:
-    """Write a normalised image, unlocked. Pass the result to `add`, or else to `abandon`."""
-    image_id = digest(data)
-    staged = store.files.stage(image_name(image_id, media_type), data)
-    return PendingImage(Image(image_id, staged.key, media_type, len(data), *size, frames), staged)
+def stage(store: Store, image: Image, data: bytes | bytearray) -> PendingImage:
+    """Write the bytes whose digest is `image.id`. Pass the result to `add` or to `abandon`."""
+    staged = store.files.stage(image_name(image.id, image.media_type), bytes(data))
+    return PendingImage(replace(image, key=staged.key), staged)
 
 
-async def stage_in_thread(
-    store: Store, data: bytes, media_type: str, size: tuple[int, int], frames: int
-) -> PendingImage:
+async def stage_in_thread(store: Store, image: Image, data: bytes | bytearray) -> PendingImage:
     """As `stage`. If it is cancelled, no file is left."""
-    staging = asyncio.create_task(asyncio.to_thread(stage, store, data, media_type, size, frames))
+    staging = asyncio.create_task(asyncio.to_thread(stage, store, image, data))
 
     async def undo() -> None:
         with suppress(StoreError):

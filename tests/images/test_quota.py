@@ -75,3 +75,18 @@ def test_a_form_fits_in_the_room_of_what_has_expired(app):
 def test_a_bad_file_in_a_large_form_is_still_named(app):
     refused = show_form(User(app, quota=1), padded(b"not an image"))
     assert problem(refused, 415, "unsupported_image").startswith("images[0]")
+
+
+def test_a_url_is_fetched_once_though_room_must_be_made_for_it(home):
+    app, fetched = home.app(fetch_allow="127.0.0.1"), []
+    user = User(app, quota=2 * len(png()) + 100)
+    home.change("shows", user.show(png(11), png(12))["id"], expires_at=1)
+
+    def respond(handler):
+        fetched.append(handler.path)
+        handler.answer(body=png(int(handler.path[1:])) + b"a trailer" * len(fetched[1:]))
+
+    with origin(respond) as url:
+        shown = user.show({"url": f"{url}/13"}, {"url": f"{url}/14"})
+    assert sorted(fetched) == ["/13", "/14"]
+    assert [app.api.get(one["url"]).content for one in shown["images"]] == [png(13), png(14)]

@@ -15,10 +15,14 @@ from sqlalchemy import MetaData, Table
 from picledger import migrations
 from picledger.storage import schema
 from picledger.storage.errors import StorageFull, StoreError
+from picledger.storage.files import digest
 from picledger.storage.lifecycle import adding
+from picledger.storage.tables.images import Image
 from tests.support.api import problem
 from tests.support.pictures import png
 from tests.support.processes import run
+
+UNSTORED = Image(digest(png()), "", "image/png", len(png()), 24, 16, 1)
 
 
 def sql(home, statement):
@@ -116,7 +120,7 @@ def test_a_transaction_that_fails_takes_its_files_back(home):
     home.path.mkdir()
     with home.store() as store:
         store.prepare()
-        pending = adding.stage(store, png(), "image/png", (24, 16), 1)
+        pending = adding.stage(store, UNSTORED, png())
         with pytest.raises(StorageFull):
             adding.add_sync(store, [pending], adding.UploadPolicy(0), fail)
     assert home.files() == []
@@ -152,11 +156,11 @@ def test_an_older_ledger_is_migrated_by_serve_alone_and_a_copy_is_kept(home, rev
 @pytest.mark.parametrize("step", ["staging", "queued"])
 def test_a_cancelled_upload_leaves_no_file(home, step):
     home.app()
-    before, released, image = contents(home), threading.Event(), (png(), "image/png", (24, 16), 1)
+    before, released = contents(home), threading.Event()
 
     async def scene(store):
         busy = asyncio.create_task(store.ledger.run_in_writer(released.wait))
-        work = adding.stage_in_thread(store, *image)
+        work = adding.stage_in_thread(store, UNSTORED, png())
         if step == "queued":
             work = adding.add(store, [await work], adding.UploadPolicy(0), lambda _: None)
         task = asyncio.create_task(work)

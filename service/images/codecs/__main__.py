@@ -37,6 +37,8 @@ def main() -> None:
 def _run(job: jobs.Job, data: bytes) -> tuple[jobs.Result, bytes]:
     format_name = job.format_name or ""
     try:
+        if isinstance(job, jobs.CountPages):
+            return jobs.Done("", pages=normalise.count_pages(data)), b""
         if not isinstance(job, jobs.Normalise):
             return _make_copy(job, data)
         if not format_name:

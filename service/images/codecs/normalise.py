@@ -9,7 +9,7 @@ from PIL import Image
 from picledger import limits
 from picledger.errors import CorruptImage, InvalidRequest, TooLarge, UnsupportedImage
 from picledger.images.codecs import colour, decode, encode, exif, jpeg_end
-from picledger.images.codecs.sniff import sniff_raster
+from picledger.images.codecs.sniff import sniff, sniff_raster
 from picledger.images.codecs.strip import Stripped, gif, jpeg, png, webp
 from picledger.images.formats import MODEL_SIDE, media_type_of
 from picledger.images.workers import jobs
@@ -79,6 +79,15 @@ def normalise(
         else:
             converted = _convert(image, stripped)
     return normalise(*converted)
+
+
+def count_pages(data: bytes) -> int:
+    """Return the number of pages in a PDF, or 1 for any other image."""
+    if sniff(data) != "PDF":
+        return 1
+    from picledger.images.codecs import pdf  # slow to import
+
+    return pdf.count_pages(data)
 
 
 def _embedded(data: bytes, max_cost: int | None) -> bytes | None:

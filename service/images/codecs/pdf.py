@@ -20,6 +20,11 @@ _MOST_PIXELS = 30_000_000
 _ENDINGS = (b"%%EOF", b"startxref", b"trailer")
 
 
+def count_pages(data: bytes) -> int:
+    with _opened(data) as document:
+        return len(document)
+
+
 def render(data: bytes, number: int, max_cost: int | None) -> tuple[Image.Image, int]:
     """The page as a viewer shows it, with its annotations and form fields, and the page count."""
     with _opened(data) as document:

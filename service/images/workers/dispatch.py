@@ -81,6 +81,11 @@ class PixelWorkers:
         job = jobs.Normalise(page=page, declared_type=declared_type, raster_only=raster_only)
         return await self._run_unmeasured(job, load, file_bytes, user)
 
+    async def count_pages(self, load: Load, *, user: str) -> int:
+        job = jobs.CountPages()
+        result, _ = await self._run(self._lane_for(job, 0), job, load, user)
+        return _done(result).pages or 1
+
     async def fit(
         self,
         load: Load,

@@ -43,6 +43,12 @@ class Fit(_Header, frozen=True):
     max_cost: int | None = None
 
 
+class CountPages(_Header, frozen=True):
+    """Count the pages of a PDF without drawing any. Any other file has one."""
+
+    format_name: str = "PDF"
+
+
 class MakeThumbnail(_Header, frozen=True):
     format_name: str
 
@@ -83,7 +89,7 @@ class WrongLane(_Header, frozen=True):
     cost: int
 
 
-Job = Normalise | Fit | MakeThumbnail | RenderForModel | DrawMarks
+Job = Normalise | CountPages | Fit | MakeThumbnail | RenderForModel | DrawMarks
 Result = Done | Refused | WrongLane
 
 
