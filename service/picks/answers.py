@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from picledger import limits
 from picledger.errors import InvalidRequest, quoted
-from picledger.images.intake import Received
+from picledger.images.normaliser import Received
 from picledger.picks.records import Outcome, StoredQuestion
 from picledger.schemas.feedback import GivenFeedback, Mark, check_marks
 from picledger.schemas.images import Source
