@@ -1,1 +1,1 @@
-"""Templates, and the scripts and styles that pages load as they are."""
+"""This package holds the templates, and the scripts and styles that pages load unbuilt."""

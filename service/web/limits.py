@@ -1,4 +1,4 @@
-"""The server's limits and thresholds, as the module `static/limits.js` that pages import.
+"""This module generates `static/limits.js`, from which pages import the server's limits.
 
 There is no such file. The server answers its address with `SCRIPT`, the MCP view inlines that, and
 `dsh install` writes it into the profile. `static/limits.d.ts` describes it to the type checker.

@@ -1,4 +1,4 @@
-/** The server's limits and thresholds. `web/limits.py` makes the module. */
+/** These are the server's limits and thresholds. `web/limits.py` generates the module. */
 export const limits: {
   answerAttachments: number;
   customCharacters: number;

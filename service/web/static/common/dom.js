@@ -1,8 +1,9 @@
-/** Building elements. Text only ever enters as text nodes and properties, never as markup. */
+/** These helpers build elements. Text only enters as text nodes and properties, never as markup. */
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /**
+ * Create an element with these properties and children.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {string} className
@@ -27,7 +28,8 @@ export function fill(node, ...children) {
 }
 
 /**
- * As `fill`, but a child that is in its place already is not touched, and so keeps its state.
+ * Replace an element's children without detaching those that are already in place, so that they
+ * keep their focus and scroll position.
  * @param {Element} node
  * @param {Element[]} children
  */
@@ -82,6 +84,7 @@ export function icon(name) {
 }
 
 /**
+ * Create a round button that shows only an icon. Its label is the tooltip.
  * @param {Icon} name
  * @param {string} label
  * @param {() => void} onclick
@@ -103,19 +106,19 @@ export function textButton(label, onclick, className = "", name) {
 }
 
 /**
- * Whether a key means "done". In a text box, Enter only breaks the line with Shift, and on a touch
- * screen, whose keyboard has no other way to.
+ * Return whether a key press means "submit". Shift+Enter breaks the line instead. So does Enter in
+ * a text area on a touch screen, whose keyboard has no other way to do it.
  * @param {KeyboardEvent} event
  */
 export function isPlainEnter(event) {
-  // An input method's Enter ends a word; Safari tells it only by this key code.
+  // Enter also confirms an input method's word. Safari reveals that only by this key code.
   const isComposing = event.isComposing || event.keyCode === 229;
   if (event.key !== "Enter" || event.shiftKey || isComposing) return false;
   const isTyping = event.target instanceof HTMLTextAreaElement;
   return event.ctrlKey || event.metaKey || !(isTyping && matchMedia("(pointer: coarse)").matches);
 }
 
-/** The direction of an arrow key. @param {KeyboardEvent} event */
+/** Return an arrow key's direction, or undefined for another key. @param {KeyboardEvent} event */
 export function arrowOf({ key }) {
   return {
     ArrowLeft: { x: -1, y: 0 },

@@ -1,23 +1,23 @@
-/** Making a double click or a double tap count once. */
+/** This module makes a double click or a double tap count once. */
 
 import { element } from "./dom.js";
 
 const DOUBLE_CLICK_MS = 500;
 
-/** The click that is being handled. @type {MouseEvent | undefined} */
+/** This is the click that is being handled, if any. @type {MouseEvent | undefined} */
 let lastClick;
 
 /** @param {MouseEvent} event */
 function noteClick(event) {
-  if (event.detail === 0) return; // made by a key or a script
+  if (event.detail === 0) return; // A key or a script made this click.
   lastClick = event;
   setTimeout(() => lastClick === event && (lastClick = undefined));
 }
 addEventListener("click", noteClick, { capture: true });
 
 /**
- * Call it after a click has changed what is under the pointer. For a moment it covers
- * that one spot, so the keyboard and every other control work at once.
+ * Swallow the second half of a double click. Call this after a click has changed what is under the
+ * pointer. Only that spot is covered, so the keyboard and all other controls work at once.
  */
 export function absorbSecondClick() {
   if (!lastClick) return;
@@ -25,7 +25,8 @@ export function absorbSecondClick() {
     onmousedown: (event) => event.preventDefault(), // the focus stays where it is
     onclick: (event) => event.stopPropagation(),
     onwheel: () => cover.remove(),
-    // A drag may still start here. `gestures.js` never takes such a copy for a tap.
+    // Pass a copy of the press on, so that a drag can start here. `gestures.js` ignores it as a
+    // tap.
     onpointerdown(event) {
       const below = document.elementsFromPoint(event.clientX, event.clientY)[1];
       below?.dispatchEvent(new PointerEvent(event.type, event));

@@ -1,4 +1,7 @@
-/** What the parts ask of the page that holds them. The defaults suit our own pages. */
+/**
+ * The picker and viewer run on our own pages, in dsh and in MCP hosts. This module holds what
+ * differs between those hosts, with defaults for our own pages.
+ */
 
 import { element } from "./dom.js";
 
@@ -6,10 +9,11 @@ import { element } from "./dom.js";
 
 /**
  * @typedef {object} Host
- * @property {(url: string, size: "thumb" | "full") => Promise<string>} [imageSource]
- *   What goes into `src`, for a page that cannot load an image by its link.
+ * @property {(url: string, size: "thumb" | "full") => Promise<string>} [imageSource] Returns a
+ *   value for `src`, in a host that cannot load an image by its link.
  * @property {(picture: Picture) => unknown} download
- * @property {(url: string) => Promise<string | null>} explainFailure Words for a failed image.
+ * @property {(url: string) => Promise<string | null>} explainFailure Says why an image did not
+ *   load.
  * @property {boolean} usesHistory Whether Back closes the viewer. A frame shares its history with
  *   the page around it, so there it must not.
  */
@@ -21,13 +25,13 @@ export const host = {
   usesHistory: window === top,
 };
 
-/** A frame that moves the focus while it does not have it takes it from the page around it. */
+/** Return false in a frame without the focus, which would steal it from the page around it. */
 export function mayMoveFocus() {
   return window === top || document.hasFocus();
 }
 
 /**
- * Call it once, before any part is created.
+ * Override the defaults. Call this once, before a picker or viewer is created.
  * @param {Partial<Host>} overrides
  */
 export function configureHost(overrides) {

@@ -1,17 +1,21 @@
-/** Long labels on small cards and in menus. */
+/**
+ * This module shortens long labels for cards and menus, and keeps the parts that tell them apart.
+ */
 
 import { element } from "./dom.js";
 
-/** What is kept of a long label: its start, its end, and what surrounds its first difference. */
+/**
+ * A long label keeps this many characters at its start, its end, and around its first difference.
+ */
 const [HEAD, TAIL, AROUND] = [24, 32, 10];
-/** About what a narrow menu shows of a label. */
+/** A narrow menu shows about this many characters of a label. */
 const MENU_CHARACTERS = 12;
 
 /**
- * The label, with gaps where it is too long. What is in a gap is still there for a screen reader.
+ * Return the label as nodes, with gaps where it is too long. A screen reader still reads it all.
  * @param {string} label
- * @param {string[]} siblings The labels that it must be told from.
- * @param {number} room 1 on a card. More keeps more.
+ * @param {string[]} siblings The labels that it must be distinguished from.
+ * @param {number} room A factor for how much is kept, which is 1 on a card.
  * @returns {import("./dom.js").Child[]}
  */
 export function shortened(label, siblings, room = 1) {
@@ -37,7 +41,8 @@ export function shortened(label, siblings, room = 1) {
 }
 
 /**
- * A menu cuts off the end of a long label, so each starts at the word where it first differs.
+ * Return the labels for a menu, which cuts off their ends. A long one starts at the word where it
+ * first differs from the others.
  * @param {string[]} labels
  */
 export function forMenu(labels) {
@@ -55,7 +60,10 @@ function longestSharedStart(label, siblings) {
   return Math.max(0, ...siblings.map((other) => sharedStart(label, other)));
 }
 
-/** Nothing for two that are the same, since no part tells those apart. @param {string} a @param {string} b */
+/**
+ * Return the length of the common prefix, or 0 for equal strings, which no part tells apart.
+ * @param {string} a @param {string} b
+ */
 function sharedStart(a, b) {
   let length = 0;
   while (a !== b && a[length] === b[length]) length += 1;

@@ -1,4 +1,4 @@
-/** Loading an image, and what stands in for one that fails. */
+/** This module loads images, and shows a notice in place of one that fails. */
 
 import { element, fill, icon } from "./dom.js";
 import { host } from "./host.js";
@@ -9,7 +9,7 @@ import { host } from "./host.js";
 const [FIRST_RETRY_MS, SLOWEST_RETRY_MS] = [1000, 8000];
 
 /**
- * Resolves once `image` holds the picture, and rejects if it cannot be loaded.
+ * Load the picture into `image`. The promise rejects if it cannot be loaded.
  * @param {HTMLImageElement} image
  * @param {Picture} picture
  * @param {"thumb" | "full"} size
@@ -21,8 +21,8 @@ export async function load(image, { url }, size) {
 }
 
 /**
- * As `load`, but after a failure it puts a notice into `place`, and tries again for as long as that
- * notice is in view: the server may only be restarting.
+ * Load the picture into `image`. After a failure, pass a notice to `place`, and keep trying while
+ * that notice is in view, since the server may only be restarting.
  * @param {HTMLImageElement} image
  * @param {Picture} picture
  * @param {"thumb" | "full"} size
@@ -38,7 +38,7 @@ export async function loadWithRetries(image, picture, size, place, t) {
       return notice.remove();
     } catch {
       place(notice);
-      image.loading = "eager"; // it is out of the page now, where a lazy image never loads
+      image.loading = "eager"; // The image is out of the page now, where a lazy one never loads.
       host.explainFailure(picture.url).then(
         (cause) => fill(words, cause ?? t.imageFailed),
         () => {},
@@ -49,7 +49,7 @@ export async function loadWithRetries(image, picture, size, place, t) {
   }
 }
 
-/** @param {Element} node @returns {Promise<void>} */
+/** Wait until a node is in view. @param {Element} node @returns {Promise<void>} */
 function inView(node) {
   return new Promise((resolve) => {
     new IntersectionObserver((changes, observer) => {

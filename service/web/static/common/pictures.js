@@ -1,4 +1,4 @@
-/** Pictures on cards: each in a frame, and the frames in a grid. */
+/** This module puts thumbnails into frames, and lays the frames out in a grid. */
 
 import { element } from "./dom.js";
 import { loadWithRetries } from "./loading.js";
@@ -9,14 +9,14 @@ import { clamp, isIcon, isLongPage, knownSize, naturalSize } from "./sizes.js";
 
 /**
  * @typedef {object} Picture
- * @property {string} url The full image. Its thumbnail is at `?size=thumb`.
+ * @property {string} url The address of the full image. Its thumbnail is at `?size=thumb`.
  * @property {string} title
  * @property {string} [description]
- * @property {number} [width] Of the upright, full-size image, if known before it loads.
+ * @property {number} [width] The width of the upright, full-size image, if it is known early.
  * @property {number} [height]
  */
 
-/** A frame's shape, as width over height, follows its pictures between these. */
+/** A frame's aspect ratio follows its pictures, within these bounds. */
 const [TALLEST_FRAME, WIDEST_FRAME] = [0.75, 1.8];
 const [CARD_ICON_PIXELS, LARGE_ICON_PIXELS] = [128, 384];
 
@@ -53,17 +53,18 @@ function createFrame(picture, t, alt, className, size) {
 }
 
 /**
+ * Create a frame that shows the picture's thumbnail.
  * @param {Picture} picture
  * @param {Strings} t
- * @param {string} alt Empty where the words beside the image already name it.
+ * @param {string} alt Leave it empty where the text beside the image already names it.
  */
 export function thumbnail(picture, t, alt = "") {
   return createFrame(picture, t, alt, "pl-frame", "thumb");
 }
 
 /**
- * The full image, in a frame of its own shape.
- * @param {Picture} picture It gets its width and height, if it lacks them.
+ * Create a frame that shows the full image, in the image's own shape.
+ * @param {Picture} picture Its width and height are filled in, if they are missing.
  * @param {Strings} t
  */
 export function largePicture(picture, t, alt = "") {
@@ -71,7 +72,7 @@ export function largePicture(picture, t, alt = "") {
 }
 
 /**
- * All its frames take the shape of the middle picture, which wastes least.
+ * Lay cards out in a grid. All frames take the median aspect ratio, which wastes the least room.
  * @param {Picture[]} pictures
  * @param {HTMLElement[]} cards
  */

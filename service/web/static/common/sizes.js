@@ -1,13 +1,15 @@
-/** The sizes of images, and the two kinds that are shown in a way of their own. */
+/**
+ * This module reads images' sizes, and recognises icons and long pages, which are drawn specially.
+ */
 
 import { limits } from "../limits.js";
 
 /** @typedef {{width: number, height: number}} Size */
 
-/** An image with no longer side is an icon, and is enlarged with sharp pixels. */
+/** An image with no side longer than this is an icon, and is enlarged with sharp pixels. */
 const ICON_PIXELS = 128;
 
-/** A long page is read from the top, by scrolling. @param {Size} size */
+/** Return whether an image is so tall that a person reads it by scrolling. @param {Size} size */
 export function isLongPage({ width, height }) {
   return height > limits.longPageRatio * width && height > ICON_PIXELS;
 }

@@ -1,4 +1,6 @@
-/** Every word that a person reads. The type checker holds both languages to the same keys. */
+/**
+ * These are the picker's and viewer's texts. The type checker makes both languages have all keys.
+ */
 
 const en = {
   language: "en",
@@ -259,7 +261,7 @@ const zh = {
 };
 
 /**
- * The first of a person's languages that we speak, or else English.
+ * Return the texts in the first preferred language that we have, or else in English.
  * @param {readonly string[]} preferred
  */
 export function stringsFor(preferred) {

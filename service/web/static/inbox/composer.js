@@ -1,4 +1,4 @@
-/** The composer: the images, marks and note that a person is about to send to their agent. */
+/** The composer holds the images, marks and note that a person is about to send to their agent. */
 
 import { element, fill, icon, iconButton, isPlainEnter, textButton } from "../common/dom.js";
 import { absorbSecondClick } from "../common/double-click.js";
@@ -17,16 +17,18 @@ import { inboxWords } from "./strings.js";
 /** @import { Mode } from "../viewer/viewer.js" */
 /** @import { DraftImage, StoredPicture } from "./draft.js" */
 
-/** PNG, JPEG and GIF, by their first bytes. Browsers draw these as the server stores them. */
+/** This matches PNG, JPEG and GIF by their first bytes. Browsers draw these as the server does. */
 const DRAWABLE = /^data:[^,]*,(iVBORw|\/9j\/|R0lGOD)/;
 
 /**
- * @typedef {object} Service How the composer reaches picledger.
- * @property {(request: object) => Promise<{id: string}>} send It rejects as the picker's `onSubmit`.
+ * @typedef {object} Service The composer reaches picledger through these functions.
+ * @property {(request: object) => Promise<{id: string}>} send Sends an item, and rejects as the
+ *   picker's `onSubmit` does.
  * @property {(id: string) => Promise<boolean>} [postToChat] Resolves with whether the chat took it.
- * @property {() => Promise<{id: string, client?: string}[]>} [sessions] Lets the person choose one.
- * @property {(data: string) => Promise<Omit<Picture, "title">>} [convert]
- *   Has the server draw a data URI. With it, the person can add their own files.
+ * @property {() => Promise<{id: string, client?: string}[]>} [sessions] Lists the sessions to
+ *   choose from.
+ * @property {(data: string) => Promise<Omit<Picture, "title">>} [convert] Has the server render a
+ *   data URI. Only if this is given can the person add their own files.
  */
 
 /**
@@ -34,7 +36,7 @@ const DRAWABLE = /^data:[^,]*,(iVBORw|\/9j\/|R0lGOD)/;
  * @param {string} given.draftKey
  * @param {Service} given.service
  * @param {import("../common/strings.js").Strings} given.t
- * @param {AbortSignal} [given.signal] Fires when the composer leaves the page.
+ * @param {AbortSignal} [given.signal] Abort it when the composer leaves the page.
  */
 export function createComposer({ draftKey, service, t, signal }) {
   const words = inboxWords(t);
@@ -50,7 +52,7 @@ export function createComposer({ draftKey, service, t, signal }) {
   const chooser = createChooser(addFiles);
   const strip = element("ul", "pl-strip", { ariaLabel: t.attached });
   const note = element("textarea", "pl-typed", {
-    autocomplete: "off", // the draft restores it, not the browser
+    autocomplete: "off", // The draft restores the text, so the browser must not.
     placeholder: words.notePrompt,
     ariaLabel: words.note,
   });
@@ -202,7 +204,7 @@ export function createComposer({ draftKey, service, t, signal }) {
   /**
    * Open the viewer. An image joins the draft with its first mark, or by the viewer's button.
    * @param {Picture[]} pictures
-   * @param {DraftImage[]} images One for each picture.
+   * @param {DraftImage[]} images The draft's image for each picture.
    * @param {number} index
    * @param {Mode} mode
    */
@@ -224,14 +226,14 @@ export function createComposer({ draftKey, service, t, signal }) {
     document.querySelector(".pl-viewer")?.addEventListener("close", () => isChanged && focus());
   }
 
-  /** On a touch screen, the note's focus would bring up a keyboard over the images. */
+  /** Focus the note, except on a touch screen, where a keyboard would cover the images. */
   function focus() {
     (matchMedia("(pointer: coarse)").matches ? node : note).focus();
   }
 
   /** @param {File[]} files */
   function addFiles(files) {
-    closeViewer(); // it would hide what became of them
+    closeViewer(); // The viewer would hide the new images and any error.
     draft.files = draft.files.then(async () => {
       const problems = new Set();
       for (const file of files) {
@@ -260,7 +262,7 @@ export function createComposer({ draftKey, service, t, signal }) {
     keep.focus();
   }
 
-  /** Words about why the draft cannot be sent as it is, if it cannot. */
+  /** Return a message that says why the draft cannot be sent, or undefined if it can. */
   function draftProblem() {
     const { images, note } = draft.content;
     const lost = images.find(({ picture, data }) => !picture && !data);
@@ -290,12 +292,18 @@ export function createComposer({ draftKey, service, t, signal }) {
       (form.hidden ? (receipt.getElementsByTagName("button")[1] ?? node) : submit).focus();
   }
 
-  /** A chat may never reply, so nothing waits for this. @param {string} id */
+  /**
+   * Tell the chat about an item. Do not await this, since a chat may never reply.
+   * @param {string} id
+   */
   async function announce(id) {
     if (await service.postToChat?.(id)) updateReceipt(id, { isPosted: true });
   }
 
-  /** @param {string} id @param {{isPosted?: boolean, isRead?: boolean} | null} news Null if it is gone. */
+  /**
+   * @param {string} id
+   * @param {{isPosted?: boolean, isRead?: boolean} | null} news Null means that the item is gone.
+   */
   function updateReceipt(id, news) {
     const { content } = draft;
     if (content.receipt?.id !== id) return;
@@ -346,7 +354,7 @@ export function createComposer({ draftKey, service, t, signal }) {
     node,
     addFiles,
     updateReceipt,
-    /** The id of the item that the receipt shows as unread, if there is one. */
+    /** Return the id of the item that the receipt shows as unread, if there is one. */
     awaited: () => (draft.content.receipt?.isRead ? undefined : draft.content.receipt?.id),
     /** @param {StoredPicture[]} pictures @param {number} index @param {Mode} mode */
     open(pictures, index, mode) {

@@ -1,6 +1,6 @@
 /**
- * What a person is about to send to the inbox. All their tabs share one draft, so that they can mark
- * in a gallery and paste in the library, and what one tab has sent is gone from the others.
+ * This module keeps what a person is about to send to the inbox. All their tabs share one draft, so
+ * they can mark in a gallery and paste in the library, and what one tab sends leaves the others.
  */
 
 import { dataUriOf } from "../picker/attachments.js";
@@ -14,17 +14,18 @@ import {
 } from "../picker/drafts.js";
 
 /**
- * @typedef {object} Stored An image that the server has.
+ * @typedef {object} Stored This identifies an image that the server has.
  * @property {string} id
- * @property {string} [link] Its place in a show, if it is shown.
+ * @property {string} [link] The image's link in a show, if it is shown.
  * @property {string | null} [sessionId] The session that showed it.
- * @property {string} [client] That session's program.
+ * @property {string} [client] The program that runs that session.
  */
 
 /** @typedef {import("../common/pictures.js").Picture & {stored: Stored}} StoredPicture */
 
 /**
- * An image with its marks. A stored one has `picture`. A person's own has `data`, a data URI.
+ * This is an image with its marks. A stored image has `picture`, and a person's own file has a data
+ * URI in `data`.
  * @typedef {import("../picker/answer.js").Feedback & {
  *   ref: string,
  *   picture?: StoredPicture,
@@ -36,26 +37,33 @@ import {
  * @typedef {object} Content
  * @property {DraftImage[]} images
  * @property {string} note
- * @property {string} key The server sends a request with the same key and content only once.
+ * @property {string} key An idempotency key. The server takes the same key and content only once.
  * @property {string} [to] The session that the person chose, or "" for any.
- * @property {{id: string, isRead?: boolean, isPosted?: boolean}} [receipt] What was last sent.
- * @property {boolean} [isOutdated] A later version was too large for the storage.
+ * @property {{id: string, isRead?: boolean, isPosted?: boolean}} [receipt] The item that was last
+ *   sent.
+ * @property {boolean} [isOutdated] Whether a later version was too large for the storage.
  * @property {number} [savedAt]
  */
 
 const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-/** Fires `replace` when its content has changed other than by the person's hand in this tab. */
+/** The draft fires `replace` when its content changes other than by an edit in this tab. */
 export class InboxDraft extends EventTarget {
   /** @type {Content} */
   content = { images: [], note: "", key: randomId() };
-  /** An open viewer holds these objects, so each stays the same. @type {Map<string, DraftImage>} */
+  /**
+   * An open viewer holds these objects, so they are updated in place.
+   * @type {Map<string, DraftImage>}
+   */
   #images = new Map();
   #name;
-  /** The files that are being read or stored, in turn. @type {Promise<unknown>} */
+  /** Reads and writes of files are chained on this promise. @type {Promise<unknown>} */
   files = Promise.resolve();
 
-  /** @param {string} name @param {AbortSignal} [signal] Ends the following of other tabs. */
+  /**
+   * @param {string} name
+   * @param {AbortSignal} [signal] Aborting it stops the draft from following other tabs.
+   */
   constructor(name, signal) {
     super();
     this.#name = name;
@@ -90,12 +98,15 @@ export class InboxDraft extends EventTarget {
     return known;
   }
 
-  /** Returns false if it is too large to be kept through a reload. */
+  /** Save the draft, and return false if it is too large to be kept through a reload. */
   save() {
     return saveDraft(this.#name, this.content);
   }
 
-  /** The marks of a stored picture, which need not be in the draft yet. @param {StoredPicture} picture */
+  /**
+   * Return the object that holds a stored picture's marks. It need not be in the draft yet.
+   * @param {StoredPicture} picture
+   */
   imageOf(picture) {
     const { id, link } = picture.stored;
     // The library and a gallery may give one link with different hosts.
@@ -111,8 +122,8 @@ export class InboxDraft extends EventTarget {
   }
 
   /**
-   * A file is stored before the draft names it, so that no other tab finds it missing. Pasting the
-   * same image again adds nothing. Returns whether the file could be read.
+   * Add a file, unless the draft has the same image, and return whether it could be read. The file
+   * is stored before the draft names it, so that no other tab finds it missing.
    * @param {File} file
    */
   async addFile(file) {
@@ -139,21 +150,21 @@ export class InboxDraft extends EventTarget {
     return this.content.images.length === 0 && !this.content.note;
   }
 
-  /** The empty draft is saved, so that it replaces the copy in each other tab. */
+  /** Empty the draft, and save that so that it replaces the copy in every other tab. */
   discard() {
     this.remove(this.content.images);
     Object.assign(this.content, { note: "", to: undefined, receipt: undefined });
     this.save();
   }
 
-  /** The stored picture whose session gets the item, unless the person chooses. */
+  /** Return the stored image whose session gets the item, unless the person chooses another. */
   origin() {
     return this.content.images.find(
       ({ marks, picture }) => marks.length && picture?.stored.sessionId,
     )?.picture?.stored;
   }
 
-  /** The body for `POST /api/inbox`. */
+  /** Build the body for `POST /api/inbox`. */
   request() {
     const { images, note, key, to } = this.content;
     return {
@@ -170,8 +181,8 @@ export class InboxDraft extends EventTarget {
   }
 
   /**
-   * Send the draft, and take out what was sent. What changes on the way, here or in another tab,
-   * stays for the next item.
+   * Send the draft, and remove what was sent. Anything that changes meanwhile, here or in another
+   * tab, stays for the next item.
    * @param {(request: object) => Promise<{id: string}>} post
    */
   async send(post) {

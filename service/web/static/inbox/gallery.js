@@ -1,10 +1,10 @@
-/** Marking in a gallery's page, for the user whose show it is. */
+/** This module lets a show's owner mark images on its gallery page. */
 
 import { get, refusal } from "../library/api.js";
 import { createPageComposer } from "./page-composer.js";
 
 /**
- * Resolves with nothing for anybody else, who may only look.
+ * Create the composer for the show's owner. Return undefined for anybody else, who may only look.
  * @param {(import("../common/pictures.js").Picture & {id: string})[]} pictures
  */
 export async function ownersComposer(pictures) {

@@ -1,4 +1,4 @@
-/** The inbox at the top of the library: the ways to add images, and the latest items that match. */
+/** The inbox at the top of the library offers ways to add images, and lists the latest items. */
 
 import { arrange, element, fill, icon, iconButton, textButton } from "../common/dom.js";
 import { t } from "../common/page.js";
@@ -19,7 +19,7 @@ import { inboxWords } from "./strings.js";
 
 /** @import { Composer } from "./composer.js" */
 
-/** So few that they never push a fresh show out of view. */
+/** At first so few items are listed that they never push a new show out of view. */
 const FIRST_ITEMS = matchMedia("(width < 720px)").matches ? 2 : 3;
 const MORE_ITEMS = 12;
 
@@ -42,7 +42,7 @@ const words = inboxWords(t);
  * })[]} images
  */
 
-/** The images as the agent sees them, with their marks drawn on. @param {Item} item */
+/** Return an item's images as the agent sees them, with the marks drawn on. @param {Item} item */
 function picturesOf({ images }) {
   return images.map(({ id, marked, caption, name, width, height }) => ({
     url: imageUrl(marked?.id ?? id),
@@ -71,7 +71,7 @@ function openItem(item, composer) {
   const pictures = picturesOf(item);
   /** @param {number} index @param {import("../viewer/viewer.js").Mode} mode */
   const open = (index, mode) => {
-    sheet.close(); // it would cover the composer
+    sheet.close(); // The sheet would cover the composer.
     composer.open(pictures, index, mode);
   };
   const comments = item.images.flatMap(({ marks }, at) =>
@@ -109,7 +109,7 @@ export function createInbox(composer, onChanged) {
   );
   const properties = { ariaLabel: words.inbox, tabIndex: -1 };
   const node = element("section", "inbox", properties, header, list, more, chooser, camera);
-  /** By the JSON of their items and the search. @type {Map<string, HTMLElement>} */
+  /** Rows are keyed by the JSON of their item and the search. @type {Map<string, HTMLElement>} */
   let rows = new Map();
   let limit = FIRST_ITEMS;
   let hasMore = false;

@@ -1,4 +1,4 @@
-/** The composer on our own pages, where it floats at the bottom and calls the API as the user. */
+/** On our own pages, the composer floats at the bottom and calls the API as the signed-in user. */
 
 import { storageKey, t } from "../common/page.js";
 import { get, imageUrl, refusal, send } from "../library/api.js";
@@ -19,19 +19,26 @@ async function sendItem(request) {
   }
 }
 
-/** An upload expires by itself. The item is sent with the file's own data. @param {string} data */
+/**
+ * Upload a file, so that the server renders it for marking. The upload expires by itself, and the
+ * item is sent with the file's own data.
+ * @param {string} data
+ */
 async function convert(data) {
   const bytes = Uint8Array.from(atob(data.slice(data.indexOf(",") + 1)), (c) => c.charCodeAt(0));
   const { id, width, height } = await send("POST", "api/images", new Blob([bytes]));
   return { url: imageUrl(id), width, height };
 }
 
-/** Each user of a browser has a draft of their own. @param {string} user */
+/**
+ * Return the key of a user's draft. Users of one browser have separate drafts.
+ * @param {string} user
+ */
 export const draftKeyOf = (user) => storageKey(`inbox:${user}`);
 
 /**
  * @param {string} user
- * @param {AbortSignal} [signal] Fires when the composer leaves the page.
+ * @param {AbortSignal} [signal] Abort it when the composer leaves the page.
  */
 export function createPageComposer(user, signal) {
   const sessions = async () => (await get("api/inbox/sessions")).items;

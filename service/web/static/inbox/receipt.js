@@ -1,4 +1,4 @@
-/** What a person sees after sending: the sentence to paste into the chat, until it has been read. */
+/** After sending, the receipt offers a sentence to paste into the chat, until the item is read. */
 
 import { element, icon, iconButton } from "../common/dom.js";
 import { copyButton } from "../picker/outcome.js";

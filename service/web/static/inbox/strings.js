@@ -1,4 +1,4 @@
-/** The words for sending to the inbox, and for its items. */
+/** These are the texts of the composer and the inbox. */
 
 const en = {
   inbox: "Inbox",

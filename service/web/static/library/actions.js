@@ -1,4 +1,4 @@
-/** What can be done to one image or to many: pinning, downloading and deleting. */
+/** This module pins, downloads and deletes the library's images, one or many at a time. */
 
 import { ApiError, imageUrl, refusal, secretHeader, send } from "./api.js";
 import { hint, toast } from "./controls.js";
@@ -24,7 +24,10 @@ export function bytesOf(images) {
   return images.reduce((sum, image) => sum + image.bytes, 0);
 }
 
-/** The stored type may differ from the source's, as for HEIC. @param {Listed} image */
+/**
+ * Return a safe file name, with the extension of the stored type, which differs for HEIC.
+ * @param {Listed} image
+ */
 export function fileName({ name, caption, id, mediaType }) {
   const given = name?.replace(/\.\w{1,5}$/, "") || caption || "";
   const safe = given.replace(/[\p{Cc}\\/:*?"<>|]/gu, " ").replace(/^[\s.]+/, "");
@@ -73,7 +76,7 @@ async function read(image) {
 }
 
 /**
- * Picture every image that will go, and then remove those and no others.
+ * Ask for confirmation with a thumbnail of each image, and then delete exactly those.
  * @param {Listed[]} images
  * @param {() => Promise<void>} onChanged
  */
@@ -99,14 +102,17 @@ export function askToRemove(images, onChanged) {
   confirm({ title, verb: words.delete, danger: true, content }, () => remove(images), onChanged);
 }
 
-/** @param {Listed[]} images They are from one tab, so either all or none have a link. */
+/**
+ * Delete images. They come from one tab, so either all or none of them have a link.
+ * @param {Listed[]} images They are from one tab, so either all or none have a link.
+ */
 async function remove(images) {
   const targets = images.map(({ id, url }) => url ?? id);
   try {
     await send("POST", "api/remove", { targets, scope: images[0].url ? "named" : "proxied" });
   } catch (error) {
     if (refusal(error).status !== 404) throw error;
-    // One is gone already, which is what was wanted, but so the server has removed none.
+    // One image was gone already, so the server removed none. Try each half separately.
     if (images.length === 1) return;
     await remove(images.slice(0, images.length >> 1));
     await remove(images.slice(images.length >> 1));

@@ -1,4 +1,4 @@
-/** Calling the API with the browser's cookie, and the secret that is paired with it. */
+/** This module calls the API with the browser's cookie, and the secret that is paired with it. */
 
 import { ROOT, storageKey } from "../common/page.js";
 import { words } from "./library-strings.js";
@@ -7,7 +7,7 @@ import { wordRefusal } from "./refusals.js";
 const TIMEOUT_MS = 20_000;
 const SECRET_KEY = storageKey("secret");
 
-/** Its message is fit to show. Status 0 means that the server gave no answer. */
+/** A request failed, and its message is fit to show. Status 0 means that no answer came. */
 export class ApiError extends Error {
   /** @param {number} status @param {string} message @param {string} [field] */
   constructor(status, message, field) {
@@ -17,10 +17,10 @@ export class ApiError extends Error {
   }
 }
 
-/** Fires `refused` when the API does not accept the cookie. */
+/** This fires `refused` when the API does not accept the cookie. */
 export const cookie = new EventTarget();
 
-/** Where storage is forbidden, its values last as long as the page. */
+/** This is `localStorage`, or where that is forbidden, an object that lasts as long as the page. */
 export const storage = (() => {
   try {
     localStorage[SECRET_KEY] ||= randomHex();
@@ -36,8 +36,8 @@ export function randomHex() {
 }
 
 /**
- * Browsers give a cookie to every port of a host, but keep `localStorage` to one origin. So the
- * server accepts the cookie only with the secret that was sent when it was made.
+ * Return the header that goes with the cookie. Browsers give a cookie to every port of a host, but
+ * keep `localStorage` to one origin, so the server accepts the cookie only with this secret.
  */
 export function secretHeader() {
   return { "x-picledger-secret": (storage[SECRET_KEY] ||= randomHex()) };
@@ -49,8 +49,9 @@ export async function signOut() {
 }
 
 /**
+ * Send a request, and return the answer's JSON. Throw an `ApiError` if it fails.
  * @param {string} method
- * @param {string} path Relative to the service's root.
+ * @param {string} path A path relative to the service's root.
  * @param {object} [body] A `Blob` goes as it is, and anything else as JSON.
  * @returns {Promise<any>}
  */
@@ -61,7 +62,7 @@ export async function send(method, path, body) {
     response = await fetch(new URL(path, ROOT), {
       method,
       cache: "no-store",
-      referrerPolicy: "same-origin", // under no-referrer some browsers send `Origin: null`
+      referrerPolicy: "same-origin", // Under no-referrer, some browsers send `Origin: null`.
       signal: method === "GET" ? AbortSignal.timeout(TIMEOUT_MS) : null,
       headers: { ...secretHeader(), ...(json && { "content-type": "application/json" }) },
       body: body instanceof Blob ? body : json || null,
@@ -92,7 +93,10 @@ export function refusal(error) {
   throw error;
 }
 
-/** Unlike a public link, this address does not count as a view. @param {string} id */
+/**
+ * Return an image's address in the API. Unlike a public link, it does not count as a view.
+ * @param {string} id
+ */
 export function imageUrl(id) {
   return `${ROOT.pathname}api/images/${id}`;
 }

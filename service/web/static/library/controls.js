@@ -1,4 +1,4 @@
-/** The handlers, fields and tables of the library and the admin page. */
+/** The library and the admin page share these handlers, fields and tables. */
 
 import { refusal } from "./api.js";
 import { element, fill } from "../common/dom.js";
@@ -18,7 +18,7 @@ export function toast(message) {
 }
 
 /**
- * Make a handler that ignores calls while it is at work, and reports a refusal.
+ * Make a handler that ignores calls while `work` runs, and reports an `ApiError` to the person.
  * @param {() => Promise<unknown>} work
  * @param {(message: string) => void} [report]
  * @returns {(event?: Event) => Promise<void>}
@@ -40,8 +40,8 @@ export function guarded(work, report = toast) {
 }
 
 /**
- * A double-click counts once: its second click would undo the first, or hit what the first opened.
- * Only in a viewer that was open already are quick clicks meant.
+ * Make every double click count once, since its second click would undo the first, or hit what the
+ * first opened. Quick clicks still count in a viewer that was already open.
  */
 export function ignoreDoubleClicks() {
   let inViewer = false;
@@ -75,7 +75,7 @@ export function numberInput(properties) {
   return element("input", "", { type: "number", min: "0", step: "any", ...properties });
 }
 
-/** A place for what went wrong. */
+/** Create an empty line for an error message. */
 export function errorLine() {
   return element("p", "error", { role: "alert" });
 }
@@ -97,7 +97,7 @@ export function panel(title, ...content) {
 }
 
 /**
- * On a narrow screen each row becomes a card, whose cells carry their headings.
+ * Create a table. On a narrow screen each row becomes a card, whose cells carry their headings.
  * @param {string[]} headings
  * @param {Child[][]} rows
  */

@@ -1,4 +1,4 @@
-/** Modal dialogs: to confirm a change, and to hand over a text. */
+/** These modal dialogs show content, confirm a change, or offer a text to copy. */
 
 import { errorLine, guarded, hint, toast } from "./controls.js";
 import { element, fill, textButton } from "../common/dom.js";
@@ -46,7 +46,10 @@ export function confirm({ title, verb, danger, content }, work, then) {
   );
 }
 
-/** False where there is no clipboard API, as on plain http. @param {string} text */
+/**
+ * Copy a text, and return false if the clipboard API is absent, as it is over plain HTTP.
+ * @param {string} text
+ */
 export async function copied(text) {
   try {
     await navigator.clipboard.writeText(text);

@@ -1,10 +1,10 @@
-/** The images or picks that match one search: loaded a page at a time, and kept up to date. */
+/** A feed loads the images or picks that match one search, page by page, and keeps them current. */
 
 import { get } from "./api.js";
 import { limits } from "../limits.js";
 
 const PAGE = 40;
-/** A change below the first page does not show in it, so now and then all is read again. */
+/** Polls read only the first page, so after this many, every loaded page is read again. */
 const POLLS_PER_REREAD = 20;
 
 /**
@@ -27,12 +27,18 @@ const POLLS_PER_REREAD = 20;
  * @property {import("./matches.js").Match[]} [matched]
  */
 
-/** One image can be listed many times, so its id does not name an entry. @param {Listed} image */
+/**
+ * Return an entry's key. Its id would not do, since one image can be listed many times.
+ * @param {Listed} image
+ */
 export function keyOf(image) {
   return image.url ?? `${image.id} ${image.sessionId}`;
 }
 
-/** As the server counts for `limit`: a show is one, whatever it holds. @param {Listed[]} images */
+/**
+ * Count entries as the server does for `limit`, where all the images of a show count as one.
+ * @param {Listed[]} images
+ */
 function count(images) {
   return new Set(images.map((image) => image.showId ?? keyOf(image))).size;
 }
@@ -66,12 +72,15 @@ export function createFeed(path, search, returningTo, onChange) {
     onChange(images, Boolean(cursor));
   }
 
-  /** @param {boolean} all */
+  /**
+   * Read the first page, and the other loaded pages too if it has changed or `all` is set.
+   * @param {boolean} all
+   */
   async function refresh(all) {
     let { items, nextCursor } = await read(PAGE, null);
     const head = JSON.stringify(items);
     if (head === lastHead && !all) return;
-    // Coming back, a page more makes up for what has been added at the top.
+    // When the person comes back, one more page makes up for what was added at the top.
     const wanted = lastHead ? count(images.concat(items)) : returningTo && returningTo + PAGE;
     while (nextCursor && count(items) < wanted) {
       const page = await read(Math.min(limits.largestPageItems, wanted - count(items)), nextCursor);
@@ -88,7 +97,7 @@ export function createFeed(path, search, returningTo, onChange) {
     publish(images.concat(page.items), page.nextCursor);
   }
 
-  /** Load at least so many images, and say whether more remain. @param {number} wanted */
+  /** Load at least this many images, and return whether more remain. @param {number} wanted */
   async function load(wanted) {
     await inTurn(async () => {
       while (cursor && images.length < wanted) await more(limits.largestPageItems);
@@ -96,7 +105,10 @@ export function createFeed(path, search, returningTo, onChange) {
     return Boolean(cursor);
   }
 
-  /** One at a time, so that an old answer never replaces a newer. @param {() => Promise<void>} job */
+  /**
+   * Run jobs one at a time, so that an old answer never replaces a newer one.
+   * @param {() => Promise<void>} job
+   */
   function inTurn(job) {
     queue = queue.then(job, job);
     return queue;

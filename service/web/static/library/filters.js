@@ -1,4 +1,4 @@
-/** The library's search bar and tabs. Their state is the URL's fragment, so a reload keeps it. */
+/** The search bar and tabs keep their state in the URL's fragment, so that a reload keeps it. */
 
 import { element, fill, icon } from "../common/dom.js";
 import { words } from "./library-strings.js";
@@ -8,8 +8,8 @@ const TYPING_MS = 200;
 const CHOSEN_DAYS = "days";
 
 /**
- * @typedef {object} Filters Each is empty unless it is set.
- * @property {"" | "other" | "questions"} kind The tab. The first has shows and inbox items.
+ * @typedef {object} Filters Each filter is an empty string unless it is set.
+ * @property {"" | "other" | "questions"} kind The tab, where "" lists shows and inbox items.
  * @property {string} q
  * @property {string} since An age such as `7d`, or the first day.
  * @property {string} until The last day.
@@ -20,7 +20,7 @@ const CHOSEN_DAYS = "days";
 /** @param {string} text */
 const isDay = (text) => /^\d{4}-\d\d-\d\d$/.test(text) && !isNaN(Date.parse(text));
 
-/** Read the address, and leave out what means nothing. @returns {Filters} */
+/** Read the filters from the address, and drop any invalid value. @returns {Filters} */
 export function currentFilters() {
   const given = new URLSearchParams(location.hash.slice(1));
   const [kind, q, since, until, pinned, sessionId] = "kind q since until pinned sessionId"
@@ -42,7 +42,7 @@ export function addressOf(filters) {
 }
 
 /**
- * Turn filters into the API's query. Days are the person's own, and both ends are included.
+ * Turn filters into the API's query. Days are in local time, and both ends are included.
  * @param {Filters} filters
  */
 export function queryOf({ q, since, until, pinned, sessionId }) {
@@ -77,7 +77,7 @@ export function createFilters(signal, onChange) {
   const kinds = /** @type {const} */ (["", "other", "questions"]);
   const links = kinds.map((kind) => element("a", "", {}, words.tabs[kind]));
 
-  /** Make the controls say what the address says. */
+  /** Set the controls to the filters in the address. */
   function display() {
     clearTimeout(timer);
     const { q, since, until } = currentFilters();
@@ -103,7 +103,7 @@ export function createFilters(signal, onChange) {
 
   /**
    * @param {Partial<Filters>} changes
-   * @param {boolean} isRefinement Whether Back skips the state before, as it does for each letter.
+   * @param {boolean} isRefinement Whether to replace the history entry, as for each typed letter.
    */
   function change(changes, isRefinement = false) {
     const before = currentFilters();

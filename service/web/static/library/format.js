@@ -1,4 +1,4 @@
-/** Sizes, times and sessions, as a person reads them. */
+/** This module formats sizes, times and session names for people. */
 
 import { t } from "../common/page.js";
 
@@ -28,7 +28,7 @@ export function moment(time) {
 const MCP_SESSION = /^(.*\d\d:\d\d:\d\d) \((.+) [0-9a-f]{4}\)$/;
 
 /**
- * The client comes first, so that it stays when a long name is cut short.
+ * Return a session's name. The client comes first, so that it stays when a long name is cut off.
  * @param {{client?: string, sessionId?: string | null}} row A show's image, or a pick.
  */
 export function sessionName({ client, sessionId }) {
@@ -36,7 +36,7 @@ export function sessionName({ client, sessionId }) {
   return [program, session].filter(Boolean).join(" · ");
 }
 
-/** "Today", "Yesterday" or the date. @param {string} time */
+/** Return "Today", "Yesterday" or the date. @param {string} time */
 export function day(time) {
   const midnight = (/** @type {Date} */ date) => date.setHours(0, 0, 0, 0) / 1000;
   const days = Math.round((midnight(new Date(time)) - midnight(new Date())) / DAY_SECONDS);

@@ -1,4 +1,4 @@
-/** The page at `/`: who is signed in, and which view the fragment names. */
+/** This script runs the page at `/`. It tracks who is signed in, and shows the fragment's view. */
 
 import { createAdmin } from "../admin/admin.js";
 import { cookie, get, refusal, send, signOut } from "./api.js";
@@ -24,15 +24,18 @@ const NEARLY_FULL = 0.8;
 const bar = element("header", "top");
 const usage = element("span", "usage");
 const warning = element("p", "warning", { role: "status" });
-/** Undefined until the server has said. @type {Me | null | undefined} */
+/**
+ * This is the user, null if signed out, or undefined until the server answers.
+ * @type {Me | null | undefined}
+ */
 let me;
 let view = new AbortController();
 let signedIn = new AbortController();
 let onAdmin = false;
-/** Counts the views shown, so that an answer which a sign-in has overtaken is dropped. */
+/** This counts the views shown, so that an answer from before a sign-in can be dropped. */
 let shown = 0;
 
-/** @param {Me | null} user @param {string} message For the signed-out page. */
+/** @param {Me | null} user @param {string} message An error to show on the sign-in page. */
 function show(user, message = "") {
   if (user?.name !== me?.name) {
     signedIn.abort();
@@ -70,7 +73,11 @@ function closeDialogs() {
   }
 }
 
-/** The next person at this browser must not find the draft. @param {Me} user */
+/**
+ * Sign out and discard the inbox draft, which the next person must not find. If there is one, ask
+ * first.
+ * @param {Me} user
+ */
 async function askToSignOut(user) {
   const draft = new InboxDraft(draftKeyOf(user.name), view.signal);
   const leave = () => {
@@ -110,7 +117,10 @@ function showBar(user) {
   document.body.prepend(bar);
 }
 
-/** A person who works alone is `admin`, and need not be told so. @param {Me} user */
+/**
+ * Show the user's name and storage use. Somebody who works alone is `admin`, which is left out.
+ * @param {Me} user
+ */
 function showUsage({ name, bytes, quota }) {
   const used = quota === null ? bytes > 0 && size(bytes) : words.partOf(size(bytes), size(quota));
   fill(usage, [name !== "admin" && name, used].filter(Boolean).join(" · "));
@@ -153,7 +163,7 @@ async function route() {
   } catch (error) {
     const { status, message } = refusal(error);
     if (me) show(me);
-    // A used link is no fault in a browser that is signed in.
+    // A used link does not matter if the browser is signed in already.
     await check([400, 401, 422].includes(status) ? words.usedLink : message);
   }
 }

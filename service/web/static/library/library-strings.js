@@ -1,4 +1,4 @@
-/** The words of the library, which no other host needs to load. */
+/** These are the library's texts, which no other host needs to load. */
 
 import { t } from "../common/page.js";
 

@@ -1,4 +1,4 @@
-/** The library: waiting questions and what the user has stored, kept up to date. */
+/** The library lists the waiting questions and the user's images, and keeps both up to date. */
 
 import { get, refusal } from "./api.js";
 import { errorLine, guarded, hint } from "./controls.js";
@@ -18,9 +18,9 @@ import { createWall } from "./wall.js";
 const POLL_MS = 1500;
 
 /**
- * Say why a list is empty. If other tabs hold something, lead to them.
+ * Create the notice that says why a list is empty, with links to other tabs that hold something.
  * @param {import("./filters.js").Filters} filters
- * @param {number} bytes What the user has stored.
+ * @param {number} bytes The bytes that the user has stored.
  */
 function emptiness({ kind, ...narrowing }, bytes) {
   const isNarrowed = Object.values(narrowing).some(Boolean);
@@ -42,7 +42,7 @@ function emptiness({ kind, ...narrowing }, bytes) {
 
 /**
  * @param {import("./api.js").Me} me
- * @param {AbortSignal} signal Ends the updates.
+ * @param {AbortSignal} signal Aborting it ends the updates.
  * @param {() => Promise<void>} updateMe Brings `me` up to date.
  */
 export function createLibrary(me, signal, updateMe) {
@@ -67,7 +67,7 @@ export function createLibrary(me, signal, updateMe) {
   let isEmpty = false;
   let isInPlace = false;
 
-  /** List what the address asks for, and go to the place that its history entry has. */
+  /** List what the address asks for, and restore the scroll position from its history entry. */
   async function follow() {
     const { kind } = currentFilters();
     const query = queryOf(currentFilters());
@@ -82,7 +82,7 @@ export function createLibrary(me, signal, updateMe) {
       questions.update(kind === "questions" ? items : []);
       [isEmpty, more.hidden] = [!items.length && !hasMore, !hasMore];
       if (!isEmpty) empty.hidden = true;
-      nearEnd.disconnect(); // so that it reports again if the end is still near
+      nearEnd.disconnect(); // Observing anew makes it report again if the end is still near.
       nearEnd.observe(more);
     });
     [feed, isEmpty, isInPlace] = [own, false, false];

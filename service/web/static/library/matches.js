@@ -1,4 +1,4 @@
-/** Showing why a search found something. */
+/** This module shows why a search found an entry. */
 
 import { element } from "../common/dom.js";
 import { currentFilters } from "./filters.js";

@@ -1,6 +1,6 @@
 /**
- * New shows and questions, as the server announces them, and drawing the eye to them. The open
- * stream is also how an agent knows that this page is open, and that it need not open another.
+ * This module follows the server's stream of new shows and questions, and announces them. The open
+ * stream also tells an agent that this page is open, so that it need not open another.
  */
 
 import { cookie, get, randomHex, refusal, secretHeader } from "./api.js";
@@ -13,11 +13,11 @@ const RETRY_MS = 1000;
 /** Scrolled further than this, the top of the library is out of view. */
 const NEAR_TOP_PIXELS = 150;
 
-/** Fires `change` when a show or a question has come or gone, even while the tab is hidden. */
+/** This fires `change` when a show or a question comes or goes, even while the tab is hidden. */
 export const news = new EventTarget();
 
 const pageId = takePageId();
-/** The button that leads to what is new. Its place is in the top bar. */
+/** This holds the button in the top bar that leads to new items. */
 export const banner = element("div", "news", { role: "status" });
 const favicon = /** @type {HTMLLinkElement} */ (document.querySelector("link[rel=icon]"));
 const timer = new Worker(new URL("./timer-worker.js", import.meta.url));
@@ -25,7 +25,10 @@ let viewTitle = "picledger";
 let questions = 0;
 let hasUnseenImages = false;
 
-/** An agent that opens the page names it in the address, so as to know that it has arrived. */
+/**
+ * Return this page's id, and remove it from the address. An agent that opens the page chooses the
+ * id, so that it can tell when the page has loaded.
+ */
 function takePageId() {
   const address = new URL(location.href);
   const given = address.searchParams.get("page");
@@ -35,7 +38,10 @@ function takePageId() {
   return given;
 }
 
-/** @param {string} [title] Of the view, if that has changed. */
+/**
+ * Update the tab's title and icon. Pass a title if the view has changed.
+ * @param {string} [title] Of the view, if that has changed.
+ */
 export function showTitle(title = viewTitle) {
   viewTitle = title;
   const marks = [questions > 0 && `(${questions})`, hasUnseenImages && `● ${words.newImages} ·`];
@@ -44,13 +50,16 @@ export function showTitle(title = viewTitle) {
   if (!favicon.href.endsWith(icon)) favicon.href = icon;
 }
 
-/** @param {number} count How many wait for an answer. */
+/**
+ * Show in the title how many questions wait for an answer.
+ * @param {number} count How many wait for an answer.
+ */
 export function countQuestions(count) {
   questions = count;
   showTitle();
 }
 
-/** A filter, the admin page or scrolling would hide what is new. */
+/** Return false if a filter, the admin page or scrolling would hide new items. */
 const isTopInView = () => location.hash.length < 2 && scrollY < NEAR_TOP_PIXELS;
 
 function goToTop() {
@@ -106,18 +115,26 @@ async function* serverEvents(signal) {
   }
 }
 
-/** @param {import("./api.js").Me} me @param {AbortSignal} signal Ends it. */
+/**
+ * Follow the user's new shows and questions until the signal aborts.
+ * @param {import("./api.js").Me} me @param {AbortSignal} signal Ends it.
+ */
 export function followNews(me, signal) {
   /** @type {{shownAt: number, picks: string[]} | undefined} */
   let known;
   let version = "";
-  /** A tab whose stream was replaced hears late what the other tabs have told already. */
+  /**
+   * A tab whose stream was replaced later hears of items that other tabs have announced already.
+   */
   let isBehind = false;
   let reading = Promise.resolve();
   /** @type {AbortController | undefined} */
   let stream;
 
-  /** @param {boolean} isLate */
+  /**
+   * Fetch what is new, and announce it. Raise no notification if the news is late.
+   * @param {boolean} isLate
+   */
   async function read(isLate) {
     const [pending, shows] = await Promise.all([
       get("api/picks", { pending: true, owner: me.name }),

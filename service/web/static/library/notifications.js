@@ -1,4 +1,4 @@
-/** The browser's notifications, which each person turns on in each browser. */
+/** This module raises the browser's notifications, which each person turns on in each browser. */
 
 import { storage } from "./api.js";
 import { storageKey } from "../common/page.js";
@@ -6,10 +6,13 @@ import { guarded, toast } from "./controls.js";
 import { iconButton } from "../common/dom.js";
 import { words } from "./library-strings.js";
 
-/** By then every other tab has heard the same news. */
+/** A tab holds a notification's lock this long, by when every other tab has had the same event. */
 const CLAIM_MS = 120_000;
 
-/** Those that this tab has raised, by the id of their show or pick. @type {Map<string, Notification>} */
+/**
+ * This tab's notifications are keyed by the id of their show or pick.
+ * @type {Map<string, Notification>}
+ */
 const raised = new Map();
 const isPossible = isSecureContext && "Notification" in window && "locks" in navigator;
 

@@ -1,12 +1,12 @@
-/** The place that the person has scrolled to. It is kept in the history, for Back and a reload. */
+/** This module keeps the scroll position in the history entry, for Back and for a reload. */
 
 const SCROLLING_MS = 300;
 
 /**
  * @typedef {object} Place
- * @property {string} key Of the first entry in view. A number of pixels would shift with new ones.
+ * @property {string} key The key of the first entry in view. Pixels would shift with new entries.
  * @property {number} top That entry's distance from the top of the window.
- * @property {number} scrollY For when that entry is gone.
+ * @property {number} scrollY The position to fall back on if that entry is gone.
  * @property {number} count How many entries were loaded.
  */
 
@@ -16,8 +16,10 @@ history.scrollRestoration = "manual";
 const entriesOf = (list) => [...list.querySelectorAll("[data-key]")];
 
 /**
- * @param {Element} list It holds the entries, each with a `data-key`.
- * @param {() => number | undefined} count Undefined while the list is not the address's own.
+ * Save the scroll position whenever the person scrolls or clicks.
+ * @param {Element} list The element that holds the entries, each with a `data-key`.
+ * @param {() => number | undefined} count Returns how many entries are loaded, or undefined while
+ *   the list does not yet match the address.
  * @param {AbortSignal} signal
  */
 export function keepPlace(list, count, signal) {
@@ -38,7 +40,10 @@ export function keepPlace(list, count, signal) {
   addEventListener("popstate", () => clearTimeout(timer), { signal });
 }
 
-/** @param {Element} list @param {Place | null} place Null is the top. */
+/**
+ * Scroll to a saved position, or to the top if it is null.
+ * @param {Element} list @param {Place | null} place Null is the top.
+ */
 export function returnTo(list, place) {
   const entry = place && entriesOf(list).find((one) => one.getAttribute("data-key") === place.key);
   if (entry) scrollBy(0, entry.getBoundingClientRect().top - place.top);

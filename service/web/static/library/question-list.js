@@ -1,4 +1,6 @@
-/** All of the user's questions. Their texts and images count against a quota until deleted. */
+/**
+ * This tab lists all of the user's questions, which count against a quota until they are deleted.
+ */
 
 import { send } from "./api.js";
 import { hint } from "./controls.js";
@@ -21,7 +23,7 @@ import { showMatches } from "./matches.js";
 /** @param {() => Promise<void>} onChanged Called after a deletion. */
 export function createQuestionList(onChanged) {
   const node = element("ul", "question-list", { tabIndex: -1 });
-  /** By the JSON of their picks and the search. @type {Map<string, HTMLElement>} */
+  /** Rows are keyed by the JSON of their pick and the search. @type {Map<string, HTMLElement>} */
   let rows = new Map();
 
   /** @param {ListedPick} pick */

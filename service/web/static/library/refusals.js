@@ -1,9 +1,12 @@
-/** The server's refusals, which name fields and commands, in the words and language of the page. */
+/** The server's errors name fields and commands. This module rewords them for the page. */
 
 import { words } from "./library-strings.js";
 import { t } from "../common/page.js";
 
-/** Each is a pattern for the code and detail, then English and Chinese. @type {[RegExp, string, string][]} */
+/**
+ * Each row has a pattern for the code and detail, and then the English and the Chinese message.
+ * @type {[RegExp, string, string][]}
+ */
 const REFUSALS = [
   [/ name: .* is taken$/, "That name is taken.", "此名称已被使用。"],
   [

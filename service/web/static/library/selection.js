@@ -1,4 +1,4 @@
-/** Selecting many images, and the bar that acts on them. */
+/** This module lets a person select many images, and draws the bar that acts on them. */
 
 import { askToRemove, bytesOf, download, pin } from "./actions.js";
 import { guarded, toast } from "./controls.js";
@@ -9,14 +9,15 @@ import { words } from "./library-strings.js";
 
 /** @import { Listed } from "./feed.js" */
 
-/** "Select all" takes no more, since each image needs a tile. */
+/** "Select all" takes at most this many images, since each needs a tile. */
 const MOST_SELECTED = 2000;
 
 /**
  * @typedef {object} Host
- * @property {() => Listed[]} images Those on the page, in their order.
+ * @property {() => Listed[]} images Returns the images on the page, in their order.
  * @property {() => void} draw Called when the selection has changed.
- * @property {(count: number) => Promise<boolean>} load Loads up to so many. True if more remain.
+ * @property {(count: number) => Promise<boolean>} load Loads at least so many images, and returns
+ *   whether more remain.
  * @property {() => Promise<void>} onChanged Called after the person has changed images.
  */
 
@@ -32,7 +33,7 @@ export function createSelection({ images, draw, load, onChanged }, signal) {
   const selectAll = guarded(async () => {
     const before = keys;
     const hasMore = await load(MOST_SELECTED);
-    if (keys !== before) return; // the selection has ended meanwhile
+    if (keys !== before) return; // The selection has changed meanwhile.
     if (hasMore || images().length > MOST_SELECTED) toast(words.firstSelected(MOST_SELECTED));
     set(true, images().slice(0, MOST_SELECTED).map(keyOf));
   });
@@ -74,7 +75,10 @@ export function createSelection({ images, draw, load, onChanged }, signal) {
     set(false, []);
   }
 
-  /** @param {string} key @param {boolean} isRange Whether all since the last click go with it. */
+  /**
+   * Toggle an image, or for a range, all the images from the last click to this one.
+   * @param {string} key @param {boolean} isRange Whether all since the last click go with it.
+   */
   function toggle(key, isRange) {
     const order = images().map(keyOf);
     const start = isRange && isOn && order.includes(lastKey) ? lastKey : key;

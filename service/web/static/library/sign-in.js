@@ -1,4 +1,4 @@
-/** The signed-out page: what this is, and how to get in. */
+/** The sign-in page says what picledger is, and how to get in. */
 
 import { refusal, send } from "./api.js";
 import { errorLine, field, guarded, hint } from "./controls.js";
@@ -6,7 +6,10 @@ import { element, fill } from "../common/dom.js";
 import { words } from "./library-strings.js";
 import { limits } from "../limits.js";
 
-/** @param {string} pasted A token, or a whole sign-in link. */
+/**
+ * Build the sign-in request from a pasted token, or a whole sign-in link.
+ * @param {string} pasted A token, or a whole sign-in link.
+ */
 function credentials(pasted) {
   const code = /#signin=([\w-]+)/.exec(pasted)?.[1];
   return code ? { code } : { token: pasted.trim().slice(0, limits.nameCharacters) };

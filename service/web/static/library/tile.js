@@ -1,4 +1,4 @@
-/** One image in the library, with what can be done to it. */
+/** A tile shows one image in the library, with the buttons that act on it. */
 
 import { askToRemove, fileName, pin, titleOf } from "./actions.js";
 import { imageUrl } from "./api.js";
@@ -13,7 +13,7 @@ import { thumbnail } from "../common/pictures.js";
 
 /** @import { Listed } from "./feed.js" */
 
-/** A tile's shape, as width over height. An image beyond these is cropped. */
+/** A tile's aspect ratio stays within these bounds. An image beyond them is cropped. */
 const [TALLEST, WIDEST] = [0.75, 2.2];
 /** An image this small is not made to fill its tile. */
 const SMALL_PIXELS = 160;

@@ -1,3 +1,3 @@
-/** Answers each message after that many milliseconds. A hidden tab's own timers are delayed. */
+/** This worker replies after a given number of milliseconds. A hidden tab's own timers run late. */
 
 onmessage = ({ data }) => setTimeout(() => postMessage(null), data);

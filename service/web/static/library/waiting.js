@@ -1,4 +1,4 @@
-/** The questions that wait for an answer. */
+/** This module lists the questions that wait for an answer. */
 
 import { imageUrl } from "./api.js";
 import { arrange, element } from "../common/dom.js";

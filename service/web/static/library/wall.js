@@ -1,4 +1,4 @@
-/** The library's images, by day and session. An update leaves what has not changed alone. */
+/** This module groups the library's images by day and session. Updates reuse unchanged tiles. */
 
 import { arrange, element, fill } from "../common/dom.js";
 import { keyOf } from "./feed.js";
@@ -11,7 +11,10 @@ import { createTile, pictureOf } from "./tile.js";
 
 /** @import { Listed } from "./feed.js" */
 
-/** What the person has sent stands apart from what the session has shown. @param {Listed} image */
+/**
+ * Return an image's group, which keeps what the person sent apart from what the session showed.
+ * @param {Listed} image
+ */
 function groupName(image) {
   const sent = image.source === "inbox" && words.untitled.inbox;
   return [sent, sessionName(image)].filter(Boolean).join(" · ");
@@ -38,7 +41,8 @@ function createGroup(first) {
 
 /**
  * @param {Pick<import("./selection.js").Host, "load" | "onChanged">} host
- * @param {import("../inbox/composer.js").Composer} composer Its viewer can mark.
+ * @param {import("../inbox/composer.js").Composer} composer Opens the viewer, so that images can be
+ *   marked.
  * @param {AbortSignal} signal
  */
 export function createWall({ load, onChanged }, composer, signal) {
@@ -47,9 +51,12 @@ export function createWall({ load, onChanged }, composer, signal) {
   let tiles = new Map();
   /** @type {Map<string, ReturnType<typeof createGroup>>} */
   let groups = new Map();
-  /** In the order on the screen. @type {Listed[]} */
+  /** These are the images in their order on the screen. @type {Listed[]} */
   let ordered = [];
-  /** What had the focus here last, and its tile's place. @type {[HTMLElement, number] | null} */
+  /**
+   * This holds the last focused element, and its tile's index.
+   * @type {[HTMLElement, number] | null}
+   */
   let visited = null;
   node.addEventListener("focusin", ({ target }) => {
     if (!(target instanceof HTMLElement)) return;
@@ -108,8 +115,8 @@ export function createWall({ load, onChanged }, composer, signal) {
       [...groups.values()].map((group) => group.node),
     );
     draw();
-    // A node that moves loses the focus. One that is gone hands it to its neighbour, also if it
-    // went while a dialog was open.
+    // A node that moves loses the focus, so restore it. If the node is gone, even while a dialog
+    // was open, focus its neighbour.
     if (visited && document.activeElement === document.body) {
       const [last, at] = visited;
       const neighbour = [...tiles.values()][Math.min(at, tiles.size - 1)]?.opener ?? node;

@@ -1,4 +1,6 @@
-/** Putting files into a ZIP archive. They are only stored, since images do not compress. */
+/**
+ * This module writes a ZIP archive. Files are stored uncompressed, since images do not compress.
+ */
 
 /** The format's offsets have 32 bits. This leaves room for its headers. */
 export const LARGEST_ARCHIVE_BYTES = 4e9;
@@ -29,7 +31,10 @@ function dosTime(at) {
   return u16(time, ((at.getFullYear() - 1980) << 9) | ((at.getMonth() + 1) << 5) | at.getDate());
 }
 
-/** @param {File[]} files Their names must differ. */
+/**
+ * Return an archive of files, whose names must differ.
+ * @param {File[]} files Their names must differ.
+ */
 export async function zip(files) {
   const [parts, directory] = /** @type {BlobPart[][]} */ ([[], []]);
   let offset = 0;

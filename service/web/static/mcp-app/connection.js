@@ -1,4 +1,4 @@
-/** The view's connection to its MCP host: JSON-RPC messages to and from the parent frame. */
+/** The view talks to its MCP host by JSON-RPC messages to and from the parent frame. */
 
 const PROTOCOL_VERSION = "2026-01-26";
 const METHOD_NOT_FOUND = -32601;
@@ -9,7 +9,7 @@ const unanswered = new Map();
 const listeners = new Map();
 let lastId = 0;
 
-/** What the host offers, and how it displays the view. `connect` fills both. */
+/** `connect` fills in what the host offers, and how it displays the view. */
 export const hostState = {
   /** @type {Record<string, any>} */
   capabilities: {},
@@ -19,7 +19,8 @@ export const hostState = {
 
 /** @param {object} message */
 function post(message) {
-  parent.postMessage({ jsonrpc: "2.0", ...message }, "*"); // a sandbox has no origin to name
+  // A sandbox has no origin that could be named.
+  parent.postMessage({ jsonrpc: "2.0", ...message }, "*");
 }
 
 /** @param {string} method @param {object} params @returns {Promise<any>} */

@@ -1,8 +1,10 @@
-/** Fitting the view into the chat: the host's colours, the frame's height, and full screen. */
+/** This module fits the view into the chat: the host's colours, the height, and full screen. */
 
 import { hostState, notify, request } from "./connection.js";
 
-/** Ours, and the host's that it follows. The accent stays ours: hosts name none. */
+/**
+ * Each of our CSS variables follows one of the host's. Hosts have no accent colour, so ours stays.
+ */
 const HOST_VARIABLES = {
   "--pl-page": "--color-background-primary",
   "--pl-surface": "--color-background-primary",
@@ -13,7 +15,7 @@ const HOST_VARIABLES = {
   "--app-font": "--font-sans",
 };
 
-/** The viewer fills the frame, which would be a strip beside one row of thumbnails. */
+/** The viewer fills the frame, so the frame grows to at least this height while it is open. */
 const VIEWER_PIXELS = 600;
 
 let reportedHeight = 0;
@@ -31,7 +33,7 @@ export function applyAppearance() {
 
 const hasViewer = () => Boolean(document.querySelector("dialog[open]"));
 
-/** While the viewer is open the height stays, or its picture would move under the pointer. */
+/** Tell the host the height. It stays fixed under an open viewer, or the picture would move. */
 function reportHeight() {
   const content = Math.ceil(document.body.getBoundingClientRect().height);
   const height = hasViewer() ? Math.max(reportedHeight, VIEWER_PIXELS) : content;
@@ -39,7 +41,7 @@ function reportHeight() {
   reportedHeight = height;
 }
 
-/** The viewer gets the full screen, if the host has one to give. */
+/** Ask for the full screen while the viewer is open, if the host offers it. */
 function requestDisplayMode() {
   const { availableDisplayModes = [], displayMode } = hostState.context;
   const canEnlarge = availableDisplayModes.includes("fullscreen") && displayMode !== "fullscreen";
@@ -49,7 +51,10 @@ function requestDisplayMode() {
   request("ui/request-display-mode", { mode }).catch(() => {});
 }
 
-/** @param {MouseEvent} event */
+/**
+ * Record where the person clicked, so that the viewer opens there in a tall frame.
+ * @param {MouseEvent} event
+ */
 function noteWhere({ target }) {
   if (!(target instanceof Element) || target.closest("dialog")) return;
   const { top, height } = target.getBoundingClientRect();

@@ -1,4 +1,4 @@
-/** A show in the chat. What the person marks goes to the inbox, and a message tells the model. */
+/** This module draws a show in the chat. Marks go to the inbox, and a message tells the model. */
 
 import { element } from "../common/dom.js";
 import { createComposer } from "../inbox/composer.js";
@@ -10,7 +10,7 @@ import { callTool } from "./service.js";
 /**
  * @param {{id: string, images: {id: string, url: string, caption: string}[]}} show
  * @param {import("../common/strings.js").Strings} t
- * @param {AbortSignal} signal Fires when something else takes its place.
+ * @param {AbortSignal} signal Abort it when other content replaces the show.
  */
 export function createShow({ id, images }, t, signal) {
   const pictures = images.map((image) => ({

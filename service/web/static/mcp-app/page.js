@@ -1,4 +1,4 @@
-/** The view in an MCP host's chat: the gallery of a show, or the picker of a question. */
+/** This script runs the view in an MCP host's chat: a show's gallery, or a question's picker. */
 
 import { connect, hostState, onNotification, request } from "./connection.js";
 import { applyAppearance, fitFrame } from "./frame.js";
@@ -17,11 +17,13 @@ import { closeViewer } from "../viewer/viewer.js";
 
 const [FIRST_RETRY_MS, SLOWEST_RETRY_MS] = [1000, 30_000];
 const LONGEST_NAME = 100;
-/** A show's only image fills the frame, so up to this size it takes its thumbnail's place. */
+/**
+ * A show's only image fills the frame, so up to this size it is loaded instead of its thumbnail.
+ */
 const SMALL_FILE_BYTES = 1_000_000;
 
 const main = document.getElementsByTagName("main")[0];
-/** What the call that this view belongs to returned. @type {object | undefined} */
+/** This is the result of the tool call that the view belongs to. @type {object | undefined} */
 let toolResult;
 let language = "";
 let drawing = new AbortController();
@@ -36,7 +38,7 @@ function strings() {
 /** @param {string} url */
 const openLink = (url) => request("ui/open-link", { url });
 
-/** @param {string} text @param {string} [url] The same thing, on a page of ours. */
+/** @param {string} text @param {string} [url] A page of ours that shows the same thing. */
 function note(text, url) {
   const canOpen = url && hostState.capabilities.openLinks;
   const way = canOpen
@@ -46,7 +48,7 @@ function note(text, url) {
 }
 
 /**
- * A frame may not save a file, so the host does, or else opens the image in a browser.
+ * Have the host save an image, since a frame may not. If it cannot, open the image in a browser.
  * @param {import("../common/pictures.js").Picture} picture
  */
 async function download({ url, title }) {
@@ -62,7 +64,7 @@ async function download({ url, title }) {
   return request("ui/download-file", { contents: [{ type: "resource", resource }] });
 }
 
-/** The call's result may be old, as in a chat that was reloaded, so only its id is trusted. */
+/** Fetch the show or pick, and draw it. The call's result may be stale, so only its id is used. */
 async function draw() {
   drawing.abort();
   const { signal } = (drawing = new AbortController());

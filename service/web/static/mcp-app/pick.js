@@ -1,4 +1,4 @@
-/** A question in the chat: the picker while it is open, and then how it closed. */
+/** This module draws a question in the chat: the picker while it is open, and then its outcome. */
 
 import { hostState, postMessage, request } from "./connection.js";
 import { CallFailed, callTool, readRecord } from "./service.js";
@@ -14,10 +14,10 @@ import { closeViewer } from "../viewer/viewer.js";
 const REFRESH_MS = 10_000;
 
 /**
- * Unless a waiting call has delivered the answer, the model learns of it only from a message.
+ * Tell the model about the answer by a chat message, unless a waiting call has delivered it.
  * @param {string} text
  * @param {boolean} isDelivered
- * @returns {Promise<boolean>} Whether the call or the message has carried it.
+ * @returns {Promise<boolean>} Whether the call or the message reached the model.
  */
 async function tellModel(text, isDelivered) {
   const content = [{ type: "text", text }];
@@ -31,7 +31,7 @@ async function tellModel(text, isDelivered) {
  * @param {Pick & {id: string}} pick
  * @param {import("../common/strings.js").Strings} t
  * @param {(content: HTMLElement) => void} display
- * @param {AbortSignal} signal Fires when something else takes its place.
+ * @param {AbortSignal} signal Abort it when other content replaces the pick.
  * @param {() => void} onTrouble Called when the host or the service would not take an answer.
  */
 export function displayPick(pick, t, display, signal, onTrouble) {
@@ -72,7 +72,7 @@ export function displayPick(pick, t, display, signal, onTrouble) {
       const failure = reply instanceof CallFailed ? reply : undefined;
       const text = words.tellModel[wanted](id);
       let isCarried = failure ? undefined : tellModel(text, reply.delivered);
-      // After a failure it may still have arrived, so what counts is how the pick stands.
+      // The answer may have arrived despite a failure, so the pick's state decides.
       const current = await readPick().catch(() => pick);
       if (current.status === "pending") {
         if (!failure?.field) onTrouble();
@@ -90,7 +90,7 @@ export function displayPick(pick, t, display, signal, onTrouble) {
     }
   }
 
-  /** Learn whether the pick was closed elsewhere, or by time. */
+  /** Check whether the pick has expired, or was closed elsewhere. */
   async function refresh() {
     if (!isOpen || signal.aborted) return clearInterval(timer);
     if (document.hidden) return;

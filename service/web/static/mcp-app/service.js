@@ -1,13 +1,16 @@
-/** picledger as the view reaches it: through the host, by tools that the model is not shown. */
+/** The view reaches picledger through its host, by calling tools that the model is not shown. */
 
 import { request } from "./connection.js";
 
-/** Hosts pass on calls one by one or limit their rate, so only this many are under way. */
+/** Hosts pass calls on one by one or limit their rate, so only this many run at once. */
 const CALLS_AT_ONCE = 4;
-/** Full images are kept for paging back and comparing, but only this many. */
+/** This many full images are cached, for paging back and comparing. */
 const KEPT_FULL_IMAGES = 4;
 
-/** Each image's id by its link, which is all that the parts know of it. @type {Map<string, string>} */
+/**
+ * This maps links to image ids, since the picker and viewer know only links.
+ * @type {Map<string, string>}
+ */
 const imageIds = new Map();
 /** @type {Record<"thumb" | "full", Map<string, Promise<Download>>>} */
 const downloads = { thumb: new Map(), full: new Map() };
@@ -17,7 +20,7 @@ let freeCalls = CALLS_AT_ONCE;
 
 /** @typedef {{base64: string, mediaType: string}} Download */
 
-/** The service refused a call, or the host did. `code` and `field` are those of the HTTP API. */
+/** The service or the host refused a call. `code` and `field` are those of the HTTP API. */
 export class CallFailed extends Error {
   /** @param {{reason: string, code?: string, field?: string}} details */
   constructor({ reason, code, field }) {
@@ -28,7 +31,7 @@ export class CallFailed extends Error {
 }
 
 /**
- * The JSON in a tool result's first block. Throws `CallFailed` if the result is an error.
+ * Parse the JSON in a tool result's first block. Throw `CallFailed` if the result is an error.
  * @param {{content?: {text?: string}[], isError?: boolean}} result
  */
 export function contentOf({ content, isError }) {
@@ -66,7 +69,8 @@ async function readPiece(kind, id, offset) {
 }
 
 /**
- * A piece is a multiple of three bytes long, so the pieces join up as base64.
+ * Read an image or record in pieces. Each is a multiple of three bytes long, so their base64 can
+ * simply be joined.
  * @param {string} kind
  * @param {string} id
  * @returns {Promise<Download>}
@@ -77,11 +81,15 @@ async function readWhole(kind, id) {
     readPiece(kind, id, (at + 1) * first.piece),
   );
   const pieces = [first, ...(await Promise.all(others))];
-  if (pieces.some(({ size }) => size !== first.size)) return readWhole(kind, id); // it changed
+  // Start again if the content changed between pieces.
+  if (pieces.some(({ size }) => size !== first.size)) return readWhole(kind, id);
   return { base64: pieces.map(({ data }) => data).join(""), mediaType: first.mediaType };
 }
 
-/** A show or a pick, as the HTTP API gives it. @param {"show" | "pick"} kind @param {string} id */
+/**
+ * Read a show or a pick, as the HTTP API gives it.
+ * @param {"show" | "pick"} kind @param {string} id
+ */
 export async function readRecord(kind, id) {
   const { base64 } = await readWhole(kind, id);
   const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
@@ -91,7 +99,10 @@ export async function readRecord(kind, id) {
   });
 }
 
-/** @param {string} url From a record that was read. @param {"thumb" | "full"} size */
+/**
+ * Read an image, by its link in a record that was read before.
+ * @param {string} url From a record that was read. @param {"thumb" | "full"} size
+ */
 export function readImage(url, size) {
   const [id, kept] = [imageIds.get(url) ?? url, downloads[size]];
   const download = kept.get(id) ?? readWhole(size, id);

@@ -1,8 +1,10 @@
-/** Drafts that outlast a reload of the chat, in a frame whose own storage is forbidden or lost. */
+/**
+ * This module keeps drafts through a reload of the chat, where the frame has no lasting storage.
+ */
 
 import { hostState, request } from "./connection.js";
 
-/** Stand in for the tab's storage, with the state that the host keeps for this view. */
+/** Replace `sessionStorage` with the state that the host keeps for this view, if it keeps any. */
 export function useHostStorage() {
   const { viewState: limits } = hostState.capabilities;
   if (!limits || limits.readOnly) return;
@@ -11,7 +13,7 @@ export function useHostStorage() {
   let saved = JSON.stringify(items);
   let isSaving = false;
 
-  // One request at a time: what is typed meanwhile goes with the next.
+  // Only one request runs at a time. What is typed meanwhile goes with the next.
   async function save() {
     const text = JSON.stringify(items);
     if (isSaving || text === saved) return;

@@ -1,4 +1,4 @@
-/** The words that only the view in an MCP host has. */
+/** These texts appear only in the view in an MCP host. */
 
 const en = {
   loading: "Loading…",

@@ -1,4 +1,4 @@
-/** What a person has entered, and the answer that it makes. */
+/** This module describes what a person has entered, and turns it into the API's answer. */
 
 import { limits } from "../limits.js";
 
@@ -6,7 +6,8 @@ import { limits } from "../limits.js";
 /** @import { Answer, Question } from "./questions.js" */
 
 /**
- * In whole pixels of the upright, full-size image. A point has no width or height.
+ * A region is measured in whole pixels of the upright, full-size image. A point has a width and a
+ * height of 0.
  * @typedef {{x: number, y: number, width: number, height: number}} Region
  * @typedef {Region & {comment: string}} Mark
  */
@@ -17,17 +18,17 @@ import { limits } from "../limits.js";
  * @typedef {object} Attachment
  * @property {string} id
  * @property {string} name
- * @property {string} [data] A data URI, once it has been read.
+ * @property {string} [data] The file as a data URI, once it has been read.
  */
 
 /**
- * @typedef {object} Entry What was entered for one question.
+ * @typedef {object} Entry An entry holds what the person entered for one question.
  * @property {string} question The question's id.
  * @property {string[]} selected
  * @property {string} custom
- * @property {Feedback[]} feedback One for each image.
+ * @property {Feedback[]} feedback The marks, with one item for each of the question's images.
  * @property {Attachment[]} attachments
- * @property {boolean} isSkipped It stays out of the answer, but is there if the person goes back.
+ * @property {boolean} isSkipped A skipped entry is not sent, but returns if the person goes back.
  */
 
 /**
@@ -57,8 +58,8 @@ export function hasMoreThanTicks({ custom, feedback, attachments }) {
 }
 
 /**
- * Words about the first text that is too long to send, if there is one. A text box's `maxLength`
- * would instead cut what is pasted without a word.
+ * Return a message about the first text that is too long to send, if there is one. A text box's
+ * `maxLength` is not used, because it would silently cut what is pasted.
  * @param {{custom: string, feedback: Feedback[]}} entry
  * @param {import("../common/strings.js").Strings} t
  */
@@ -77,7 +78,7 @@ export function lengthProblem({ custom, feedback }, t) {
   }
 }
 
-/** @param {Entry[]} entries @returns {Body} */
+/** Build the body of the request that answers a pick. @param {Entry[]} entries @returns {Body} */
 export function bodyOf(entries) {
   const answers = entries.map(({ question: id, selected, custom, isSkipped }) =>
     isSkipped
@@ -105,8 +106,8 @@ export function bodyOf(entries) {
 }
 
 /**
- * A short hash that is the same for an answer and for the pick's record of it. Attachments are only
- * counted, since the record does not hold their data.
+ * Return a short hash that is the same for an answer and for the pick's record of it. Attachments
+ * are only counted, since the record does not hold their data.
  * @param {Recorded} answer
  */
 export function hashOf({ answers = [], feedback = [], attachments = [] }) {
@@ -126,7 +127,10 @@ export function hashOf({ answers = [], feedback = [], attachments = [] }) {
 
 /** @typedef {Partial<Omit<Body, "attachments">> & {attachments?: {question: string}[]}} Recorded */
 
-/** Whether a pick's record is what these entries make. @param {Entry[]} entries @param {Recorded} record */
+/**
+ * Return whether these entries are the answer that a pick has recorded.
+ * @param {Entry[]} entries @param {Recorded} record
+ */
 export function isRecorded(entries, record) {
   return hashOf(bodyOf(entries)) === hashOf(record);
 }

@@ -1,4 +1,6 @@
-/** A person's own images in an answer: picked, pasted or dropped. */
+/**
+ * This module lets a person attach their own images to an answer, by picking, pasting or dropping.
+ */
 
 import { element, fill, icon, iconButton, textButton } from "../common/dom.js";
 import { absorbSecondClick } from "../common/double-click.js";
@@ -9,11 +11,11 @@ import { limits } from "../limits.js";
 
 // A browser has no type for a format that it does not know. The server judges those.
 const ATTACHABLE = /^(image\/|application\/(pdf|octet-stream)$|$)/;
-/** A data URI that is labelled as a PDF, or starts like one. */
+/** This matches a data URI that is labelled as a PDF, or starts like one. */
 export const PDF = /^data:(application\/pdf|[^,]*,JVBERi)/;
 
 /**
- * One list for all the questions, since the limit is the whole answer's.
+ * Create the list of attachments. It serves all the questions, since the limit is per answer.
  * @param {object} given
  * @param {import("./drafts.js").Draft} given.draft
  * @param {string} given.draftKey
@@ -29,10 +31,10 @@ export function createAttachments({ draft, draftKey, t, onChange, report }) {
   const aboutPdf = element("p", "pl-hint", { role: "status", hidden: true }, t.firstPageOnly);
   /** @type {Promise<unknown>[]} */
   const reading = [];
-  /** The names of the files that could not be read since the last were added. @type {string[]} */
+  /** These files could not be read. The list is reset when files are added. @type {string[]} */
   let lost = [];
 
-  /** @param {File} file */
+  /** Return a message if the answer has no room for this file. @param {File} file */
   function refusal({ name }) {
     const count = draft.entries.flatMap((entry) => entry.attachments).length;
     return count >= limits.answerAttachments
@@ -60,14 +62,20 @@ export function createAttachments({ draft, draftKey, t, onChange, report }) {
     list.scrollIntoView({ block: "nearest" });
   }
 
-  /** @param {string} id @param {File} file */
+  /**
+   * Read a file, store it for the draft, and return its data URI.
+   * @param {string} id @param {File} file
+   */
   async function keep(id, file) {
     const data = await dataUriOf(file);
     if (data) await saveFile(draftKey, id, data);
     return data;
   }
 
-  /** @param {Entry} entry @param {Attachment} attachment @param {Promise<string | undefined>} data */
+  /**
+   * Fill in an attachment's data once it arrives, or remove the attachment if none does.
+   * @param {Entry} entry @param {Attachment} attachment @param {Promise<string | undefined>} data
+   */
   function receive(entry, attachment, data) {
     const done = data.then((uri) => {
       attachment.data = uri;
@@ -112,7 +120,7 @@ export function createAttachments({ draft, draftKey, t, onChange, report }) {
     element: element("div", "pl-attachments", {}, attach, hint, list, aboutPdf, chooser),
     add,
     draw,
-    /** Whether every attachment could be read. */
+    /** Wait for the files, and return whether all of them could be read. */
     async areReady() {
       const all = draft.entries.flatMap((entry) => entry.attachments);
       await Promise.all(reading);
@@ -122,7 +130,7 @@ export function createAttachments({ draft, draftKey, t, onChange, report }) {
 }
 
 /**
- * Words about why a file cannot be sent as an image, if it cannot.
+ * Return a message that says why a file cannot be sent as an image, or undefined if it can.
  * @param {File} file
  * @param {import("../common/strings.js").Strings} t
  */
@@ -131,7 +139,10 @@ export function fileProblem({ name, type, size }, t) {
   if (size > limits.imageBytes) return t.tooLarge(name, limits.imageBytes / 2 ** 20);
 }
 
-/** A hidden input, whose `click` lets the person pick images. @param {(files: File[]) => void} onFiles */
+/**
+ * Create a hidden file input, whose `click` lets the person pick images.
+ * @param {(files: File[]) => void} onFiles
+ */
 export function createChooser(onFiles) {
   const accept = "image/*,.heic,.heif,.avif,.pdf";
   const chooser = element("input", "", { type: "file", accept, multiple: true, hidden: true });
@@ -143,18 +154,18 @@ export function createChooser(onFiles) {
 }
 
 /**
- * Hand over the files that are pasted or dropped in `zone`.
+ * Call `onFiles` with the files that are pasted or dropped in `zone`.
  * @param {HTMLElement} zone
  * @param {(files: File[]) => void} onFiles
  * @param {(isOver: boolean) => void} onHover
- * @param {AbortSignal} [signal] Ends it.
+ * @param {AbortSignal} [signal] Aborting it removes the listeners.
  */
 export function watchForFiles(zone, onFiles, onHover, signal) {
   zone.addEventListener(
     "paste",
     (event) => {
       const { files = [], types = [] } = event.clipboardData ?? {};
-      // An office program adds a picture of the text that was copied.
+      // Office programs copy a picture along with text. In a text box, the person means the text.
       const isText = ["text/plain", "text/html"].every((type) => types.some((t) => t === type));
       if (files.length === 0 || (isText && event.target instanceof HTMLTextAreaElement)) return;
       event.preventDefault();
@@ -169,7 +180,7 @@ export function watchForFiles(zone, onFiles, onHover, signal) {
       (event) => {
         if (!event.dataTransfer?.types.includes("Files")) return;
         event.preventDefault();
-        event.stopPropagation(); // a host may take dropped files for itself
+        event.stopPropagation(); // A host may take dropped files for itself.
         onHover(type === "dragenter" || type === "dragover");
         if (type === "drop") onFiles([...event.dataTransfer.files]);
       },
@@ -178,7 +189,10 @@ export function watchForFiles(zone, onFiles, onHover, signal) {
   }
 }
 
-/** @param {File} file @returns {Promise<string | undefined>} */
+/**
+ * Read a file as a data URI, or return undefined if that fails.
+ * @param {File} file @returns {Promise<string | undefined>}
+ */
 export function dataUriOf(file) {
   const reader = new FileReader();
   reader.readAsDataURL(file);
@@ -187,7 +201,10 @@ export function dataUriOf(file) {
   });
 }
 
-/** An icon stands in for a format that the browser cannot draw. @param {Attachment} attachment */
+/**
+ * Create an attachment's preview, or an icon if the browser cannot draw its format.
+ * @param {Attachment} attachment
+ */
 function preview({ data }) {
   if (!data) return element("span", "pl-spinner");
   const image = element("img", "", { src: data, alt: "", draggable: false });

@@ -1,4 +1,6 @@
-/** The card of an option that has an image, with the marks that were made on it. */
+/**
+ * This module draws the card of an option that has an image, with the marks that were made on it.
+ */
 
 import { element, fill, textButton } from "../common/dom.js";
 import { watchGestures } from "../viewer/gestures.js";
@@ -11,9 +13,9 @@ import { limits } from "../limits.js";
 /**
  * @param {object} given
  * @param {import("../common/pictures.js").Picture} given.picture
- * @param {HTMLElement} given.line Its input and its words.
+ * @param {HTMLElement} given.line The option's input and label.
  * @param {import("./answer.js").Feedback} given.feedback
- * @param {boolean} given.isReview It is its question's only image, and is shown large.
+ * @param {boolean} given.isReview Whether this is the question's only image, which is shown large.
  * @param {import("../common/strings.js").Strings} given.t
  * @param {(options: {mode: import("../viewer/viewer.js").Mode, comment?: number}) => void} given.open
  * @param {() => void} given.onMarksChange
@@ -46,10 +48,13 @@ export function createCard({ picture, line, feedback, isReview, t, open, onMarks
     open({ mode: "mark", comment });
   }
 
-  /** The image's size, if it is known and the image takes another mark. */
+  /** Return the image's size, if it is known and another mark is allowed. */
   const sizeToMark = () => feedback.marks.length < limits.imageMarks && knownSize(picture);
 
-  /** The index of the mark whose number is at a point, or -1. @param {{x: number, y: number}} at */
+  /**
+   * Return the index of the mark whose number is at a point, or -1.
+   * @param {{x: number, y: number}} at
+   */
   function numberAt({ x, y }) {
     return [...layer.querySelectorAll(".pl-number")].findLastIndex((number) => {
       const { left, top, right, bottom } = number.getBoundingClientRect();
@@ -59,7 +64,8 @@ export function createCard({ picture, line, feedback, isReview, t, open, onMarks
 
   // The large image can be marked at once. A finger that drags there scrolls the page.
   if (isReview) {
-    frame.addEventListener("click", (event) => event.preventDefault()); // its label would tick it
+    // The surrounding label would otherwise tick the option.
+    frame.addEventListener("click", (event) => event.preventDefault());
     watchGestures(frame, {
       startDrag(from, { pointerType, button }) {
         const size = sizeToMark();

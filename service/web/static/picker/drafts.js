@@ -1,8 +1,8 @@
 /**
- * Drafts of answers, kept until their pick closes. Each is in memory, which is all that a sandboxed
- * frame has; in the tab's storage, so that two tabs keep their own; and in the browser's, for a tab
- * that was closed. The data of attachments is in IndexedDB, where that is allowed. What a person is
- * about to send to the inbox is kept in the same way.
+ * This module keeps drafts of answers and of inbox messages. Each has three copies: one in memory,
+ * which is all that a sandboxed frame has; one in the tab's storage, so that two tabs keep their
+ * own; and one in the browser's storage, for a tab that was closed. Attachments' data is in
+ * IndexedDB, where that is allowed.
  */
 
 import { emptyEntry } from "./answer.js";
@@ -11,28 +11,28 @@ import { emptyEntry } from "./answer.js";
  * @typedef {object} Draft
  * @property {number} at The index of the question in view.
  * @property {import("./answer.js").Entry[]} entries
- * @property {"answer" | "cancel" | "refused"} [sent] What was last tried, if nothing changed since.
- * @property {number[]} [attempts] The `hashOf` each answer that was sent and may have arrived.
- * @property {boolean} [isOutdated] A later version was too large for the storage.
- * @property {{sessionId: string, questions: import("./questions.js").Question[]}} [asked]
- *   Where it belongs, for a host that forgets its questions when it restarts.
+ * @property {"answer" | "cancel" | "refused"} [sent] The last try, if nothing has changed since.
+ * @property {number[]} [attempts] The `hashOf` of each answer that was sent and may have arrived.
+ * @property {boolean} [isOutdated] Whether a later version was too large for the storage.
+ * @property {{sessionId: string, questions: import("./questions.js").Question[]}} [asked] The chat
+ *   and questions that it belongs to, for dsh, which forgets them when it restarts.
  * @property {number} [savedAt]
  */
 
 const FILE_STORE = "attachments";
 const DRAFT_PREFIX = "picledger:draft:";
 const LAST_DRAFT_PREFIX = "picledger:last-draft:";
-/** A pick may close while no page is there to remove its draft. */
+/** A draft is removed at this age, since its pick may have closed while no page was open. */
 const ABANDONED_MS = 30 * 24 * 3600 * 1000;
 
-/** Merely naming a storage throws where it is forbidden. */
+/** These are functions because merely naming a storage throws where it is forbidden. */
 const [TAB, BROWSER] = [() => sessionStorage, () => localStorage];
 
 /** @type {Map<string, Draft>} */
 const draftsInMemory = new Map();
 
 /**
- * Use each storage that works: one may be forbidden, or full.
+ * Call `use` with each storage, and return the results. A forbidden or full storage is skipped.
  * @template T
  * @param {(storage: Storage) => T} use
  */
@@ -51,13 +51,13 @@ function readDraft(storage, name) {
   return JSON.parse(storage.getItem(name) ?? "null") ?? undefined;
 }
 
-/** @param {string} key */
+/** Return a draft, preferring this tab's copy and one that is not outdated. @param {string} key */
 export function findDraft(key) {
   const copies = withStorages((storage) => readDraft(storage, DRAFT_PREFIX + key)).filter(Boolean);
   return draftsInMemory.get(key) ?? copies.find((copy) => !copy?.isOutdated) ?? copies[0];
 }
 
-/** The keys of all the drafts in storage. */
+/** Return the keys of all the drafts in storage. */
 export function draftKeys() {
   const names = withStorages(Object.keys).flat();
   const own = names.filter((name) => name.startsWith(DRAFT_PREFIX));
@@ -75,7 +75,8 @@ export function findSharedDraft(key) {
   const copies = withStorages((storage) => readDraft(storage, DRAFT_PREFIX + key));
   const inMemory = draftsInMemory.get(key);
   const last = copies
-    .filter((copy) => copy?.entries?.length !== 0) // it only says that a draft was too large
+    // A copy with no entries only records that a draft was too large.
+    .filter((copy) => copy?.entries?.length !== 0)
     .reduce((a, b) => ((b?.savedAt ?? 0) > (a?.savedAt ?? 0) ? b : a), inMemory);
   if (copies[0]?.savedAt !== last?.savedAt) {
     withStorages((tab) => tab.removeItem(DRAFT_PREFIX + key), [TAB]);
@@ -84,8 +85,8 @@ export function findSharedDraft(key) {
 }
 
 /**
- * The draft that was kept for these questions, or else an empty one. From now on it is this tab's
- * own, and stays when another tab answers and removes the copy that they share.
+ * Return the draft that was kept for these questions, or else an empty one. This tab gets its own
+ * copy, which stays when another tab answers and removes the shared one.
  * @param {string} key
  * @param {import("./questions.js").Question[]} questions
  * @returns {Draft}
@@ -104,20 +105,24 @@ export function openDraft(key, questions) {
   return draft;
 }
 
-/** Attachments are saved without their data, which `saveFile` keeps. @param {object} draft */
+/**
+ * Return a draft's JSON without the attachments' data, which `saveFile` keeps.
+ * @param {object} draft
+ */
 export function serialised(draft) {
   return JSON.stringify(draft, (name, value) => (name === "data" ? undefined : value));
 }
 
 /**
- * Returns false if there is storage, but none has room. What it holds is then marked as outdated.
+ * Save a draft. If no storage has room, mark the stored copies as outdated and return false.
  * @param {string} key
  * @param {{savedAt?: number, isOutdated?: boolean}} draft
  */
 export function saveDraft(key, draft) {
   draftsInMemory.set(key, /** @type {Draft} */ (draft));
-  draft.savedAt = Math.max(Date.now(), (draft.savedAt ?? 0) + 1); // the clock may be set back
-  draft.isOutdated = false; // so that `true`, which is shorter, always fits in its place
+  // The clock may have been set back.
+  draft.savedAt = Math.max(Date.now(), (draft.savedAt ?? 0) + 1);
+  draft.isOutdated = false; // `true` is shorter than `false`, so it will always fit in its place.
   const [name, text] = [DRAFT_PREFIX + key, serialised(draft)];
   const saved = withStorages((storage) => {
     try {
@@ -132,7 +137,10 @@ export function saveDraft(key, draft) {
   return saved.length === 0 || saved.includes(true);
 }
 
-/** Note that the pick had closed before the last attempt came. @param {Draft} draft */
+/**
+ * Record that the last try was refused, because the pick had already closed.
+ * @param {Draft} draft
+ */
 export function noteRefusal(draft) {
   if (draft.sent === "answer") draft.attempts?.pop();
   draft.sent = "refused";
@@ -151,8 +159,8 @@ export function takeDraft(key) {
 }
 
 /**
- * Keep what this tab held when its pick closed, for as long as the tab lasts. After a reload the
- * page can then still show it, and does not pass off another's answer as this tab's.
+ * Keep the draft that this tab held when its pick closed, until the tab closes. After a reload the
+ * page can still show it, and does not present somebody else's answer as this tab's.
  * @param {string} key
  * @param {Draft} draft
  */
@@ -183,7 +191,8 @@ function resultOf(request) {
 }
 
 /**
- * Resolves once the request is committed, or with nothing if it failed.
+ * Run a request on the attachments' store. Return its result once it is committed, or undefined if
+ * IndexedDB fails or is forbidden.
  * @template T
  * @param {(store: IDBObjectStore) => IDBRequest<T>} use
  */
@@ -194,7 +203,7 @@ async function withFileStore(use) {
     const database = await resultOf(opening);
     const transaction = database.transaction(FILE_STORE, "readwrite");
     const request = use(transaction.objectStore(FILE_STORE));
-    database.close(); // it waits for the transaction
+    database.close(); // Closing waits for the transaction.
     await new Promise((oncomplete, onabort) => Object.assign(transaction, { oncomplete, onabort }));
     return request.result;
   } catch {

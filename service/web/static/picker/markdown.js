@@ -1,11 +1,11 @@
 /**
- * Draws the markdown that models write. The result is built from text nodes, so HTML stays text,
- * and it loads nothing: an image becomes a link.
+ * This module renders the markdown that models write. The result is built from text nodes, so HTML
+ * stays text. It loads nothing: an image becomes a link.
  */
 
 import { element } from "../common/dom.js";
 
-/** Deeper quotes and lists stay text. */
+/** Quotes and lists that are nested deeper than this stay plain text. */
 const DEEPEST = 8;
 
 const FENCE = /^ {0,3}(`{3,}(?=[^`]*$)|~{3,})/;
@@ -33,13 +33,14 @@ const INLINE = new RegExp(
 
 /**
  * @param {string} text
- * @param {(url: string) => unknown} [openLink] For a frame that may not open a link itself.
+ * @param {(url: string) => unknown} [openLink] Opens a link, in a frame that may not do so itself.
  */
 export function createMarkdown(text, openLink) {
   const lines = text.split(/\r\n?|\n/).map((line) => line.replace(/^\t+/, indentation));
   const node = element("div", "pl-detail pl-markdown", {}, ...blocksOf(lines, 0));
   for (const link of node.querySelectorAll("a")) {
-    link.onkeydown = (event) => event.key === "Enter" && event.stopPropagation(); // it would submit
+    // Enter on a link must not reach the picker, which would submit.
+    link.onkeydown = (event) => event.key === "Enter" && event.stopPropagation();
     link.onclick = (event) => {
       if (!openLink) return;
       event.preventDefault();
@@ -54,7 +55,10 @@ function indentation(tabs) {
   return "    ".repeat(tabs.length);
 }
 
-/** @param {string[]} lines It is emptied. @param {number} depth @returns {HTMLElement[]} */
+/**
+ * Render all of `lines` as blocks, and empty the array.
+ * @param {string[]} lines It is emptied. @param {number} depth @returns {HTMLElement[]}
+ */
 function blocksOf(lines, depth) {
   if (depth > DEEPEST) return [element("p", "", {}, lines.join("\n"))];
   const blocks = [];
@@ -65,13 +69,19 @@ function blocksOf(lines, depth) {
   return blocks;
 }
 
-/** @param {string[]} lines @param {(line: string, index: number) => unknown} belongs */
+/**
+ * Remove and return the leading lines that `belongs` accepts.
+ * @param {string[]} lines @param {(line: string, index: number) => unknown} belongs
+ */
 function takeWhile(lines, belongs) {
   const end = lines.findIndex((line, index) => !belongs(line, index));
   return lines.splice(0, end < 0 ? lines.length : end);
 }
 
-/** @param {string[]} lines @param {number} depth */
+/**
+ * Remove the first block from `lines`, and render it.
+ * @param {string[]} lines @param {number} depth
+ */
 function takeBlock(lines, depth) {
   const [first] = lines;
   const [fence, heading] = [FENCE.exec(first)?.[1], HEADING.exec(first)?.[1]];
@@ -140,7 +150,10 @@ function spansOf(text) {
   return [...spans, text.slice(end)];
 }
 
-/** Nothing, for a link that leads anywhere but to the web. @param {Record<string, string>} found */
+/**
+ * Render one match of `INLINE`. Return undefined for a link that is not http or https.
+ * @param {Record<string, string>} found
+ */
 function spanOf({ escaped, code, label, target, bracketed, bare, stars, starred, lines, lined }) {
   if (escaped) return escaped;
   if (code) return element("code", "", {}, code);

@@ -1,4 +1,4 @@
-/** One question's options, in the order given: cards around the images, and rows for the rest. */
+/** This module draws a question's options in order: cards for images, and rows for the rest. */
 
 import { createCard } from "./card.js";
 import { element, textButton } from "../common/dom.js";
@@ -8,12 +8,12 @@ import { displayed } from "./questions.js";
 import { createGrid } from "../common/pictures.js";
 import { openViewer } from "../viewer/viewer.js";
 
-/** Radio buttons that share a name are one group, across a whole page. */
+/** Each group of radio buttons needs a name that is unique in the whole page. */
 let groupCount = 0;
 
 /**
  * @param {import("./questions.js").Question} question
- * @param {import("./answer.js").Entry} entry Changed in place.
+ * @param {import("./answer.js").Entry} entry The person's choices are written into it.
  * @param {import("../common/strings.js").Strings} t
  * @param {() => void} onChange
  */
@@ -60,7 +60,7 @@ export function createOptions(question, entry, t, onChange) {
     if (question.multiSelect) absorbSecondClick();
   }
 
-  /** The chosen pictures come first. */
+  /** Open the comparison, with any chosen pictures first. */
   function compare() {
     const isChosen = (/** @type {number} */ index) => Number(pictures[index].input.checked);
     const [first, other] = [...pictures.keys()].sort((a, b) => isChosen(b) - isChosen(a));

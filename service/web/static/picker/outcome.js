@@ -1,4 +1,6 @@
-/** A closed pick: how it ended, what was recorded, and what this person entered in vain. */
+/**
+ * This module shows a closed pick: how it ended, its answer, and any entries that were not sent.
+ */
 
 import { hasContent, hashOf, isRecorded } from "./answer.js";
 import { element, fill, icon, textButton } from "../common/dom.js";
@@ -51,10 +53,11 @@ export function createNotice(ending, t, heading) {
 }
 
 /**
+ * Create the view of a closed pick.
  * @param {Pick} pick
  * @param {Strings} t
- * @param {Draft} [draft] From `takeDraft`. It is shown unless it is what closed the pick. After a
- *   409, pass it to `noteRefusal` first.
+ * @param {Draft} [draft] The result of `takeDraft`, which is shown unless it is the recorded
+ *   answer. After a 409, pass it to `noteRefusal` first.
  */
 export function createOutcome(pick, t, draft) {
   const status = pick.status === "pending" ? "missing" : pick.status;
@@ -74,7 +77,10 @@ export function createOutcome(pick, t, draft) {
   );
 }
 
-/** @param {Draft} draft @param {Pick} pick @param {boolean} isOwn */
+/**
+ * Return whether the pick closed as this draft asked, so that nothing was lost.
+ * @param {Draft} draft @param {Pick} pick @param {boolean} isOwn
+ */
 function isHonoured({ sent, entries }, pick, isOwn) {
   if (pick.status === "cancelled") return sent === "cancel";
   return pick.status === "answered" && (isOwn || sent !== "refused") && isRecorded(entries, pick);
@@ -94,7 +100,8 @@ function createRecord({ id, question, options = [], images = [] }, pick, t) {
   /** @param {import("../common/pictures.js").Picture[]} pictures */
   const gallery = (pictures) => pictures.length > 0 && createGallery(pictures, t);
   /**
-   * A long page's thumbnail is only its top, which cannot be told from a whole image.
+   * Return a long page's size, so that it is drawn as one. Its thumbnail shows only its top, and
+   * looks like a whole image.
    * @param {string} label
    */
   function longPageSize(label) {
@@ -130,7 +137,10 @@ function createRecord({ id, question, options = [], images = [] }, pick, t) {
   );
 }
 
-/** @param {Entry[]} entries @param {Question[]} questions @param {Strings} t */
+/**
+ * Show entries that were not sent as text, with a button to copy it.
+ * @param {Entry[]} entries @param {Question[]} questions @param {Strings} t
+ */
 export function createUnsent(entries, questions, t, title = t.unsent) {
   const paragraphs = entries.map(({ question, selected, custom, feedback, attachments }) => {
     const lines = [

@@ -9,7 +9,7 @@ import { closeViewer } from "../viewer/viewer.js";
 
 const REFRESH_MS = 5000;
 const TIMEOUT_MS = 20_000;
-/** Attachments get more time, enough for a slow phone connection. */
+/** A request with attachments gets more time, enough for this slow phone connection. */
 const UPLOAD_BYTES_PER_MS = 50;
 
 /** @type {Pick & {id: string, url: string}} */
@@ -35,7 +35,7 @@ async function request(url, body) {
   return { ok: response.ok, status: response.status, json };
 }
 
-/** The pick as it stands now. @returns {Promise<Pick>} */
+/** Fetch the pick's current state. @returns {Promise<Pick>} */
 async function fetchPick() {
   const { ok, json } = await request(pick.url);
   if (ok) return json;
@@ -48,7 +48,7 @@ async function send(action, body) {
   isSending = true;
   try {
     const reply = await request(`${pick.url}/${action}`, JSON.stringify(body)).catch(() => null);
-    // Without a reply it may still have arrived, so what counts is how the pick stands.
+    // The request may have arrived even if no reply did, so the pick's state decides.
     const current = reply?.ok && reply.json.questions ? reply.json : await fetchPick();
     if (current.status === "pending") {
       const { detail, field } = reply && reply.status < 500 ? reply.json : {};
@@ -63,7 +63,7 @@ async function send(action, body) {
   }
 }
 
-/** Learn whether the pick was closed elsewhere, or by time. */
+/** Check whether the pick has expired, or was closed elsewhere. */
 async function refresh() {
   if (!isOpen || document.hidden) return;
   const current = await fetchPick().catch(() => pick);

@@ -1,4 +1,6 @@
-/** The one picker. Its data comes from the caller, and its colours from `--pl-*` variables. */
+/**
+ * Every host uses this picker. The caller gives it its data, and `--pl-*` variables its colours.
+ */
 
 import {
   bodyOf,
@@ -15,14 +17,15 @@ import { openDraft, removeFile, saveDraft, takeDraft } from "./drafts.js";
 import { createQuestion } from "./question.js";
 import { closeViewer } from "../viewer/viewer.js";
 
-/** What a person does on purpose. A page that is merely open, or under the mouse, fires none. */
+/** These events show that a person is present. A page that is merely open or hovered fires none. */
 const TOUCHES = ["pointerdown", "keydown", "wheel", "input", "drop"];
 const TOUCH_INTERVAL_MS = 1000;
 
 /**
- * When a callback resolves, the draft is removed. When it rejects, the picker keeps what was
- * entered, and shows the error's `userMessage` if it has one, after the name of the attachment that
- * its `field` points to. If the pick closes some other way, call `closeViewer` and `takeDraft`.
+ * Create the picker. When `onSubmit` or `onCancel` resolves, the draft is removed. When one
+ * rejects, the entries stay and the error's `userMessage` is shown, with the name of the attachment
+ * that its `field` points to. If the pick closes some other way, call `closeViewer` and
+ * `takeDraft`.
  * @param {object} given
  * @param {import("./questions.js").Question[]} given.questions
  * @param {import("../common/strings.js").Strings} given.t
@@ -31,8 +34,9 @@ const TOUCH_INTERVAL_MS = 1000;
  * @param {(body: import("./answer.js").Body) => Promise<unknown>} given.onSubmit
  * @param {() => Promise<unknown>} given.onCancel
  * @param {() => Promise<unknown>} given.onTouch Tells the service that the person is here.
- * @param {HTMLElement} [given.dropZone] Where files may be pasted or dropped, if not only on it.
- * @param {(detail: string) => HTMLElement} [given.drawDetail] By default a detail is plain text.
+ * @param {HTMLElement} [given.dropZone] Where files may be pasted or dropped. The default is the
+ *   picker.
+ * @param {(detail: string) => HTMLElement} [given.drawDetail] The default draws plain text.
  */
 export function createPicker({
   questions,
@@ -54,7 +58,9 @@ export function createPicker({
   const body = element("div", "pl-body");
   const message = element("p", "pl-message", { role: "alert" });
   const report = (/** @type {string} */ problem) => fill(message, outdated + problem);
-  /** What a reload has lost. It is said with each message until the person does something. */
+  /**
+   * This warning about what a reload lost precedes each message until the person does something.
+   */
   let outdated = draft.isOutdated ? `${t.draftOutdated} ` : "";
   const attachments = createAttachments({ draft, draftKey, t, onChange, report });
   const pages = questions.map(createPage);
@@ -117,13 +123,14 @@ export function createPicker({
   }
 
   function skip() {
-    const isCostly = isLast() ? hasContent : hasMoreThanTicks; // Back brings a tick back
+    // Skipping loses no tick, unless it also submits, since Back restores it.
+    const isCostly = isLast() ? hasContent : hasMoreThanTicks;
     if (isCostly(entries[draft.at])) ask(t.confirmSkip, t.doSkip, discardAndSkip);
     else leave(true);
   }
 
   function discardAndSkip() {
-    if (isLast()) return leave(true); // it stays in case the answer does not go through
+    if (isLast()) return leave(true); // The entry stays, in case the answer does not go through.
     const { at } = draft;
     for (const { id } of entries[at].attachments) removeFile(draftKey, id);
     entries[at] = emptyEntry(questions[at]);
@@ -181,13 +188,16 @@ export function createPicker({
     if (focused instanceof HTMLElement && document.activeElement === document.body) focused.focus();
   }
 
-  /** What is typed while an answer is on its way would be lost. @param {boolean} busy */
+  /**
+   * Lock the form while an answer is sent, since later edits would be lost.
+   * @param {boolean} busy
+   */
   function setBusy(busy) {
     isBusy = body.inert = busy;
     picker.ariaBusy = busy ? "true" : null;
   }
 
-  /** @param {{userMessage?: string, field?: string}} error */
+  /** Return the message for a failed try. @param {{userMessage?: string, field?: string}} error */
   function explain({ userMessage, field }) {
     const sent = entries.flatMap((entry) => (entry.isSkipped ? [] : entry.attachments));
     const refused = sent[Number(/^attachments\[(\d+)]/.exec(field ?? "")?.[1])];
@@ -214,7 +224,7 @@ export function createPicker({
   picker.addEventListener("click", () => watchForTouches(document.querySelector(".pl-viewer")));
   picker.onkeydown = (event) => {
     if (event.key === "Enter" && event.repeat && !(event.target instanceof HTMLTextAreaElement)) {
-      return event.preventDefault(); // a held key must not run through the questions
+      return event.preventDefault(); // A held key must not run through all the questions.
     }
     if (!isPlainEnter(event) || event.target instanceof HTMLButtonElement) return;
     event.preventDefault();
@@ -224,7 +234,7 @@ export function createPicker({
     dropZone ?? picker,
     (files) => {
       if (!picker.isConnected || isBusy) return;
-      closeViewer(); // it would hide what became of them
+      closeViewer(); // The viewer would hide the new attachments and any error.
       attachments.add(files);
     },
     (isOver) => picker.classList.toggle("pl-dropping", isOver),

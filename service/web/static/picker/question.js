@@ -1,4 +1,4 @@
-/** One question in the picker: its words, its options and a place to type. */
+/** This module draws one question of the picker: its text, its options and a place to type. */
 
 import { element, fill } from "../common/dom.js";
 import { createOptions } from "./options.js";
@@ -7,7 +7,7 @@ import { visibleDetail } from "./questions.js";
 /**
  * @param {object} given
  * @param {import("./questions.js").Question} given.question
- * @param {import("./answer.js").Entry} given.entry Changed in place.
+ * @param {import("./answer.js").Entry} given.entry What the person enters is written into it.
  * @param {string} given.step
  * @param {"h1" | "h2"} given.heading
  * @param {import("../common/strings.js").Strings} given.t
@@ -20,7 +20,7 @@ export function createQuestion({ question, entry, step, heading, t, drawDetail, 
   const prompt = hasOptions ? t.ownAnswer : t.onlyAnswer;
   const typed = element("textarea", "pl-typed", {
     value: entry.custom,
-    autocomplete: "off", // the draft restores it, not the browser
+    autocomplete: "off", // The draft restores the text, so the browser must not.
     placeholder: prompt,
     ariaLabel: prompt,
   });

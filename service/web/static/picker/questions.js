@@ -1,4 +1,4 @@
-/** Questions as the API and hosts pass them. */
+/** This module reads questions as the API and the hosts pass them. */
 
 /**
  * @typedef {object} Question
@@ -17,7 +17,8 @@ const MARKER = /^<!--dsh-pick:v1:([\w-]+)-->/;
 const RECOMMENDED = /\s*[(（]\s*(?:recommended|推荐)\s*[)）]\s*$/i;
 
 /**
- * What a question's marker says: the id that opens its images, and which options have one.
+ * Read the marker that starts a question's `detail`: the id that opens its images, and the indexes
+ * of the options that have one. Return null if there is no valid marker.
  * @param {Question} question
  * @returns {{pickId: string, images: number[]} | null}
  */
@@ -32,7 +33,7 @@ export function readMarker(question) {
 }
 
 /**
- * A question's detail as a person should read it.
+ * Return a question's detail without its marker.
  * @param {Question} question
  */
 export function visibleDetail(question) {
@@ -40,7 +41,7 @@ export function visibleDetail(question) {
 }
 
 /**
- * A label as it is displayed. Answers always carry the label itself.
+ * Split the suffix "(recommended)" off a label, for display. Answers carry the whole label.
  * @param {string} label
  */
 export function displayed(label) {

@@ -1,4 +1,4 @@
-/** Finding the pixels and the regions in which two images differ. */
+/** This module finds the pixels and the regions in which two images differ. */
 
 import { element } from "../common/dom.js";
 import { clamp, naturalSize } from "../common/sizes.js";
@@ -6,15 +6,17 @@ import { clamp, naturalSize } from "../common/sizes.js";
 /** @import { Region } from "../picker/answer.js" */
 
 /**
- * Lengths are in widths of the images, which are compared at one width, from their top edges.
+ * Images are compared at one width, from their top edges. Lengths are multiples of that width.
  * @typedef {object} Changes
- * @property {Region[]} regions From the top down.
+ * @property {Region[]} regions The changed regions, from the top down.
  * @property {{canvas: HTMLCanvasElement, region: Region}[]} highlights The changed pixels.
- * @property {boolean} isIdentical Without regions, images may still differ faintly.
+ * @property {boolean} isIdentical Whether no pixel differs. Images with no regions may differ
+ *   faintly.
  */
 
 /**
- * How two images differ in each cell, a square of `CELL` pixels. Levels run from 0 to 255.
+ * These arrays say how two images differ in each cell, which is a square of `CELL` pixels. Their
+ * values run from 0 to 255.
  * @typedef {object} Measures
  * @property {number} width
  * @property {number} height
@@ -35,17 +37,17 @@ const MAX_REGIONS = 99;
 /** Transparency is compared on a colour that an image is unlikely to have. */
 const BACKDROP = "#7d8a83";
 const HIGHLIGHT = [255, 0, 220, 255];
-/** Rounding, and browsers that guard against fingerprinting, change levels by this much. */
+/** Rounding, and browsers' guards against fingerprinting, change a channel by up to this much. */
 const ROUNDING = 2;
-/** A cell with more contrast has detail, which is where compression leaves its noise. */
+/** A cell with more contrast than this has detail, which is where compression leaves its noise. */
 const DETAIL = 24;
-/** The bounds of the difference in brightness that is put down to noise. */
+/** The difference in brightness that counts as noise is estimated within these bounds. */
 const [LEAST_NOISE, MOST_NOISE] = [16, 96];
-/** How far compression may shift the mean colour of one cell, and of all its neighbours too. */
+/** Compression may shift the mean colour of one cell, or of a cell and its neighbours, this far. */
 const [CELL_SHIFT, AREA_SHIFT] = [40, 8];
 
 /**
- * @param {HTMLImageElement[]} images The two, loaded.
+ * @param {HTMLImageElement[]} images The two images, which must have loaded.
  * @param {AbortSignal} signal
  * @returns {Promise<Changes>}
  */
@@ -92,7 +94,7 @@ async function measure(images, width, height, signal) {
   const context = createContext(width, STRIP);
   Object.assign(context, { fillStyle: BACKDROP, imageSmoothingQuality: "high" });
   for (let top = 0; top < height; top += STRIP) {
-    await new Promise((resolve) => setTimeout(resolve)); // the page stays responsive
+    await new Promise((resolve) => setTimeout(resolve)); // This pause keeps the page responsive.
     signal.throwIfAborted();
     const [a, b] = images.map((image) => {
       context.fillRect(0, 0, width, STRIP);
@@ -108,8 +110,9 @@ async function measure(images, width, height, signal) {
 }
 
 /**
+ * Measure one cell, and write the results into `measures`.
  * @param {Uint8ClampedArray} a The strip of the first image that holds the cell.
- * @param {Uint8ClampedArray} b
+ * @param {Uint8ClampedArray} b The same strip of the second image.
  * @param {number} left
  * @param {number} top
  * @param {Measures} measures
@@ -144,14 +147,18 @@ function measureCell(a, b, left, top, measures) {
   contrasts[cell] = lightest - darkest;
 }
 
-/** JPEG keeps this more exactly than colour. @param {number} red @param {number} green @param {number} blue */
+/**
+ * Return a colour's brightness, which JPEG preserves better than its hue.
+ * @param {number} red @param {number} green @param {number} blue
+ */
 function brightness(red, green, blue) {
   return (77 * red + 150 * green + 29 * blue) >> 8;
 }
 
 /**
- * Compression and scaling disturb nearly every cell that has detail, and unlike a new colour they do
- * so in both directions. A change has to stand out from such noise. Without it, a slight one counts.
+ * Return the indexes of the cells that changed. Compression and scaling disturb nearly every cell
+ * that has detail, and unlike a new colour they do so in both directions. If there is such noise, a
+ * change must stand out from it. Otherwise the slightest change counts.
  * @param {Measures} measures
  */
 function changedCells({ columns, peaks, ripples, shifts, contrasts }) {
@@ -173,15 +180,16 @@ function changedCells({ columns, peaks, ripples, shifts, contrasts }) {
 }
 
 /**
- * Join the cells that lie in neighbouring blocks, with larger blocks if that gives too many regions.
+ * Join cells in neighbouring blocks into regions. If there are too many, retry with larger blocks.
  * @param {number[]} cells
  * @param {Measures} measures
- * @param {number} block Its side, in cells.
+ * @param {number} block The side of a block, in cells.
  * @returns {Region[]}
  */
 function group(cells, measures, block = 2) {
   const { width, height, columns } = measures;
-  const stride = columns + 2; // so that the end of one row does not touch the start of the next
+  // The padding keeps the end of one row from touching the start of the next.
+  const stride = columns + 2;
   /** @type {Map<number, number[]>} */
   const blocks = new Map();
   for (const cell of cells) {
@@ -210,7 +218,7 @@ function group(cells, measures, block = 2) {
 
 /** Draw the changed pixels, on a canvas for each strip that has any. @param {number[]} cells @param {Measures} measures */
 function highlight(cells, { width, height, columns, pixels, peaks }) {
-  /** @type {Map<number, ImageData>} By the strip's top edge. */
+  /** @type {Map<number, ImageData>} The strips, keyed by their top edge. */
   const strips = new Map();
   for (const cell of cells) {
     const [left, top] = cornerOf(cell, columns);

@@ -1,4 +1,4 @@
-/** Two pictures at once: side by side, one over the other, or with their differences highlighted. */
+/** This module shows two pictures side by side, overlaid, or with their differences highlighted. */
 
 import { element, fill, textButton } from "../common/dom.js";
 import { forMenu } from "../common/labels.js";
@@ -13,17 +13,17 @@ const HALF = 50;
 
 /**
  * @param {object} given
- * @param {Stage[]} given.stages The two.
- * @param {string[]} given.names Of all the pictures.
+ * @param {Stage[]} given.stages The stages of the two sides.
+ * @param {string[]} given.names The names of all the pictures that can be chosen.
  * @param {import("../common/strings.js").Strings} given.t
  * @param {(side: number, index: number) => void} given.onSelect
  * @param {() => void} given.onLayout
- * @param {HTMLElement[]} given.actions A button for each side, if there is something to do.
+ * @param {HTMLElement[]} given.actions A button for each side, or none if nothing can be chosen.
  */
 export function createComparison({ stages, names, t, onSelect, onLayout, actions }) {
   /** @type {Layout} */
   let layout = "beside";
-  /** The side that the person last pressed or focused. */
+  /** This is the side that the person last pressed or focused. */
   let usedSide = 0;
   const difference = createDifference(stages, t);
 
@@ -48,7 +48,10 @@ export function createComparison({ stages, names, t, onSelect, onLayout, actions
   Object.assign(buttons.flip, { title: `${t.flip} (F)`, ariaKeyShortcuts: "F" });
   Object.assign(buttons.difference, { title: `${t.difference} (D)`, ariaKeyShortcuts: "D" });
 
-  /** @param {Layout} next @param {number} share How much of the first picture is seen. */
+  /**
+   * @param {Layout} next
+   * @param {number} share The percentage of the first picture that is visible.
+   */
   function arrange(next, share) {
     layout = next;
     if (layout !== "wipe" && document.activeElement === slider) buttons[layout].focus();
@@ -67,7 +70,10 @@ export function createComparison({ stages, names, t, onSelect, onLayout, actions
     arrange("flip", layout === "flip" && slider.valueAsNumber === 100 ? 0 : 100);
   }
 
-  /** Switch to the differences, or if they are showing, go to another one. @param {number} step */
+  /**
+   * Switch to the differences, or if they are showing, move by `step` among them.
+   * @param {number} step
+   */
   function showChange(step) {
     if (layout === "difference") difference.step(step);
     else arrange("difference", HALF);
@@ -95,10 +101,10 @@ export function createComparison({ stages, names, t, onSelect, onLayout, actions
     stepper: difference.stepper,
     flip,
     showChange,
-    /** The side of which more is seen, or if both are seen alike, the one that was last used. */
+    /** Return the side of which more is visible, or in a tie the one that was last used. */
     sideInFront: () =>
       slider.valueAsNumber === HALF ? usedSide : Number(slider.valueAsNumber < HALF),
-    /** The picture that was in front is the first when the comparison is shown again. */
+    /** Reset the sides, since the picture that was in front comes first the next time. */
     hide() {
       difference.hide();
       usedSide = 0;
@@ -111,8 +117,8 @@ export function createComparison({ stages, names, t, onSelect, onLayout, actions
       arrange(layout, slider.valueAsNumber);
     },
     /**
-     * Pictures get one width and one top edge, so that what they have in common lines up and they
-     * scroll equally far. Only side by side do pictures that need no scrolling keep unlike widths.
+     * Draw both pictures at one width and top edge, so that their common parts line up and they
+     * scroll equally far. Only side by side may pictures that need no scrolling differ in width.
      */
     draw() {
       const sizes = stages.flatMap((stage) => stage.shape() ?? []);

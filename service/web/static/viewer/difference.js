@@ -1,11 +1,14 @@
-/** The Difference layout: it highlights what changed, and steps from one change to the next. */
+/** The Difference layout highlights what changed, and steps from one change to the next. */
 
 import { element, fill, iconButton } from "../common/dom.js";
 import { findChanges } from "./changes.js";
 
 /** @import { Region } from "../picker/answer.js" */
 
-/** @template {HTMLElement} T @param {T} node @param {Region} region In widths of the overlay. */
+/**
+ * Position a node over a region, which is measured in widths of the overlay.
+ * @template {HTMLElement} T @param {T} node @param {Region} region In widths of the overlay.
+ */
 function place(node, { x, y, width, height }) {
   const [left, top, across, down] = [x, y, width, height].map((share) => `${100 * share}cqw`);
   Object.assign(node.style, { left, top, width: across, height: down });
@@ -13,11 +16,11 @@ function place(node, { x, y, width, height }) {
 }
 
 /**
- * @param {import("./stage.js").Stage[]} stages The two.
+ * @param {import("./stage.js").Stage[]} stages The stages of the two sides.
  * @param {import("../common/strings.js").Strings} t
  */
 export function createDifference(stages, t) {
-  /** The images that were last compared. @type {(HTMLImageElement | undefined)[] | undefined} */
+  /** These images were compared last. @type {(HTMLImageElement | undefined)[] | undefined} */
   let images;
   /** @type {{region: Region, outlines: HTMLElement[]}[]} */
   let changes = [];

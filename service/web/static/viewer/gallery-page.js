@@ -1,4 +1,4 @@
-/** The page of a show. Whoever has its link can look, and its owner can also mark. */
+/** This script draws a show's page. Whoever has its link can look, and its owner can also mark. */
 
 import { element, textButton } from "../common/dom.js";
 import { createGallery } from "./gallery.js";
@@ -30,12 +30,15 @@ function draw(composer) {
   );
 }
 
-/** Nothing is sent from inside a frame, where another page could lure the clicks. */
+/**
+ * Return whether this browser has signed in. A frame never counts, since the page around it could
+ * trick the person into clicking.
+ */
 function mayBeSignedIn() {
   try {
     return window === top && storageKey("secret") in localStorage;
   } catch {
-    return false; // storage is forbidden
+    return false; // Storage is forbidden here.
   }
 }
 

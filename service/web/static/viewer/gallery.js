@@ -1,4 +1,4 @@
-/** Thumbnails that open in the viewer. */
+/** This module draws a grid of thumbnails that open in the viewer. */
 
 import { element, textButton } from "../common/dom.js";
 import { shortened } from "../common/labels.js";
@@ -11,8 +11,9 @@ import { openViewer } from "./viewer.js";
  * @param {import("../common/pictures.js").Picture[]} pictures
  * @param {import("../common/strings.js").Strings} t
  * @param {object} [options]
- * @param {boolean} [options.isLarge] Large suits a picture that has the page to itself.
- * @param {Open} [options.open] Opens a viewer that can mark. With it, each picture has a Mark button.
+ * @param {boolean} [options.isLarge] Whether to show full images, which suits a single picture.
+ * @param {Open} [options.open] Opens a viewer that can mark. If given, each picture has a Mark
+ *   button.
  */
 export function createGallery(pictures, t, { isLarge = false, open } = {}) {
   const titles = pictures.map(({ title }) => title);

@@ -1,4 +1,4 @@
-/** Telling taps, drags and pinches apart, for a mouse, a pen and fingers alike. */
+/** This module tells taps, drags and pinches apart, for a mouse, a pen and fingers alike. */
 
 /** @typedef {{x: number, y: number}} Point */
 
@@ -6,17 +6,18 @@
  * @typedef {object} Drag
  * @property {(to: Point) => void} move
  * @property {() => void} end
- * @property {() => void} [cancel] A second finger came, or the browser took over.
+ * @property {() => void} [cancel] Called when a second finger lands, or the browser takes over.
  */
 
 /**
- * @typedef {object} Gestures Points are in the viewport.
+ * @typedef {object} Gestures These handlers get points in the viewport's coordinates.
  * @property {(from: Point, press: PointerEvent) => Drag | undefined} startDrag
  * @property {(at: Point, press: PointerEvent) => void} [tap]
- * @property {(factor: number, from: Point, to: Point) => void} [pinch] The fingers' middle moved.
+ * @property {(factor: number, from: Point, to: Point) => void} [pinch] Gets the change of scale,
+ *   and the movement of the point between the fingers.
  */
 
-/** How far a press may stray and still be a tap. */
+/** A press may move this many pixels and still be a tap. */
 const [MOUSE_SLOP, FINGER_SLOP] = [4, 9];
 
 /** @param {MouseEvent} event @returns {Point} */
@@ -38,7 +39,7 @@ function middle(a, b) {
 export function watchGestures(node, { startDrag, tap, pinch }) {
   /** @type {Map<number, Point>} */
   const pointers = new Map();
-  /** The press that may still become a tap. @type {PointerEvent | undefined} */
+  /** This press may still become a tap. @type {PointerEvent | undefined} */
   let press;
   /** @type {Drag | undefined} */
   let drag;
@@ -86,7 +87,7 @@ export function watchGestures(node, { startDrag, tap, pinch }) {
   };
   // A tap acts on its click, which comes after the browser has moved the focus.
   node.onclick = (event) => {
-    if (event.detail === 0) return; // a key on a button inside
+    if (event.detail === 0) return; // A key has pressed a button inside the node.
     if (!press?.isTrusted) event.preventDefault();
     else if (event.detail === 1) tap?.(pointOf(press), press);
   };

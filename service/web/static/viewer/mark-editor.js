@@ -1,4 +1,4 @@
-/** Marking in the viewer: adding and removing marks, and the panel of their comments. */
+/** The mark editor adds and removes marks in the viewer, and lists their comments in a panel. */
 
 import { element, fill, textButton } from "../common/dom.js";
 import { absorbSecondClick } from "../common/double-click.js";
@@ -10,9 +10,9 @@ import { limits } from "../limits.js";
 /** @import { Feedback, Region } from "../picker/answer.js" */
 /** @import { Size } from "../common/sizes.js" */
 
-/** Half the side of a box that is added by its button, on the screen. */
+/** A box that is added by its button reaches this many screen pixels from the centre. */
 const NEW_BOX_REACH = 60;
-/** The `key` of a character, of one that is being composed, and of erasing one. */
+/** This matches the `key` of a press that types, composes or erases a character. */
 const TYPING_KEY = /^(.|Dead|Process|Backspace)$/u;
 
 /**
@@ -77,7 +77,10 @@ export function createMarkEditor({ stage, t, onChange, onDone }) {
     fill(status);
   }
 
-  /** @param {number} index With -1, no mark is selected. */
+  /**
+   * Select a mark, or none if the index is -1.
+   * @param {number} index With -1, no mark is selected.
+   */
   function select(index) {
     selected = items[index];
     items.forEach(({ shape, row }, at) => {
@@ -85,7 +88,7 @@ export function createMarkEditor({ stage, t, onChange, onDone }) {
     });
   }
 
-  /** The image's size, if a mark can be added now. */
+  /** Return the image's size if a mark can be added now. At the limit, tell the person so. */
   function sizeIfOpen() {
     if (feedback.marks.length >= limits.imageMarks)
       return void fill(status, t.tooManyMarks(limits.imageMarks));
@@ -101,7 +104,10 @@ export function createMarkEditor({ stage, t, onChange, onDone }) {
     return items[items.length - 1];
   }
 
-  /** For the keyboard, whose arrows then put it in place. @param {number} reach */
+  /**
+   * Add a mark at the centre of the view, for the arrow keys to move. A reach of 0 gives a point.
+   * @param {number} reach
+   */
   function addInMiddle(reach) {
     const size = sizeIfOpen();
     if (!size) return;
@@ -131,14 +137,17 @@ export function createMarkEditor({ stage, t, onChange, onDone }) {
     absorbSecondClick();
   }
 
-  /** With Shift, a new mark starts even on top of another. @param {PointerEvent} press */
+  /**
+   * Return the mark that was pressed. Shift ignores marks, so that one can start inside another.
+   * @param {PointerEvent} press
+   */
   function itemUnder({ target, shiftKey }) {
     return items.find(({ shape }) => !shiftKey && target instanceof Node && shape.contains(target));
   }
 
   return {
     panel,
-    /** @param {Feedback} next Changed in place. */
+    /** Edit this image's marks, in place. @param {Feedback} next Changed in place. */
     show(next) {
       feedback = next;
       draw();
@@ -156,7 +165,7 @@ export function createMarkEditor({ stage, t, onChange, onDone }) {
     },
     /**
      * If the key types and a mark is selected, move the focus to that mark's comment, where the
-     * browser then puts the character. Returns whether it did.
+     * browser then puts the character. Return whether the focus moved.
      * @param {KeyboardEvent} event
      */
     takeTyping({ key, target }) {

@@ -1,8 +1,7 @@
 /**
- * One mark while it is edited: its shape on the image, and its row in the list.
- *
- * The focus stays in the comment even while the arrow keys move the mark, because input methods
- * and dead keys only work if a text box has the focus before the first key is pressed.
+ * This module edits one mark: its shape on the image, and its row in the list. The focus stays in
+ * the comment even while the arrow keys move the mark, because input methods and dead keys only
+ * work if a text box has the focus before the first key is pressed.
  */
 
 import { arrowOf, element, iconButton, isPlainEnter } from "../common/dom.js";
@@ -18,7 +17,7 @@ const PASSIVE_KEYS = ["Shift", "Control", "Alt", "Meta", "PageUp", "PageDown"];
 
 /**
  * @param {object} given
- * @param {Mark} given.mark Changed in place.
+ * @param {Mark} given.mark Edits are written into it.
  * @param {number} given.number
  * @param {import("../common/sizes.js").Size} given.size
  * @param {import("./stage.js").Stage} given.stage
@@ -46,7 +45,7 @@ export function createMarkItem({ mark, number, size, stage, t, onChange, onSelec
     iconButton("remove", t.removeMark(number), onRemove),
   );
   const reveal = () => badge.scrollIntoView({ block: "nearest", inline: "nearest" });
-  /** Whether keys that are pressed in the comment move, resize and remove the mark. */
+  /** While this is true, keys that are pressed in the comment move, resize and remove the mark. */
   let isPlacing = false;
 
   /** @param {boolean} value */
@@ -54,7 +53,9 @@ export function createMarkItem({ mark, number, size, stage, t, onChange, onSelec
     isPlacing = shape.classList.toggle("pl-placing", value);
   }
 
-  /** Select the mark for moving. On a touch screen, a text box would bring up the keyboard. */
+  /**
+   * Select the mark for moving. On a touch screen its number takes the focus, to avoid a keyboard.
+   */
   function startPlacing() {
     setPlacing(!matchMedia("(pointer: coarse)").matches);
     (isPlacing ? comment : badge).focus({ preventScroll: true });
@@ -68,7 +69,10 @@ export function createMarkItem({ mark, number, size, stage, t, onChange, onSelec
     badge.ariaLabel = t.markNamed(number, t.region(mark));
   }
 
-  /** Move it, or resize it by a corner. @param {Point} from @param {EventTarget | null} grabbed @returns {Drag} */
+  /**
+   * Start to move the mark, or to resize it if a corner was grabbed.
+   * @param {Point} from @param {EventTarget | null} grabbed @returns {Drag}
+   */
   function startDrag(from, grabbed) {
     const { x, y, width, height } = mark;
     const before = { x, y, width, height };
@@ -88,7 +92,10 @@ export function createMarkItem({ mark, number, size, stage, t, onChange, onSelec
     };
   }
 
-  /** Returns whether the key was one that acts on the mark. @param {KeyboardEvent} event */
+  /**
+   * Move, resize or remove the mark by a key. Return whether the key was such a one.
+   * @param {KeyboardEvent} event
+   */
   function placeByKey(event) {
     const arrow = arrowOf(event);
     if (arrow) {

@@ -1,4 +1,6 @@
-/** Numbered marks: drawn over an image, listed with their comments, and made by dragging. */
+/**
+ * This module draws numbered marks over an image, lists their comments, and drags out new boxes.
+ */
 
 import { element, fill } from "../common/dom.js";
 import { boxBetween, toImage, touchesImage } from "./regions.js";
@@ -9,7 +11,7 @@ import { boxBetween, toImage, touchesImage } from "./regions.js";
 
 /** @param {HTMLElement} node @param {Region} region @param {Size} size */
 export function placeMark(node, { x, y, width, height }, size) {
-  const inset = width ? 0 : 0.5; // a point is the middle of its pixel
+  const inset = width ? 0 : 0.5; // A point lies in the middle of its pixel.
   const shares = {
     x: (x + inset) / size.width,
     y: (y + inset) / size.height,
@@ -42,8 +44,8 @@ function createMark(region, index, size) {
 }
 
 /**
- * Marks that are only looked at.
- * @param {HTMLElement} layer It covers the image exactly.
+ * Draw marks that cannot be edited.
+ * @param {HTMLElement} layer An element that covers the image exactly.
  * @param {{marks: Mark[], size?: Size}} feedback
  */
 export function drawMarks(layer, { marks, size }) {
@@ -51,7 +53,7 @@ export function drawMarks(layer, { marks, size }) {
 }
 
 /**
- * A drag that draws a box.
+ * Start a drag that draws a box.
  * @param {HTMLElement} layer
  * @param {Point} from
  * @param {number} index

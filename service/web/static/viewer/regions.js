@@ -1,4 +1,4 @@
-/** The geometry of marks. Every result is in whole pixels, and lies on the image. */
+/** These functions compute the regions of marks, which are in whole pixels and lie on the image. */
 
 import { clamp } from "../common/sizes.js";
 
@@ -7,7 +7,7 @@ import { clamp } from "../common/sizes.js";
 /** @import { Size } from "../common/sizes.js" */
 
 /**
- * Where a point of the viewport is on the image, or would be if the image went on.
+ * Convert a point from the viewport to the image's pixels. The result may lie outside the image.
  * @param {Point} point
  * @param {Element} drawn An element that covers the image exactly.
  * @param {Size} size
@@ -17,7 +17,7 @@ export function toImage({ x, y }, drawn, size) {
   return { x: ((x - left) * size.width) / width, y: ((y - top) * size.height) / height };
 }
 
-/** The pixel under a point. @param {Point} point @param {Size} size @returns {Region} */
+/** Return the pixel under a point. @param {Point} point @param {Size} size @returns {Region} */
 export function pointAt({ x, y }, size) {
   return movedBy({ x: Math.floor(x), y: Math.floor(y), width: 0, height: 0 }, 0, 0, size);
 }
@@ -33,7 +33,10 @@ export function boxBetween(a, b, size) {
   return { x, y, width, height };
 }
 
-/** Whether anything between two points is on the image. @param {Point} a @param {Point} b @param {Size} size */
+/**
+ * Return whether the box between two points overlaps the image.
+ * @param {Point} a @param {Point} b @param {Size} size
+ */
 export function touchesImage(a, b, { width, height }) {
   const [right, bottom] = [Math.max(a.x, b.x), Math.max(a.y, b.y)];
   return right >= 0 && bottom >= 0 && Math.min(a.x, b.x) <= width && Math.min(a.y, b.y) <= height;
@@ -50,7 +53,7 @@ export function movedBy({ x, y, width, height }, across, down, size) {
 }
 
 /**
- * A point stays a point.
+ * Return a box that is resized at its bottom right corner. A point is returned unchanged.
  * @param {Region} region @param {number} across @param {number} down @param {Size} size
  */
 export function grownBy({ x, y, width, height }, across, down, size) {
@@ -59,7 +62,7 @@ export function grownBy({ x, y, width, height }, across, down, size) {
   return boxBetween({ x, y }, corner, size);
 }
 
-/** Top left, top right, bottom left, bottom right. @param {Region} region */
+/** Return the top left, top right, bottom left and bottom right corners. @param {Region} region */
 export function cornersOf({ x, y, width, height }) {
   return [y, y + height].flatMap((down) =>
     [x, x + width].map((across) => ({ x: across, y: down })),

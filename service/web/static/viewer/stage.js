@@ -1,4 +1,4 @@
-/** One picture in the viewer: loading it, and what the pointer does to it. */
+/** A stage is the area of the viewer that loads one picture, and handles the pointer on it. */
 
 import { arrange, element, fill } from "../common/dom.js";
 import { absorbSecondClick } from "../common/double-click.js";
@@ -21,7 +21,8 @@ const CRISP_SCALE = 2;
 const LOADED_PICTURES = 6;
 
 /**
- * The thumbnail is at hand already, and stands in until the full image has arrived.
+ * Start to load a picture, and return an object that follows the progress. The thumbnail is usually
+ * cached, and is shown until the full image arrives.
  * @param {Picture} picture
  * @param {string} alt
  * @param {Strings} t
@@ -51,7 +52,7 @@ function startLoading(picture, alt, t, onProgress) {
  * @param {object} given
  * @param {Strings} given.t
  * @param {import("./zoom.js").View} given.view
- * @param {() => void} given.onChange The view, the stage's size or its picture has changed.
+ * @param {() => void} given.onChange Called when the view, the stage's size or its picture changes.
  * @param {(step: number) => void} given.onSwipe
  * @param {() => void} given.onTapBeside
  */
@@ -73,13 +74,13 @@ export function createStage({ t, view, onChange, onSwipe, onTapBeside }) {
   const loaded = new Map();
   /** @type {ReturnType<typeof startLoading>} */
   let state = {};
-  /** While set, it gets the taps and drags. @type {Gestures | undefined} */
+  /** While a tool is set, it gets the taps and drags. @type {Gestures | undefined} */
   let tool;
 
   const shape = () => state.size ?? (state.image && naturalSize(state.image));
   const scale = () => sheet.getBoundingClientRect().width / (state.size?.width ?? Infinity);
 
-  /** @param {Size} [frame] A size that it shares with another picture. */
+  /** @param {Size} [frame] The size to lay out for, if it is shared with another picture. */
   function draw(frame) {
     const size = shape();
     // The layer does not wait for the image, so that marks can be added and moved at once.
@@ -122,7 +123,8 @@ export function createStage({ t, view, onChange, onSwipe, onTapBeside }) {
       if (tool) tool.tap?.(at, press);
       else if (press.target instanceof Node && sheet.contains(press.target)) zoom.toggleZoom(at);
       else onTapBeside();
-      if (!tool && press.pointerType === "touch") absorbSecondClick(); // not all phones count taps
+      // Not all phones count the taps of a double tap.
+      if (!tool && press.pointerType === "touch") absorbSecondClick();
     },
     pinch: zoom.zoomBy,
   });
@@ -146,17 +148,20 @@ export function createStage({ t, view, onChange, onSwipe, onTapBeside }) {
   return {
     element: element("div", "pl-pane", {}, box, status),
     layer,
-    /** It covers the frame that the picture shares with another. */
+    /** The overlay covers the area that the picture shares with another in a comparison. */
     overlay,
     zoom,
     draw,
     scale,
     shape,
-    /** Of the full image, once that is known. */
+    /** Return the size of the full image, once that is known. */
     size: () => state.size,
     fullImage: () => (state.isFull ? state.image : undefined),
     height: () => box.clientHeight,
-    /** Act on the wheel over something that covers the stage. @param {WheelEvent} event */
+    /**
+     * Zoom or scroll for a wheel event on an element that covers the stage.
+     * @param {WheelEvent} event
+     */
     takeWheel(event) {
       zoomByWheel(event);
       if (event.defaultPrevented) return;
@@ -164,7 +169,10 @@ export function createStage({ t, view, onChange, onSwipe, onTapBeside }) {
       if (event.shiftKey) zoom.scrollBy(event.deltaX || event.deltaY, 0);
       else zoom.scrollBy(event.deltaX, event.deltaY);
     },
-    /** Call `draw` afterwards. @param {Picture} picture @param {string} name */
+    /**
+     * Switch to a picture. Call `draw` afterwards.
+     * @param {Picture} picture @param {string} name
+     */
     show(picture, name) {
       state = loaded.get(picture) ?? startLoading(picture, name, t, onChange);
       loaded.delete(picture);

@@ -1,4 +1,4 @@
-/** The viewer's modal dialog, and the ways in which it closes: a call, Escape or Back. */
+/** This module opens the viewer's modal dialog, and closes it on a call, on Escape or on Back. */
 
 import { element } from "../common/dom.js";
 import { absorbSecondClick } from "../common/double-click.js";
@@ -26,7 +26,7 @@ addEventListener("popstate", () => {
   setTimeout(() => (history.scrollRestoration = "auto"));
 });
 
-/** A phone's keyboard covers the page without resizing it, so the viewer takes what is left. */
+/** Shrink the viewer to the space above a phone's keyboard, which covers the page. */
 function fitAboveKeyboard() {
   if (!openDialog || !visualViewport) return;
   const { height, offsetTop, scale } = visualViewport;
@@ -58,7 +58,7 @@ export function closeDialog() {
   const dialog = openDialog;
   if (!dialog) return;
   openDialog = undefined;
-  if (mayMoveFocus()) dialog.close(); // this returns the focus to where it was
+  if (mayMoveFocus()) dialog.close(); // `close` returns the focus to where it was.
   dialog.remove();
   absorbSecondClick();
   if (host.usesHistory && !isGoingBack && history.state === HISTORY_STATE) {

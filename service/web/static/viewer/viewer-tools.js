@@ -1,4 +1,4 @@
-/** The viewer's top bar, and its keys: zooming, scrolling, the backdrop and downloading. */
+/** This module has the viewer's top bar, and the keys that zoom and scroll. */
 
 import { arrowOf, element, fill, icon, iconButton } from "../common/dom.js";
 import { absorbSecondClick } from "../common/double-click.js";
@@ -8,11 +8,11 @@ import { host } from "../common/host.js";
 
 const ZOOM_STEP = 1.5;
 const PAN_PIXELS = 80;
-/** The share of the stage that Page Down moves by. */
+/** Page Up and Page Down scroll by this share of the stage. */
 const PAGE_SHARE = 0.9;
 const BACKDROPS = /** @type {const} */ (["checkered", "white", "black"]);
 
-/** It carries over to the next viewer. */
+/** The chosen backdrop carries over to the next viewer. */
 let backdropIndex = 0;
 
 /**
@@ -71,9 +71,9 @@ export function createTools({ dialog, stage, t, current, onClose }) {
 }
 
 /**
- * What a key does to the view, if anything.
+ * Return the zoom or scroll that a key asks for, or undefined if it asks for none.
  * @param {KeyboardEvent} event
- * @param {Stage[]} stages Those in view. The one that can scroll furthest leads the other.
+ * @param {Stage[]} stages The visible stages. The one that can scroll furthest leads the other.
  * @returns {(() => void) | undefined}
  */
 export function viewKey(event, stages) {

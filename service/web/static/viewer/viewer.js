@@ -1,4 +1,4 @@
-/** The one viewer: for the gallery, the picker, and images in a host's messages. */
+/** The gallery, the picker, the library and images in a host's messages all open this viewer. */
 
 import { createComparison } from "./compare.js";
 import { arrange, arrowOf, element, fill, iconButton, textButton } from "../common/dom.js";
@@ -15,10 +15,11 @@ import { canShareView } from "./zoom.js";
 /** @typedef {"look" | "mark" | "compare"} Mode */
 
 /**
- * @typedef {object} Answering What a picker adds to the viewer. Indexes are those of the pictures.
- * @property {(index: number) => string} label Of the button that chooses, and closes the viewer.
+ * @typedef {object} Answering A picker or composer passes this to let the person choose and mark.
+ *   Its indexes are those of the pictures.
+ * @property {(index: number) => string} label Returns the label of the button that chooses.
  * @property {(index: number) => void} choose
- * @property {import("../picker/answer.js").Feedback[]} feedback Changed in place.
+ * @property {import("../picker/answer.js").Feedback[]} feedback Marks are written into it.
  * @property {() => void} onMarksChange
  */
 
@@ -39,12 +40,14 @@ export function openViewer(pictures, index, t, { answering, mode = "look", other
   const names = pictures.map(({ title }, at) => title || t.image(at + 1));
   const isSeveral = pictures.length > 1;
   const wrapped = (/** @type {number} */ at) => (at + pictures.length) % pictures.length;
-  /** The picture on each stage. The second is seen only in a comparison. */
+  /**
+   * These are the indexes of the pictures on the two stages. Only a comparison shows the second.
+   */
   const shown = [index, other ?? wrapped(index + 1)];
 
   const dialog = createDialog(t);
   const view = { ...OPENING_VIEW };
-  /** The sizes of the pictures that `view` was last used for. @type {Size[]} */
+  /** `view` was last used for pictures of these sizes. @type {Size[]} */
   let viewed = [];
   let stageHeight = 0;
   const onTapBeside = () => mode === "look" && closeViewer();
@@ -103,7 +106,7 @@ export function openViewer(pictures, index, t, { answering, mode = "look", other
     absorbSecondClick();
   }
 
-  /** In a comparison the first picture stays, and the others pass by it. @param {number} step */
+  /** Turn to another picture. In a comparison only the second one changes. @param {number} step */
   function turn(step) {
     const side = mode === "compare" ? 1 : 0;
     shown[side] = wrapped(shown[side] + step);
@@ -167,7 +170,10 @@ export function openViewer(pictures, index, t, { answering, mode = "look", other
     caption.tabIndex = caption.scrollHeight > caption.clientHeight ? 0 : -1;
   }
 
-  /** @param {KeyboardEvent} event */
+  /**
+   * Return what a key does in the viewer, or undefined to leave it to the browser.
+   * @param {KeyboardEvent} event
+   */
   function actionOf(event) {
     const { target, key } = event;
     if (mode === "mark" && editor?.takeTyping(event)) return;
@@ -182,7 +188,8 @@ export function openViewer(pictures, index, t, { answering, mode = "look", other
     }
     if (target instanceof HTMLSelectElement) return;
     const step = isSeveral && !event.shiftKey && arrowOf(event)?.x;
-    if (step && target instanceof HTMLInputElement) return; // these two move the wipe
+    // Left and right move the wipe's slider.
+    if (step && target instanceof HTMLInputElement) return;
     if (step) return () => turn(step);
     if (key.toLowerCase() === "c" && isSeveral) return () => toggle("compare");
     if (key.toLowerCase() === "m" && answering) return () => toggle("mark");
@@ -190,7 +197,7 @@ export function openViewer(pictures, index, t, { answering, mode = "look", other
   }
 
   dialog.onkeydown = (event) => {
-    event.stopPropagation(); // a host may have its own use for Escape
+    event.stopPropagation(); // A host may have its own use for Escape.
     const act = actionOf(event);
     if (act) event.preventDefault();
     act?.();

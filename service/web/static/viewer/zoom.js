@@ -1,4 +1,4 @@
-/** The size and the position of a picture inside a box that scrolls. */
+/** This module zooms and pans a picture inside a box that scrolls. */
 
 import { clamp, isIcon, isLongPage } from "../common/sizes.js";
 
@@ -7,10 +7,10 @@ import { clamp, isIcon, isLongPage } from "../common/sizes.js";
 /** @import { Size } from "../common/sizes.js" */
 
 /**
- * Relative to the picture, so that one view suits the next picture, or two at once.
+ * A view is relative to the picture, so that it also suits the next picture, or two at once.
  * @typedef {object} View
- * @property {number} zoom 1 is the size at which the picture opens.
- * @property {number} left What is scrolled out of sight, in widths of the picture.
+ * @property {number} zoom A multiple of the size at which the picture opens.
+ * @property {number} left How far the picture is scrolled, in widths of the picture.
  * @property {number} top
  */
 
@@ -22,7 +22,8 @@ const COAST_MS = 325;
 const [REVEALED_SHARE, REVEALED_SCALE] = [0.8, 2];
 
 /**
- * Whether one view suits both: they are versions of a page, or one picture at up to twice the size.
+ * Return whether one zoom and position suit both sizes: versions of a page, or one picture at up to
+ * twice the scale.
  * @param {Size} a
  * @param {Size} b
  */
@@ -35,8 +36,8 @@ export function canShareView(a, b) {
 
 /**
  * @param {HTMLElement} box
- * @param {HTMLElement} canvas Its only child, which is given a size.
- * @param {View} view Changed only by what the person does, so a small picture does not reset it.
+ * @param {HTMLElement} canvas The box's only child, which is resized.
+ * @param {View} view Only the person's actions change it, so a small picture does not reset it.
  * @param {() => void} onViewChange
  */
 export function zoomable(box, canvas, view, onViewChange) {
@@ -45,7 +46,7 @@ export function zoomable(box, canvas, view, onViewChange) {
   let scrolled = { x: 0, y: 0 };
   let coasting = 0;
 
-  /** The scale at which the picture opens, and the bounds of the zoom. */
+  /** Return the scale at which the picture opens, and the bounds of the zoom. */
   function scales() {
     const across = box.clientWidth / size.width;
     const whole = Math.min(across, box.clientHeight / size.height);
@@ -87,7 +88,10 @@ export function zoomable(box, canvas, view, onViewChange) {
     return { x: left + box.clientWidth / 2, y: top + box.clientHeight / 2 };
   }
 
-  /** What was at `from` in the viewport ends up at `to`. @param {number} zoom */
+  /**
+   * Set the zoom, and scroll so that what was at `from` in the viewport ends up at `to`.
+   * @param {number} zoom
+   */
   function zoomTo(zoom, from = centre(), to = from) {
     const { least, most } = scales();
     const before = canvas.getBoundingClientRect();
@@ -101,7 +105,10 @@ export function zoomable(box, canvas, view, onViewChange) {
     );
   }
 
-  /** @param {Point} speed In pixels a millisecond. */
+  /**
+   * Keep scrolling after a flick, at a falling speed in pixels per millisecond.
+   * @param {Point} speed In pixels a millisecond.
+   */
   function coast(speed, since = performance.now()) {
     if (Math.hypot(speed.x, speed.y) < 0.05) return;
     coasting = requestAnimationFrame(() => {
@@ -149,11 +156,15 @@ export function zoomable(box, canvas, view, onViewChange) {
       const { least, most } = scales();
       zoomTo(clamp(view.zoom, least, most) * factor, from, to);
     },
-    /** Between the opening size and a closer look. @param {Point} [around] */
+    /** Switch between the opening size and a closer look. @param {Point} [around] */
     toggleZoom(around) {
       zoomTo(view.zoom === 1 ? Math.max(2, 1 / scales().fit) : 1, around);
     },
-    /** Bring a region to the middle, large enough to read. @param {Region} region In widths. */
+    /**
+     * Centre a region, which is measured in widths of the picture, and make it large enough to
+     * read.
+     * @param {Region} region In widths.
+     */
     reveal({ x, y, width, height }) {
       const { fit, most } = scales();
       const filling = Math.min(box.clientWidth / width, box.clientHeight / height) / size.width;
@@ -161,14 +172,14 @@ export function zoomable(box, canvas, view, onViewChange) {
       view.zoom = clamp(scale / fit, 1, most);
       layOut();
       const drawn = canvas.getBoundingClientRect();
-      // Of a region that is too tall to fit, the top is shown.
+      // If the region is too tall to fit, show its top.
       const down = Math.min(height * drawn.width, REVEALED_SHARE * box.clientHeight) / 2;
       scrollBy(
         drawn.left + (x + width / 2) * drawn.width - centre().x,
         drawn.top + y * drawn.width + down - centre().y,
       );
     },
-    /** How far it can scroll, in widths of the picture. */
+    /** Return how far the box can scroll, in widths of the picture. */
     range: () => ({
       x: (box.scrollWidth - box.clientWidth) / canvas.offsetWidth,
       y: (box.scrollHeight - box.clientHeight) / canvas.offsetWidth,
