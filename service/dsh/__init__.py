@@ -1,1 +1,1 @@
-"""The interface for DeepSeek Harness: the plugin in `bridge/`, its installer, and its calls."""
+"""This package holds the DeepSeek Harness plugin in `bridge/`, its installer and its calls."""

@@ -1,4 +1,4 @@
-"""What the bridge runs `picledger dsh call` for: JSON in, JSON out."""
+"""The plugin runs these calls through `picledger dsh call`. Each takes and returns JSON."""
 
 from typing import TypeVar
 
@@ -23,7 +23,10 @@ class _InboxCall(InboxArguments, frozen=True):
 
 
 async def call(settings: Settings, name: str, body: bytes) -> object:
-    """`{"result": ...}`, or `{"error": ...}` for the model. All but `save` start the service."""
+    """Run a call, and return `{"result": ...}`, or `{"error": ...}` for the model.
+
+    Every call but `save` starts the service if it is down.
+    """
     client = Client(settings, name="dsh")
     try:
         if name == "show":
@@ -44,7 +47,7 @@ def _read(body: bytes, schema: type[T]) -> T:
 
 
 async def _peek(client: Client, call: _InboxCall) -> object:
-    """Nothing is marked as read here: the bridge does that once dsh has the images."""
+    """Fetch inbox items. The plugin marks them as read later, once dsh has the images."""
     if call.id:
         return {"items": [await client.get_item(item_id_in(call.id))], "byId": True}
     unread = await client.unread(call.session_id)

@@ -1,4 +1,4 @@
-"""Putting the bridge into a dsh profile, and taking it out, as `dsh plugin` would with pnpm."""
+"""This module installs and removes the plugin in a dsh profile, as `dsh plugin` would."""
 
 import json
 import os
@@ -22,7 +22,8 @@ from picledger.web import limits as page_limits
 PACKAGE = "dsh-plugin-picledger"
 
 _OLD_PLUGINS = ("dsh-plugin-image-tools", "dsh-image-once")
-_OPEN_PICKS = "picledger-open-picks"  # kept by bridge/host/open-picks.js
+_OPEN_PICKS = "picledger-open-picks"  # bridge/host/open-picks.js writes to this folder.
+_OLDEST = (0, 2, 1)  # Release candidates of this version count too.
 _SERVICE = Path(__file__).parents[1]
 
 
@@ -31,7 +32,7 @@ def dsh_home() -> Path:
 
 
 def bridge_versions() -> dict[str, str]:
-    """The release that installed the bridge, for each profile that has it."""
+    """Return the release that installed the plugin, for each profile that has it."""
     versions = {}
     for manifest in sorted(dsh_home().glob(f"profiles/*/{PACKAGE}/package.json")):
         with suppress(OSError, ValueError, KeyError):
@@ -56,7 +57,7 @@ class Profile:
         return self._manifest_path.exists()
 
     def require_no_old_plugin(self) -> None:
-        """They register the same tools, routes and row, and dsh would not start with both."""
+        """Fail if a plugin that ours replaces is present, since dsh would not start with both."""
         manifest = self._read_manifest() if self.exists() else {}
         listed = [*manifest.get("dependencies", {}), *_bundles(manifest)]
         if old := [name for name in _OLD_PLUGINS if name in listed]:
@@ -79,14 +80,14 @@ class Profile:
             self._remove_copies()
             _assemble(source, picledger_home)
             shutil.copytree(source, installed)
-            # A local source, so that a later `pnpm install` never looks the name up in a registry.
+            # The source is local, so that `pnpm install` never looks the name up in a registry.
             manifest.setdefault("dependencies", {})[PACKAGE] = f"file:./{PACKAGE}"
             if PACKAGE not in _bundles(manifest):
                 _bundles(manifest).append(PACKAGE)
             self._write_manifest(manifest)
 
     def uninstall(self) -> bool:
-        """Whether there was anything to remove."""
+        """Remove the plugin, and return whether it was installed."""
         if not self.exists():
             return False
         manifest = self._read_manifest()
@@ -109,7 +110,7 @@ class Profile:
 
     def _remove_copies(self) -> None:
         for copy in self._copies:
-            with suppress(OSError):  # pnpm may have made it a link, which on Windows is a junction
+            with suppress(OSError):  # pnpm may have made it a link, or on Windows a junction.
                 copy.unlink()
             if copy.exists():
                 shutil.rmtree(copy)
@@ -134,7 +135,7 @@ def _bundles(manifest: dict[str, Any]) -> list[str]:
 
 
 def _assemble(package: Path, picledger_home: Path) -> None:
-    """The bridge, the page parts that it reuses, and what it must know of this installation."""
+    """Write the plugin's package: its code, the pages' code, and this installation's details."""
     shutil.copytree(_SERVICE / "dsh/bridge", package / "dsh/bridge")
     shutil.copytree(_SERVICE / "web/static", package / "web/static")
     (package / "web/static" / page_limits.FILE_NAME).write_text(page_limits.SCRIPT)
@@ -160,9 +161,6 @@ def _json(value: object) -> bytes:
     return f"{json.dumps(value, indent=2, ensure_ascii=False)}\n".encode()
 
 
-_OLDEST = (0, 2, 1)  # its release candidates count
-
-
 def require_recent(dsh: str, profile: Profile) -> None:
     answer = _run(dsh, profile, "--version")
     version = re.search(r"([0-9]+)\.([0-9]+)\.([0-9]+)", answer)
@@ -172,7 +170,7 @@ def require_recent(dsh: str, profile: Profile) -> None:
 
 
 def create_profile(dsh: str, profile: Profile) -> None:
-    """dsh makes one of its standard profiles the first time that it is named."""
+    """Have dsh create one of its standard profiles, which it does when one is first named."""
     _run(dsh, profile, "--profile", profile.name, "--dump-config")
 
 

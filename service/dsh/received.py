@@ -1,4 +1,4 @@
-"""The tool `save_received_images`, which copies a chat's images out of dsh's own store."""
+"""The tool `save_received_images` copies a chat's images out of dsh's own store."""
 
 import re
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ class SaveReceivedArguments(ApiRequest, frozen=True):
 
 
 class ReceivedImage(ApiRequest, frozen=True):
-    """An image of the chat, as dsh describes it."""
+    """This is dsh's description of an image in the chat."""
 
     attachment_id: str
     media_type: str
@@ -82,7 +82,7 @@ SAVE_RECEIVED_IMAGES = Tool(
 
 
 def save(request: SaveRequest) -> list[SavedFile | NotSaved]:
-    """One result for each image. Raises a `Failure` if the folder cannot be used."""
+    """Save the images, and return a result for each. Raise `Failure` if the folder is unusable."""
     if not request.images:
         raise InvalidRequest("is empty", field="images")
     given = (request.dir or "").strip() or _DEFAULT_FOLDER

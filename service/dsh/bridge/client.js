@@ -1,4 +1,4 @@
-/** The client half's entry. dsh wants a plain script here; the work is in the modules it loads. */
+/** dsh loads this plain script in the browser. It only imports the modules in `page/`. */
 
 // @ts-expect-error dsh provides it
 window.__ModuleLoader__.load({

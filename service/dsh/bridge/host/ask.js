@@ -1,4 +1,4 @@
-/** The tool `ask_user_choice`. */
+/** This module defines the tool `ask_user_choice`. */
 
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -13,14 +13,17 @@ import { chatOf, defineTool } from "./tools.js";
 /** @import { Origin } from "./origin.js" */
 /** @import { Question } from "../../../web/static/picker/questions.js" */
 
-// dsh waits for a card however long it takes, so `pick_ttl` does not apply. Renewing a short life
-// would fail on a laptop that sleeps through it; `OpenPicks` closes what nobody waits for.
+// dsh waits for a card however long it takes, so `pick_ttl` does not apply. A short TTL with
+// renewals would fail on a laptop that sleeps. `OpenPicks` closes the picks that nobody waits for.
 const TTL_SECONDS = 90 * 86_400;
 const POLL_SECONDS = 50;
 const RETRY_MS = 3000;
 
 const DISMISSED = "The person dismissed the question without answering.";
-/** @type {Record<string, string | undefined>} By dsh's error code, or the pick's status. */
+/**
+ * @type {Record<string, string | undefined>} The model's message, keyed by dsh's error code or the
+ *   pick's status.
+ */
 const UNANSWERED = {
   NO_PROVIDER:
     "Nobody can be asked here, since dsh runs without a window. Decide yourself, or show the " +
@@ -35,7 +38,7 @@ export function askUserChoice(ctx, origin, picks, cards) {
   /** @param {any} args @param {any} exec */
   async function open(args, exec) {
     const input = { ...args, ...(await chatOf(ctx, exec)), ttlSeconds: TTL_SECONDS };
-    // Stop leaves this call running: killing it could leave a pick whose id nobody knows.
+    // Stop leaves this call running, since killing it could leave a pick whose id nobody knows.
     const opening = call("ask", input).then((pick) => picks.remember(pick.id).then(() => pick));
     return monitored(exec.signal, () => opening).catch((error) => {
       opening.then(({ id }) => picks.close(id)).catch(() => {});
@@ -44,7 +47,8 @@ export function askUserChoice(ctx, origin, picks, cards) {
   }
 
   /**
-   * The first of: dsh's own channel, our card's route, and picledger's pages or API.
+   * Wait for the first answer: from dsh's own channel, our card's route, or picledger's page or
+   * API.
    * @param {any} pick
    * @param {any} exec
    * @returns {Promise<Outcome>}
@@ -75,7 +79,10 @@ export function askUserChoice(ctx, origin, picks, cards) {
   return defineTool("ask_user_choice", execute, imageBlocks);
 }
 
-/** @param {string} id @param {AbortSignal} signal @returns {Promise<Outcome>} */
+/**
+ * Poll a pick until it closes, and return it.
+ * @param {string} id @param {AbortSignal} signal @returns {Promise<Outcome>}
+ */
 async function whenClosed(id, signal) {
   for (;;) {
     const path = `/api/picks/${id}?wait=${POLL_SECONDS}`;
@@ -86,7 +93,8 @@ async function whenClosed(id, signal) {
 }
 
 /**
- * dsh's own card draws the images of a `detail`, so it can stand in when ours is not loaded.
+ * Convert a question for dsh. Its images go into `detail` as markdown, so that dsh's own card can
+ * show them if ours does not load.
  * @param {Question} question
  * @param {Origin} origin
  */

@@ -1,4 +1,4 @@
-/** Passes an answer with marks or attachments, which dsh cannot carry, to its tool call. */
+/** dsh cannot carry marks or attachments, so this module passes such answers to their tool call. */
 
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -7,7 +7,7 @@ import { monitored } from "./health.js";
 import { api } from "./service.js";
 
 /**
- * @typedef {object} Outcome A closed pick, or else an answer that the ledger does not have yet.
+ * @typedef {object} Outcome An outcome is a closed pick, or an answer that is not recorded yet.
  * @property {"answered" | "cancelled" | "expired"} [status] Only a closed pick has one.
  * @property {object[]} [answers]
  * @property {any[]} [feedback]
@@ -23,16 +23,17 @@ import { api } from "./service.js";
 const KEEP_CLOSED_MS = 600_000;
 const CLOSING_MS = 2000;
 
-/** Whoever calls `submit`, `touch` or `recorded` must have checked dsh's login. */
+/** This tracks the cards on the page. Callers of its routes must have passed dsh's login. */
 export class Cards {
   /**
-   * By the id in a card's marker. The pick's own id, which can answer, never goes to the page.
+   * Cards are keyed by the id in their marker. The pick's own id can answer, so the page never gets
+   * it.
    * @type {Map<string, Card>}
    */
   #cards = new Map();
 
   /**
-   * The first outcome: that of `submit`, or one of the `others`.
+   * Register a card, and return the first outcome: that of `submit`, or one of the `others`.
    * @param {{id: string, questions: {pickId?: string}[]}} pick
    * @param {Promise<Outcome>[]} others
    */
@@ -52,7 +53,7 @@ export class Cards {
   }
 
   /**
-   * Rejects with a `Refusal` or a `Fault`.
+   * Record a card's answer, and settle its outcome. Reject with a `Refusal` or a `Fault`.
    * @param {string} key
    * @param {Outcome} body
    */
@@ -72,13 +73,19 @@ export class Cards {
     }
   }
 
-  /** Puts off the question's notification. @param {string} key @param {AbortSignal} signal */
+  /**
+   * Tell picledger that the person is here, which postpones its notification.
+   * @param {string} key @param {AbortSignal} signal
+   */
   async touch(key, signal) {
     const card = this.#cards.get(key);
     if (card?.isOpen) await api(`/api/picks/${card.pickId}/touch`, { method: "POST", signal });
   }
 
-  /** Gives a card a moment to close, and then the answer that counted, if any. @param {string} key */
+  /**
+   * Wait a moment for a card to close, and return the answer that counted, if any.
+   * @param {string} key
+   */
   async recorded(key) {
     const card = this.#cards.get(key);
     const outcome = await Promise.race([card?.outcome.catch(() => undefined), sleep(CLOSING_MS)]);

@@ -1,11 +1,11 @@
-/** The ways in which a call can fail: picledger is broken, it refuses, or the caller gives up. */
+/** A call can fail in three ways: picledger is broken, it refuses, or the caller aborts. */
 
 /**
  * @typedef {"command" | "start" | "silent" | "unreachable" | "token" | "store" | "once"} FaultKind
  * The page has a heading and a remedy for each, in `page/strings.js`.
  */
 
-/** A failure of picledger itself. Its `message` is for the model and the log. */
+/** picledger itself has failed. The `message` is written for the model and the log. */
 export class Fault extends Error {
   /** @param {FaultKind} kind @param {string} detail */
   constructor(kind, detail) {
@@ -16,7 +16,7 @@ export class Fault extends Error {
   }
 }
 
-/** An HTTP 4xx from the service. */
+/** The service answered with an HTTP 4xx status. */
 export class Refusal extends Error {
   /** @param {number} status @param {{detail: string, field?: string}} problem */
   constructor(status, problem) {
@@ -27,7 +27,7 @@ export class Refusal extends Error {
 }
 
 /**
- * Settles as `work` does, or rejects with the signal's reason if that comes first.
+ * Wait for `work`, but reject with the signal's reason if it aborts first.
  * @template T
  * @param {Promise<T>} work
  * @param {AbortSignal} signal

@@ -1,4 +1,6 @@
-/** An answer as the model gets it: JSON, followed by the marked and attached images. */
+/**
+ * This module builds what the model gets of an answer: JSON, and the marked and attached images.
+ */
 
 import { monitored } from "./health.js";
 import { request } from "./service.js";
@@ -6,7 +8,7 @@ import { request } from "./service.js";
 /** @import { Outcome } from "./cards.js" */
 
 /**
- * The tool's result. Each image that dsh has taken a copy of names that copy in `attachment`.
+ * Build the tool's result. Each image that dsh has copied names that copy in `attachment`.
  * @param {Outcome} outcome
  * @param {any} ctx
  * @param {import("./origin.js").Origin} origin
@@ -24,10 +26,11 @@ export async function resultOf({ answers, feedback, attachments }, ctx, origin, 
 
 /**
  * @typedef {object} Picture
- * @property {{id?: string, url?: string, attachment?: object}} image Its place in the result.
+ * @property {{id?: string, url?: string, attachment?: object}} image The image's object in the
+ *   result.
  * @property {string} name
  * @property {string} title
- * @property {string} [path] For a close-up, what to ask picledger for.
+ * @property {string} [path] A close-up's path below `/api/images/`.
  */
 
 /** @param {any} ctx @returns {number} */
@@ -67,7 +70,7 @@ export async function attach(images, ctx, origin, signal) {
 export const imageBlocks = (/** @type {Outcome} */ result) => blocksOf(imagesOf(result));
 
 /**
- * For a model that takes only text, dsh puts a note in each image's place.
+ * Return a title and an image block for each image. For a text-only model, dsh swaps in a note.
  * @param {Picture[]} images
  */
 export function blocksOf(images) {
@@ -82,9 +85,9 @@ export function blocksOf(images) {
 }
 
 /**
- * The close-ups of an image that a model gets too small to read.
- * @param {any} original With its `marks` and `marked`.
- * @param {string} whose
+ * List the close-ups of an image that is too large for a model to read whole.
+ * @param {any} original The image, with its `marks` and `marked`.
+ * @param {string} whose The words that name the image in each title.
  * @returns {Picture[]}
  */
 export function closeUpsOf({ id, marks = [], marked }, whose) {
@@ -98,7 +101,8 @@ export function closeUpsOf({ id, marks = [], marked }, whose) {
 }
 
 /**
- * Attached ones first: if there is no room for all, marks still have their JSON.
+ * List an answer's images. Attachments come first, since marks that get no room still have their
+ * JSON.
  * @returns {Picture[]}
  */
 function imagesOf(/** @type {Outcome} */ { feedback = [], attachments = [] }) {

@@ -1,4 +1,4 @@
-/** Whether picledger works, so that the page can say why it does not. */
+/** This module tracks whether picledger works, so that the page can say why it does not. */
 
 import { EventEmitter, once } from "node:events";
 
@@ -7,7 +7,7 @@ import { api, connect } from "./service.js";
 
 const SLOW_MS = 4000;
 const START_MS = 30_000;
-const ANSWER_MS = 10_000; // the service's own check of its store gives up sooner
+const ANSWER_MS = 10_000; // The service's own check of its store gives up sooner.
 /** A browser opens six connections to dsh, which needs some of them itself. */
 const MAX_IN_FLIGHT = 3;
 /** If none of the requests in flight ends in this time, no other request waits for them. */
@@ -23,20 +23,20 @@ let checking;
 let polling;
 const inFlight = { count: 0, lastStartedAt: 0, events: new EventEmitter().setMaxListeners(0) };
 
-/** Run the command, start the service if it is down, and ask how it is. */
+/** Start the service if it is down, probe it, and return its fault, if any. */
 export function check() {
   checking ??= unlessAborted(connect(), AbortSignal.timeout(START_MS))
     .then(probe)
     .then(() => undefined, asFault)
     .then((fault) => {
       checking = undefined;
-      if (fault) onceFault = undefined; // the service's fault is its cause
+      if (fault) onceFault = undefined; // The service's fault explains that of image-once.
       return (serviceFault = fault);
     });
   return checking;
 }
 
-/** What is known to be wrong. This starts nothing and does not wait, so a page may poll it. */
+/** Return the known fault, if any. This starts nothing and does not wait, so a page may poll it. */
 export function currentFault() {
   if (serviceFault) {
     polling ??= probe()
@@ -47,7 +47,7 @@ export function currentFault() {
 }
 
 /**
- * Run `work`, and check on picledger if it fails or is slow. If picledger hangs, it is aborted.
+ * Run `work`, and check picledger if that fails or is slow. If picledger hangs, abort the work.
  * @template T
  * @param {AbortSignal} signal
  * @param {(signal: AbortSignal) => Promise<T>} work
@@ -85,7 +85,7 @@ export async function monitored(signal, work) {
  */
 export async function limited(signal, work) {
   if (serviceFault?.kind === "silent") {
-    check(); // so that a later request finds it working again
+    check(); // This check lets a later request find the service working again.
     throw serviceFault;
   }
   while (inFlight.count >= MAX_IN_FLIGHT) {

@@ -1,4 +1,4 @@
-/** The tool `read_inbox`, and the notice that names it at the end of every result. */
+/** This module defines the tool `read_inbox`, and the notice of unread items in every result. */
 
 import { attach, blocksOf, closeUpsOf, imagesPerResult } from "./feedback.js";
 import { monitored } from "./health.js";
@@ -14,7 +14,9 @@ const NOTICE_MS = 1000;
 
 /** @param {any} ctx @param {import("./origin.js").Origin} origin */
 export function readInbox(ctx, origin) {
-  /** Items are marked as read last, so a call that fails or is stopped leaves them unread. */
+  /**
+   * Read items, and mark them as read last, so that a failed or stopped call leaves them unread.
+   */
   async function execute(/** @type {any} */ args, /** @type {any} */ exec) {
     const input = { ...args, sessionId: (await chatOf(ctx, exec)).sessionId };
     for (;;) {
@@ -33,7 +35,10 @@ export function readInbox(ctx, origin) {
   return defineTool("read_inbox", execute, ({ items }) => blocksOf(picturesOf(items)));
 }
 
-/** @param {ReturnType<typeof defineTool>} tool */
+/**
+ * Wrap a tool, so that its result tells the model of unread items.
+ * @param {ReturnType<typeof defineTool>} tool
+ */
 export function withInboxNotice(tool) {
   return {
     ...tool,
@@ -55,7 +60,10 @@ export function withInboxNotice(tool) {
   };
 }
 
-/** @param {Item[]} items @param {number} room How many images fit. The first item always does. */
+/**
+ * Return the leading items whose images fit in `room`. The first item always counts as fitting.
+ * @param {Item[]} items @param {number} room How many images fit. The first item always does.
+ */
 function firstThatFit(items, room) {
   let images = 0;
   return items

@@ -1,4 +1,6 @@
-/** The `picledger` row: the tools, and where dsh has a web server, their routes. */
+/**
+ * This is the plugin's `picledger` row. It registers the tools, and in the web profile the routes.
+ */
 
 import { askUserChoice } from "./ask.js";
 import { Cards } from "./cards.js";

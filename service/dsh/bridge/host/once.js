@@ -1,4 +1,7 @@
-/** The `image-once` row: asks the service what to replace, and tells it when a reply ended well. */
+/**
+ * This is the plugin's `image-once` row. It asks the service which images to replace, and tells it
+ * when a reply has ended well.
+ */
 
 // @ts-expect-error dsh provides it
 import z from "@deepseek-ai/schemastery";
@@ -31,7 +34,7 @@ export const Config = z.object({
 /** @param {any} ctx @param {any} config */
 export function apply(ctx, config) {
   const projected = new WeakSet();
-  // A resumed chat may speak while the service is still starting; that is not yet "down".
+  // A resumed chat may send a request while the service is still starting, so wait a little for it.
   const launched = new Promise((resolve) => {
     connect().then(resolve, resolve);
     setTimeout(resolve, LAUNCH_MS).unref();
@@ -43,7 +46,7 @@ export function apply(ctx, config) {
     reportOnce(error);
   }
 
-  /** @param {any} options */
+  /** Ask the service which images of a request to replace. @param {any} options */
   async function project({ sessionId, provider, model, messages }) {
     const { inputModalities } = await ctx.llm.resolveModelInfo(provider, model);
     // For any other model dsh drops the images later, and its reply would prove nothing.
@@ -95,7 +98,10 @@ function concernsUs(options) {
   return sessionId && !purpose && messages.some(hasImage) && hasReadImage(options);
 }
 
-/** @param {{tools?: {name: string}[], system?: unknown, messages: Message[]}} options */
+/**
+ * Return whether the model can call `read_image`.
+ * @param {{tools?: {name: string}[], system?: unknown, messages: Message[]}} options
+ */
 function hasReadImage({ tools = [], system, messages }) {
   const has = (/** @type {string} */ wanted) => tools.some(({ name }) => name === wanted);
   // In code mode there is one tool, and the system prompt declares what its code may call.
@@ -109,7 +115,7 @@ function hasImage({ content }) {
 }
 
 /**
- * The shape of some content without its text, which the service has no use for.
+ * Return the structure of some content without its text, which the service does not need.
  * @param {Block[] | string | undefined} content
  * @param {(attachment: any) => string | undefined} pathOf
  * @returns {Block[]}
@@ -123,7 +129,8 @@ function outline(content, pathOf) {
 }
 
 /**
- * dsh's own text for an offloaded image blames size limits, so ours goes in as a text block.
+ * Replace images with text blocks that hold our placeholders. dsh's own text for an offloaded image
+ * would wrongly blame size limits.
  * @param {Message[]} messages
  * @param {{messageId: string, path: string, placeholder: string}[]} offloaded
  */
@@ -143,7 +150,7 @@ function swap(messages, offloaded) {
   });
 }
 
-/** Whether a chunk shows that the reply holds text or a tool call. @param {any} chunk */
+/** Return whether a chunk shows that the reply holds text or a tool call. @param {any} chunk */
 function delivers({ type, text, block }) {
   if (type === "tool-call-delta" || block?.type === "tool-call") return true;
   return Boolean(type === "text-delta" ? text.trim() : block?.type === "text" && block.text.trim());

@@ -1,4 +1,4 @@
-/** Closes each pick that the bridge opened, even if dsh or the service was down meanwhile. */
+/** This module closes each pick that the bridge opened, even if dsh or the service was down. */
 
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -11,7 +11,7 @@ const WAIT_MS = 1500;
 const ATTEMPT_MS = 30_000;
 const RETRY_MS = 3000;
 
-/** Each open pick has a file, which names the dsh that asked and any answer still to record. */
+/** Each open pick has a file, which holds the asking dsh's pid and any answer still to record. */
 export class OpenPicks {
   #folder;
   #warn;
@@ -30,13 +30,14 @@ export class OpenPicks {
       .catch(this.#warn);
   }
 
-  /** For a pick that is known to be closed. @param {string} id */
+  /** Delete the file of a pick that is known to be closed. @param {string} id */
   async forget(id) {
     await rm(join(this.#folder, id), { force: true }).catch(this.#warn);
   }
 
   /**
-   * Record the answer, or without one cancel the pick. A slow service does not hold the chat up.
+   * Record the answer, or without one cancel the pick. After a short wait this goes on in the
+   * background, so a slow service does not hold up the chat.
    * @param {string} id
    * @param {object} [answer]
    */
@@ -45,7 +46,7 @@ export class OpenPicks {
     await Promise.race([this.#deliver(id, answer, false), sleep(WAIT_MS)]);
   }
 
-  /** Close what a dsh that has since ended left open. */
+  /** Close the picks that an earlier dsh process left open. */
   async closeAbandoned() {
     for (const id of await readdir(this.#folder).catch(() => [])) {
       const { pid, answer } = await readFile(join(this.#folder, id), "utf8")
@@ -56,6 +57,7 @@ export class OpenPicks {
   }
 
   /**
+   * Send the answer or the cancellation, and retry until the service replies.
    * @param {string} id
    * @param {object | undefined} answer
    * @param {boolean} isPolling
@@ -79,7 +81,7 @@ export class OpenPicks {
 /** @param {number} pid */
 function isRunning(pid) {
   try {
-    return process.kill(pid, 0); // sends nothing, on Windows too
+    return process.kill(pid, 0); // Signal 0 only tests for the process, on Windows too.
   } catch {
     return false;
   }

@@ -1,4 +1,4 @@
-/** Where the person's browser reaches dsh, which is what links in replies must start with. */
+/** This module tracks where the person's browser reaches dsh, since links must start with that. */
 
 export const IMAGES = "/dsh-plugin-image-tools";
 
@@ -11,8 +11,8 @@ export class Origin {
   #seen;
 
   /**
-   * Learn from a logged-in request. The page states its base outright; for other requests it is
-   * pieced together, and that does not overrule what the page said of the same host.
+   * Learn the base URL from a logged-in request. Our page states it in a header. For other requests
+   * it is inferred, and never overrules what the page stated for the same host.
    * @param {import("node:http").IncomingHttpHeaders} headers
    */
   note(headers) {
@@ -30,8 +30,8 @@ export class Origin {
   }
 
   /**
-   * A link of the service's, as it is reached through dsh. Headless, it stays as it is.
-   * @param {string} link To a shown image or an option's.
+   * Rewrite a link of the service so that it goes through dsh. In headless dsh it stays unchanged.
+   * @param {string} link The link to a shown image or to an option's image.
    */
   translate(link) {
     if (!this.server) return link;

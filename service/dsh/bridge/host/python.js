@@ -1,4 +1,4 @@
-/** Running picledger's command, for what needs Python. */
+/** This module runs the `picledger` command, for the work that needs Python. */
 
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
@@ -10,14 +10,14 @@ export const installation = JSON.parse(
   readFileSync(new URL("../../../installation.json", import.meta.url), "utf8"),
 );
 
-// What starts the command's report of an expected failure, such as a bad setting.
+// The command starts its report of an expected failure, such as a bad setting, with this prefix.
 const EXPECTED = "picledger: ";
 
 /**
  * Run one call of the Python client. No shell is involved, so no path needs quoting.
  * @param {"connect" | "show" | "ask" | "save" | "inbox"} name
  * @param {object} [input]
- * @param {AbortSignal} [signal] Kills the process.
+ * @param {AbortSignal} [signal] Aborting it kills the process.
  * @returns {Promise<any>}
  */
 export function call(name, input = {}, signal) {
@@ -25,7 +25,8 @@ export function call(name, input = {}, signal) {
   const env = {
     ...process.env,
     PICLEDGER_HOME: process.env.PICLEDGER_HOME || installation.home,
-    PYTHONIOENCODING: "utf-8", // or Windows writes Python's own errors in the ANSI code page
+    // Otherwise Windows writes Python's own errors in the ANSI code page.
+    PYTHONIOENCODING: "utf-8",
   };
   const options = { env, signal, windowsHide: true, maxBuffer: Infinity };
   return new Promise((resolve, reject) => {

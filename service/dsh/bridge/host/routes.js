@@ -1,4 +1,6 @@
-/** Routes on dsh's own port. They lie outside dsh's login, so each says whether it needs it. */
+/**
+ * These routes are on dsh's own port. dsh's login does not cover them, so each checks it itself.
+ */
 
 import { readFile } from "node:fs/promises";
 import { Readable } from "node:stream";
@@ -22,9 +24,11 @@ import { api, request } from "./service.js";
  *
  * @typedef {object} Route
  * @property {RegExp} path
- * @property {(exchange: Exchange) => Promise<unknown>} serve Answers, or returns JSON to send.
+ * @property {(exchange: Exchange) => Promise<unknown>} serve Writes the response, or returns JSON
+ *   to send.
  * @property {string[]} [methods]
- * @property {boolean} [isPublic] It only reads, and only our scripts or what a secret link opens.
+ * @property {boolean} [isPublic] Whether it needs no login. Such a route only reads, and serves
+ *   only our scripts or what a secret link opens.
  */
 
 const BRIDGE = "/picledger-bridge";
@@ -49,7 +53,9 @@ export function registerRoutes(ctx, origin, cards) {
     await cards.submit(key, body);
   }
   let isAwaitingCheck = false;
-  /** A check may take long, so only one request waits for it. The others get what is known. */
+  /**
+   * Check picledger. That may take long, so one request waits and the others get the known state.
+   */
   async function checkNow() {
     if (!isAwaitingCheck) {
       isAwaitingCheck = true;
@@ -124,7 +130,7 @@ async function dispatch(prefix, routes, rejection, req, res) {
 
 /**
  * @param {unknown} error
- * @param {boolean} isLoggedIn A fault may name paths, so others are not told it.
+ * @param {boolean} isLoggedIn Whether the caller may see a fault, which can name paths.
  * @returns {[number, object]}
  */
 function describeError(error, isLoggedIn) {
@@ -150,11 +156,15 @@ async function forwardImage({ groups: [shown, place], query, req, res, signal })
   await monitored(signal, (signal) => pipeline(body, res, { signal })).catch(() => {});
 }
 
-/** A show's true captions, which its markdown cannot carry. @param {Exchange} exchange */
+/**
+ * Return a show's sizes and exact captions, which its markdown cannot carry.
+ * @param {Exchange} exchange
+ */
 async function describeShow({ groups: [id], res, signal }) {
   const options = { isPublic: true, headers: { Accept: "application/json" } };
   const { images } = await limited(signal, (signal) => api(`/show/${id}`, { ...options, signal }));
-  res.setHeader("Cache-Control", "private, max-age=86400"); // as long as its images
+  // The browser caches this as long as the images.
+  res.setHeader("Cache-Control", "private, max-age=86400");
   return Object.fromEntries(
     images.map((/** @type {any} */ { url, caption, width, height }) => [
       url.split("/").at(-1),
@@ -163,7 +173,7 @@ async function describeShow({ groups: [id], res, signal }) {
   );
 }
 
-/** The scripts and styles of the client half, from this package. @param {Exchange} exchange */
+/** Serve one of the plugin's scripts or style sheets. @param {Exchange} exchange */
 async function sendPart({ groups: [path, kind], res }) {
   const file = await readFile(new URL(`../../../${path}`, import.meta.url)).catch(() => null);
   if (!file) return void res.writeHead(404).end();

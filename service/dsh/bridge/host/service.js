@@ -1,4 +1,4 @@
-/** Finding the service, and making HTTP requests to it. */
+/** This module finds the service, and makes HTTP requests to it. */
 
 import { Fault, Refusal, unlessAborted } from "./errors.js";
 import { call } from "./python.js";
@@ -14,7 +14,7 @@ export function connect() {
   if (!connection || Date.now() >= mayReconnectAt) {
     mayReconnectAt = Infinity;
     connection = call("connect").finally(() => (mayReconnectAt = Date.now() + RECONNECT_MS));
-    connection.catch(() => {}); // whoever awaits it hears of a failure
+    connection.catch(() => {}); // Whoever awaits the connection gets its failure.
   }
   return connection;
 }
@@ -24,14 +24,15 @@ export function connect() {
  * @property {AbortSignal} signal
  * @property {string} [method]
  * @property {Record<string, string>} [headers]
- * @property {object} [body] Sent as JSON.
- * @property {boolean} [isPublic] Send no token.
- * @property {boolean} [isPolling] Never start the service, so as not to undo `picledger stop`.
+ * @property {object} [body] The body, which is sent as JSON.
+ * @property {boolean} [isPublic] Whether to leave out the token.
+ * @property {boolean} [isPolling] Whether to leave a stopped service alone, as after `picledger
+ *   stop`.
  */
 
 /**
- * A request to the service. If that is not where it was, it is sought again and asked once more.
- * Rejects with a `Fault`, or with the signal's reason.
+ * Send a request to the service. If that fails, find or start the service and try once more. Reject
+ * with a `Fault`, or with the signal's reason.
  * @param {string} path
  * @param {Options} options
  */
@@ -60,7 +61,7 @@ export function request(path, { signal, method, headers, body, isPublic, isPolli
 }
 
 /**
- * A call of the JSON API. Rejects as `request` does, or with a `Refusal`.
+ * Call the JSON API. Reject as `request` does, or with a `Refusal`.
  * @param {string} path
  * @param {Options} options
  * @returns {Promise<any>}

@@ -1,6 +1,6 @@
 /**
- * The tools `show_images` and `save_received_images`, and what they share with the one in `ask.js`.
- * Python describes all three, and checks their arguments.
+ * This module defines `show_images`, `save_received_images`, and what all the tools share. Python
+ * describes the tools, and checks their arguments.
  */
 
 import { monitored } from "./health.js";
@@ -29,7 +29,7 @@ export function defineTool(name, execute, moreBlocks = () => []) {
   };
 }
 
-/** @param {any} ctx @param {any} exec */
+/** Return the calling chat's id and working directory. @param {any} ctx @param {any} exec */
 export async function chatOf(ctx, exec) {
   const session = exec.agent?.session;
   const current = session && (await ctx.get("workingDirectory")?.get(session));
@@ -49,7 +49,7 @@ export function showImages(ctx, origin) {
       const opening = snippet.slice(0, snippet.lastIndexOf("](")).replaceAll("$", "\\$");
       return `${opening}](${origin.translate(show.images[at].url)})`;
     });
-    // The pages of one PDF follow each other, and its count is said once.
+    // The pages of one PDF follow each other, and its page count is stated once.
     const counts = show.images.flatMap(({ pages }, at) =>
       pages && pages !== show.images[at - 1]?.pages
         ? [`The PDF of images[${at}] has ${pages} ${pages === 1 ? "page" : "pages"}.`]
@@ -59,11 +59,14 @@ export function showImages(ctx, origin) {
   });
 }
 
-/** It needs the command, but not the service. @param {any} ctx */
+/**
+ * Define the tool that saves a chat's images. It runs the command, and needs no service.
+ * @param {any} ctx
+ */
 export function saveReceivedImages(ctx) {
   return defineTool("save_received_images", async (args, exec) => {
     const session = exec.agent?.session;
-    // Not the working directory, which the model can move anywhere.
+    // This is not the working directory, which the model can move anywhere.
     const folder = session?.header.cwd;
     if (!folder) throw new Error("This chat has no folder to save images in.");
     if (ctx.get("sandboxPolicy")?.resolve({ session }).mode === "read-only") {
@@ -86,7 +89,10 @@ export function saveReceivedImages(ctx) {
   });
 }
 
-/** @param {any} value Events, messages or content blocks. @returns {Generator<any>} */
+/**
+ * Yield the attachment of every image in events, messages or content blocks.
+ * @param {any} value Events, messages or content blocks. @returns {Generator<any>}
+ */
 function* attachmentsIn(value) {
   if (Array.isArray(value)) for (const item of value) yield* attachmentsIn(item);
   else if (value?.type === "image" && value.attachment) yield value.attachment;

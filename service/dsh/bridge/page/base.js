@@ -1,17 +1,21 @@
-/** How this page reaches the host half. */
+/** The page reaches the plugin's routes in `host/` through these functions. */
 
-/** Where dsh is, behind whatever proxy and prefix. */
+/** This is dsh's address, including any path prefix of a reverse proxy. */
 const BASE = new URL("../../../../", import.meta.url);
 
-/** @param {string} path Such as `show/ID/0`. */
+/**
+ * Return the address of an image path such as `show/ID/0`.
+ * @param {string} path Such as `show/ID/0`.
+ */
 export function imageUrl(path) {
   return new URL(`dsh-plugin-image-tools/${path}`, BASE).href;
 }
 
 /**
- * Each request also tells the host half where this page is. A rejection carries the answer's JSON.
+ * Call one of the plugin's routes, and tell it where this page is. If the call is refused, the
+ * error carries the fields of the answer's JSON.
  * @param {string} path
- * @param {object} [body] With one, it is a POST.
+ * @param {object} [body] If a body is given, the request is a POST.
  * @returns {Promise<any>}
  */
 export async function askHost(path, body) {

@@ -1,4 +1,4 @@
-/** The choice card in the composer. */
+/** This card shows our picker in the place of dsh's composer. */
 
 import { element, icon } from "../../../web/static/common/dom.js";
 import { absorbSecondClick } from "../../../web/static/common/double-click.js";
@@ -14,7 +14,7 @@ import { watchForClose } from "./unsent.js";
 /** @import { Strings } from "./strings.js" */
 
 /**
- * @typedef {object} Interaction dsh's handle on a pending question.
+ * @typedef {object} Interaction This is dsh's handle on a pending question.
  * @property {string} sessionId
  * @property {Question[]} questions
  * @property {(given: {answers: Answer[]}) => Promise<void>} answer
@@ -23,10 +23,13 @@ import { watchForClose } from "./unsent.js";
  * @property {() => {closed: boolean}} getSnapshot
  */
 
-// What the host half appended for dsh's own card.
+// This matches the images that `host/ask.js` appended for dsh's own card.
 const DRAWN = /(?:\n\n!\[\d+\]\(\S+\))+$/;
 
-/** @type {WeakSet<Interaction>} So that a card stays collapsed through a switch of chat. */
+/**
+ * These cards stay collapsed through a switch of chat.
+ * @type {WeakSet<Interaction>} So that a card stays collapsed through a switch of chat.
+ */
 const collapsed = new WeakSet();
 
 /** @param {Partial<Interaction> | undefined} interaction */
@@ -79,7 +82,7 @@ export function createCard(interaction, t) {
 }
 
 /**
- * dsh's channel carries only `answers`, so a body with more goes by the bridge's own route.
+ * Send the answer. dsh's channel carries only `answers`, so a body with more takes our own route.
  * @param {Interaction} interaction
  * @param {string} key
  * @param {Body} body

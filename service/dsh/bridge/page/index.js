@@ -1,4 +1,4 @@
-/** Mounts our page parts, which are plain DOM, in dsh's React slots. */
+/** This module mounts our components, which are plain DOM, in dsh's React slots. */
 
 import { element } from "../../../web/static/common/dom.js";
 import { configureHost } from "../../../web/static/common/host.js";
@@ -41,7 +41,7 @@ export function apply(ctx, React) {
   }
 
   /**
-   * A component that holds what `create` builds, anew only when `keys` or the language change.
+   * Render what `create` builds. It is rebuilt only when `keys` or the language change.
    * @param {(t: Strings) => (HTMLElement | false | undefined)[]} create
    * @param {unknown[]} keys
    */
@@ -65,7 +65,7 @@ export function apply(ctx, React) {
     return useMounted((t) => [createCard(matched, t)], [matched]);
   }
 
-  /** Above the composer. @param {any} props */
+  /** Show faults and unsent entries above the composer. @param {any} props */
   function Notices({ sessionId }) {
     const [fault, dismissed] = [useStore(currentFault), useStore(dismissedFault)];
     const cards = useStore(unsentCards);
@@ -76,7 +76,7 @@ export function apply(ctx, React) {
     return useMounted(create, [fault, dismissed, cards, sessionId], "pl-dock");
   }
 
-  /** On the plugin's own pages. */
+  /** Show the fault, if any, on the plugin's own pages. */
   function Status() {
     const fault = useStore(currentFault);
     React.useEffect(() => void checkNow(), []);

@@ -1,4 +1,6 @@
-/** The settings card of the `image-once` row: a switch for each provider, and its models. */
+/**
+ * The settings card of the `image-once` row has a switch for each provider, and lists its models.
+ */
 
 import { element, fill } from "../../../web/static/common/dom.js";
 
@@ -10,7 +12,7 @@ import { element, fill } from "../../../web/static/common/dom.js";
 const DEFAULT_RULE = { enabled: true, models: [], force: [], keep: "" };
 
 /**
- * It follows the config, which may be edited by hand or in another tab while the card is open.
+ * Create the card. It follows the config, which may be edited by hand or in another tab meanwhile.
  * @param {{getSnapshot: () => any, subscribe: (listener: () => void) => unknown}} forms
  *   dsh's latest handle on the row's config.
  * @param {Promise<any>} catalog dsh's providers and their models.
@@ -21,12 +23,18 @@ export function createSettings(forms, catalog, t) {
   const message = element("p", "pl-message", { role: "alert" });
   /** @type {Provider[] | undefined} */
   let known;
-  /** @type {Record<string, Rule>} The config, with any changes that are still being saved. */
+  /**
+   * This is the config, with any changes that are still being saved.
+   * @type {Record<string, Rule>} The config, with any changes that are still being saved.
+   */
   let rules = {};
   let saving = 0;
   let drawn = "";
 
-  /** Only the fields in `change` are written. @param {string} id @param {Rule} change */
+  /**
+   * Save a provider's rule. Only the fields in `change` are written.
+   * @param {string} id @param {Rule} change
+   */
   async function save(id, change) {
     rules = { ...rules, [id]: { ...rules[id], ...change } };
     draw();
@@ -45,7 +53,7 @@ export function createSettings(forms, catalog, t) {
     const isSaved = (await attempt()) || (await attempt());
     saving -= 1;
     fill(message, !isSaved && t.saveFailed);
-    requestAnimationFrame(follow); // by when dsh has passed the new state on
+    requestAnimationFrame(follow); // By the next frame, dsh has passed the new state on.
   }
 
   function follow() {
@@ -85,8 +93,8 @@ export function createSettings(forms, catalog, t) {
 }
 
 /**
- * A model is ticked if image-once applies to it. An empty list in the config means all models, so
- * unticking the last one switches the provider off instead.
+ * Create a provider's row. A model is ticked if image-once applies to it. An empty list in the
+ * config means all models, so unticking the last one switches the provider off instead.
  * @param {Provider} provider
  * @param {Required<Rule>} rule
  * @param {(change: Rule) => void} save

@@ -1,4 +1,4 @@
-/** Images in messages: pointed at this page's own base, captioned, and opened in our viewer. */
+/** This module gives images in dsh's messages a current address, a caption and our viewer. */
 
 import { isLongPage } from "../../../web/static/common/sizes.js";
 import { openViewer } from "../../../web/static/viewer/viewer.js";
@@ -9,11 +9,14 @@ import { currentFault, explainFailure } from "./status.js";
 /** @typedef {{caption: string, width: number, height: number}} Facts */
 
 const SHOWN = /\/dsh-plugin-image-tools\/(show\/([\w-]+)\/(\d+))$/;
-const HEIGHT_CAP = 360; // as in dsh.css
+const HEIGHT_CAP = 360; // This must match the `max-height` in dsh.css.
 const FIRST_RETRY_MS = 1000;
 const CANDIDATES = 'img[src*="/dsh-plugin-image-tools/show/"]:not(.pl-host *, .pl-viewer *)';
 
-/** @type {Map<string, Promise<Record<string, Facts> | undefined>>} By show, and then by index. */
+/**
+ * Images' facts are keyed by show, and then by index.
+ * @type {Map<string, Promise<Record<string, Facts> | undefined>>} By show, and then by index.
+ */
 const shows = new Map();
 /** @type {WeakMap<HTMLImageElement, Facts>} */
 const factsOf = new WeakMap();
@@ -21,7 +24,8 @@ const factsOf = new WeakMap();
 const retryDelays = new WeakMap();
 
 /**
- * dsh's React owns these elements, so only their attributes are changed. Returns a disposer.
+ * Watch the page for shown images, and return a function that stops watching. dsh's React owns
+ * these elements, so only their attributes are changed.
  * @param {() => Strings} strings
  */
 export function enhanceShownImages(strings) {
@@ -44,7 +48,7 @@ export function enhanceShownImages(strings) {
         const [image] = event.target instanceof HTMLImageElement ? shownIn(event.target) : [];
         const frame = image && frameOf(image);
         if (!frame) return;
-        event.stopPropagation(); // or dsh would drop the image for good
+        event.stopPropagation(); // If dsh saw an error, it would drop the image for good.
         if (type === "error") return void markFailed(image, frame, strings());
         delete frame.dataset.plFailed;
         caption(image);
@@ -78,7 +82,7 @@ export function enhanceShownImages(strings) {
   };
 }
 
-/** @param {Node} node */
+/** Return the shown images at or below a node. @param {Node} node */
 function shownIn(node) {
   if (!(node instanceof Element)) return [];
   const found = node.matches(CANDIDATES) ? [node] : [...node.querySelectorAll(CANDIDATES)];
@@ -87,12 +91,15 @@ function shownIn(node) {
     .filter(({ src }) => SHOWN.test(src));
 }
 
-/** The button that dsh puts around an image, unless the image is inside a link. */
+/** Return the button that dsh puts around an image, or null if the image is inside a link. */
 function frameOf(/** @type {HTMLImageElement} */ image) {
   return image.parentElement instanceof HTMLButtonElement ? image.parentElement : null;
 }
 
-/** @param {HTMLImageElement} image */
+/**
+ * Point an image at this page's address, and mark it for dsh.css.
+ * @param {HTMLImageElement} image
+ */
 function adopt(image) {
   const here = imageUrl(SHOWN.exec(image.src)?.[1] ?? "");
   if (image.src !== here) image.src = here;
@@ -102,7 +109,7 @@ function adopt(image) {
 }
 
 /**
- * Alt text has lost characters to markdown, so the caption comes from the show itself.
+ * Set an image's caption from the show itself, since markdown drops characters from alt text.
  * @param {HTMLImageElement} image
  */
 async function caption(image) {
@@ -132,7 +139,7 @@ async function markFailed(image, frame, t) {
   if (!frame.dataset.plFailed) return;
   frame.dataset.plFailed = cause ?? t.imageFailed;
   if (cause) return;
-  // The host half may only have had too many requests in flight.
+  // The plugin may only have had too many requests in flight.
   const delay = retryDelays.get(image) ?? FIRST_RETRY_MS;
   retryDelays.set(image, 2 * delay);
   setTimeout(() => image.isConnected && frame.dataset.plFailed && retry(image), delay);

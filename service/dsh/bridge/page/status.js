@@ -1,4 +1,4 @@
-/** What is wrong with picledger, if anything: following it, and putting it into words. */
+/** This module follows picledger's fault, if it has one, and explains it to the person. */
 
 import { element, textButton } from "../../../web/static/common/dom.js";
 import { askHost } from "./base.js";
@@ -20,7 +20,7 @@ function update({ fault }) {
 /** @type {Promise<Fault | undefined> | undefined} */
 let checking;
 
-/** Have the host half try picledger now, which starts it if it is down. Callers share one try. */
+/** Have the plugin check picledger now, which starts it if it is down. Callers share one check. */
 export function checkNow() {
   checking ??= askHost("check", {})
     .then(update, () => undefined)
@@ -29,8 +29,8 @@ export function checkNow() {
 }
 
 /**
- * Keep `currentFault` up to date. Returns a disposer.
- * Only the page in use asks, since the host half makes its links for the last page that did.
+ * Keep `currentFault` up to date, and return a function that stops doing so. Only the focused page
+ * polls, since the plugin makes its links for the last page that called it.
  */
 export function followStatus() {
   const poll = () => askHost("status").then(update, () => {});
@@ -45,13 +45,13 @@ export function followStatus() {
   };
 }
 
-/** The cause and the remedy, as plain text. @param {Fault} fault @param {Strings} t */
+/** Return a fault's cause and remedy as plain text. @param {Fault} fault @param {Strings} t */
 export function describeFault({ kind }, t) {
   return t.faults[kind].join(" ");
 }
 
 /**
- * Why an image did not load, or null if picledger is not to blame.
+ * Return why an image did not load, or null if picledger is not to blame.
  * @param {string} url
  * @param {Strings} t
  */
@@ -86,8 +86,8 @@ export function createFaultNotice({ kind, detail }, t, dismiss) {
 }
 
 /**
- * dsh calls a loaded plugin "Running", and has no slot in its list of plugins. These variables let
- * `dsh.css` correct both.
+ * Set the CSS variables with which `plugins.css` shows a fault in dsh's list of plugins. That list
+ * has no slot, and calls every loaded plugin "Running".
  * @param {Fault | undefined} fault
  * @param {Strings} t
  */

@@ -1,4 +1,4 @@
-/** A value that React's `useSyncExternalStore` can follow. */
+/** A store holds a value that React's `useSyncExternalStore` can follow. */
 
 /** @template T @param {T} value */
 export function createStore(value) {

@@ -1,4 +1,4 @@
-/** The words that only dsh shows, on top of those of the page parts. */
+/** These texts appear only in dsh, in addition to those of the picker and the viewer. */
 
 import { stringsFor } from "../../../web/static/common/strings.js";
 

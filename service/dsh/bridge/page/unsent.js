@@ -1,4 +1,7 @@
-/** A card goes when it is closed elsewhere or dsh restarts. What was entered in it stays to copy. */
+/**
+ * dsh removes a card that is closed elsewhere, or on a restart. This module keeps what the person
+ * had entered in it, for them to copy.
+ */
 
 import { hasContent, isRecorded } from "../../../web/static/picker/answer.js";
 import { element, textButton } from "../../../web/static/common/dom.js";
@@ -13,10 +16,14 @@ import { createStore } from "./store.js";
 
 export const unsentCards = createStore(/** @type {Card[]} */ ([]));
 
-/** @type {Set<string>} The keys of the cards whose outcome has been asked for. */
+/**
+ * These cards' outcomes are being fetched.
+ * @type {Set<string>} The keys of the cards whose outcome has been asked for.
+ */
 const awaited = new Set();
 
 /**
+ * List a card's entries as unsent if it closes without them.
  * @param {import("./card.js").Interaction} interaction
  * @param {string} key
  * @param {Question[]} questions
