@@ -122,10 +122,11 @@ class Ledger(ABC):
 
     @abstractmethod
     async def fetch_one(self, query: Query, **params: str | int) -> Sequence[Any] | None:
-        """The first row of an indexed lookup, with the least overhead.
+        """Return the one row of a lookup by a unique key, or None, with the least overhead.
 
-        `query` must be a constant, and `params` must name all its parameters. Keep the time out of
-        them, and check deadlines afterwards, so that the result can be remembered.
+        It sees every commit that any process made before the call. `query` must be a constant, and
+        `params` must name all its parameters, always in one order. Keep the time out of them, and
+        check deadlines afterwards, so that the row can be cached.
         """
 
     @abstractmethod

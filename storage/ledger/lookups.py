@@ -1,45 +1,68 @@
-"""SQLite's connection for indexed lookups, which remembers their results until a write."""
+"""What makes `Ledger.fetch_one` quick without ever making its result stale."""
 
-import sqlite3
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy.dialects import sqlite
+Key = tuple[str | int, ...]
+Row = Sequence[Any]
 
-from picledger.storage.ledger.base import Query
+_MOST_CACHED_ROWS = 4096
+# This counts the bytes or characters of all of a row's columns together.
+_LARGEST_CACHED_ROW = 4096
+# A query that takes longer may have stalled, so the next batch stops waiting for it.
+_PATIENCE_SECONDS = 0.1
 
-# When it is full, the cache is emptied.
-_MOST_RESULTS = 4096
-# In bytes or characters, all columns together.
-_LARGEST_RESULT = 4096
+
+class RowCache:
+    """Holds the rows that were read since the database reported one version of its data."""
+
+    def __init__(self, version: object = None) -> None:
+        self._version = version
+        self.rows: dict[Hashable, Row] = {}
+
+    def at(self, version: object) -> "RowCache":
+        """Return this cache, or an empty one if the data has changed or this one is full."""
+        is_usable = version == self._version and len(self.rows) < _MOST_CACHED_ROWS
+        return self if is_usable else RowCache(version)
+
+    def add(self, key: Hashable, row: Row) -> None:
+        if sum(len(v) for v in row if isinstance(v, str | bytes)) <= _LARGEST_CACHED_ROW:
+            self.rows[key] = row
 
 
-class Lookups:
-    """Each call asks SQLite whether any process has committed since, so a result is never stale."""
+class LookupBatcher:
+    """Collects the lookups that arrive while a query runs, and answers them with the next query.
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-        self._statements: dict[Query, str] = {}
-        self._results: dict[object, Sequence[Any]] = {}
-        self._version: object = None
+    A lookup never joins a query that has started, so it sees everything that any process
+    committed before it arrived.
+    """
 
-    def fetch_one(self, query: Query, params: Mapping[str, str | int]) -> Sequence[Any] | None:
-        version = self._connection.execute("PRAGMA data_version").fetchall()
-        if version != self._version or len(self._results) >= _MOST_RESULTS:
-            self._version, self._results = version, {}
-        key = query, *params.items()
-        if (row := self._results.get(key)) is None:
-            rows = self._connection.execute(self._statement(query), params).fetchall()
-            row = rows[0] if rows else None
-            if row and sum(len(v) for v in row if isinstance(v, str | bytes)) <= _LARGEST_RESULT:
-                self._results[key] = row
-        return row
+    def __init__(self, fetch: Callable[[set[Key]], Awaitable[Mapping[Key, Row]]]) -> None:
+        self._fetch = fetch
+        self._waiting: list[tuple[Key, asyncio.Future[Row | None]]] = []
+        self._latest: asyncio.Task[None] | None = None
 
-    def close(self) -> None:
-        self._connection.close()
+    async def look_up(self, key: Key) -> Row | None:
+        """Return the row for `key`, or None if there is none."""
+        if not self._waiting:
+            self._latest = asyncio.create_task(self._answer_after(self._latest))
+        answer: asyncio.Future[Row | None] = asyncio.get_running_loop().create_future()
+        self._waiting.append((key, answer))
+        return await answer
 
-    def _statement(self, query: Query) -> str:
-        if query not in self._statements:
-            compiled = query.compile(dialect=sqlite.dialect(paramstyle="named"))
-            self._statements[query] = str(compiled)
-        return self._statements[query]
+    async def _answer_after(self, previous: asyncio.Task[None] | None) -> None:
+        try:
+            if previous and not previous.done():
+                await asyncio.wait([previous], timeout=_PATIENCE_SECONDS)
+        finally:
+            batch, self._waiting = self._waiting, []
+        try:
+            rows = await self._fetch({key for key, _ in batch})
+            for key, answer in batch:
+                if not answer.cancelled():
+                    answer.set_result(rows.get(key))
+        except Exception as error:
+            for _, answer in batch:
+                if not answer.cancelled():
+                    answer.set_exception(error)

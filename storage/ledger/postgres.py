@@ -1,19 +1,33 @@
 """The ledger in PostgreSQL, for several replicas."""
 
+import re
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import psycopg
-from sqlalchemy import MetaData, create_engine, delete, event, insert, make_url, select
+from sqlalchemy import (
+    BindParameter,
+    MetaData,
+    create_engine,
+    delete,
+    event,
+    insert,
+    literal_column,
+    make_url,
+    select,
+)
 from sqlalchemy.exc import DBAPIError, DisconnectionError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.sql.visitors import replacement_traverse
 
 from picledger import migrations
 from picledger.storage.errors import Deadlock, StorageFull, StoreUnavailable
 from picledger.storage.ledger.base import READERS, TIMEOUT_SECONDS, Ledger, Query, Transaction
+from picledger.storage.ledger.lookups import Key, LookupBatcher, Row, RowCache
 from picledger.storage.ledger.sqlite import SqliteLedger
 
 # PostgreSQL locks by image, so one slow write need not hold up the others.
@@ -21,6 +35,10 @@ _WRITERS = 4
 _LONG_JOBS = 2
 _PING_SECONDS = 3
 _STATEMENT_SECONDS = 600  # a migration of a large table is one statement
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# The snapshot changes with every commit. The start time tells it from an equal one on another
+# server, which may have used the same transaction ids before a failover.
+_DATA_VERSION = "SELECT txid_current_snapshot() || ' ' || pg_postmaster_start_time()"
 # So that a server that has gone away is an error within seconds. The URL can overrule each.
 _CONNECTING = {
     "application_name": "picledger",
@@ -36,6 +54,8 @@ class _Connection(psycopg.Connection[Any]):
     """Gives up on a server that is frozen, which no keepalive or server-side timeout notices."""
 
     timeout: float = _STATEMENT_SECONDS
+    data_version: object = None
+    """The answer to `_DATA_VERSION` when the connection was last taken from the pool."""
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
         return super().wait(self._bounded(gen), *args, **kwargs)
@@ -58,13 +78,33 @@ def _connect(dialect: object, record: object, args: Any, options: Any) -> _Conne
 
 
 def _ping(connection: _Connection, record: object, proxy: object) -> None:
-    """Test a connection before each use. The pool replaces one that fails."""
+    """Test a connection before each use, by asking for the data's version.
+
+    The pool replaces a connection that fails.
+    """
     try:
         connection.timeout, connection.autocommit = _PING_SECONDS, True
-        connection.execute("SELECT 1")
+        connection.data_version = connection.execute(_DATA_VERSION).fetchone()
         connection.timeout, connection.autocommit = _STATEMENT_SECONDS, False
     except psycopg.Error as error:
         raise DisconnectionError from error
+
+
+def _for_many_keys(query: Query, example: Mapping[str, str | int]) -> str:
+    """Return SQL that runs `query` for each key of a batch, given an array for each parameter.
+
+    Each row of the result starts with the position of its key, counted from 1.
+    """
+
+    def key_column(element: Any, **_: Any) -> Any:
+        return literal_column(f"k.{element.key}") if isinstance(element, BindParameter) else None
+
+    one = cast(Query, replacement_traverse(query, {}, key_column))
+    arrays = ", ".join(
+        "%b::bigint[]" if isinstance(value, int) else "%b::text[]" for value in example.values()
+    )
+    keys = f"unnest({arrays}) WITH ORDINALITY AS k({', '.join(example)}, ordinality)"
+    return f"SELECT k.ordinality, found.* FROM {keys}, LATERAL ({one}) AS found"
 
 
 class PostgresLedger(Ledger):
@@ -84,6 +124,8 @@ class PostgresLedger(Ledger):
         event.listen(self._engine, "checkout", _ping)
         self._snapshots = self._engine.execution_options(isolation_level="REPEATABLE READ")
         self._single_statements = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._batchers: dict[Query, LookupBatcher] = {}
+        self._cache = RowCache()
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
@@ -105,12 +147,16 @@ class PostgresLedger(Ledger):
             )
             yield tx
 
-    async def fetch_one(self, query: Query, **params: str | int) -> Sequence[Any] | None:
-        def fetch() -> Sequence[Any] | None:
-            with self.scanning() as connection:
-                return connection.execute(query, params).first()
-
-        return await self.run_in_reader(fetch)
+    async def fetch_one(self, query: Query, **params: str | int) -> Row | None:
+        key = tuple(params.values())
+        if any(isinstance(value, str) and _UNSTORABLE.search(value) for value in key):
+            return None  # no row has such text, and sending it would fail the whole batch
+        if query not in self._batchers:
+            fetch = partial(self._fetch_many, _for_many_keys(query, params))
+            self._batchers[query] = LookupBatcher(
+                lambda keys: self.run_in_reader(partial(fetch, keys))
+            )
+        return await self._batchers[query].look_up(key)
 
     def exists(self) -> bool:
         return True
@@ -127,6 +173,19 @@ class PostgresLedger(Ledger):
     def close(self) -> None:
         super().close()
         self._engine.dispose()
+
+    def _fetch_many(self, statement: str, keys: set[Key]) -> dict[Key, Row]:
+        """Return the rows of those keys that have one. Only uncached ones are sent for."""
+        with self.scanning() as connection:
+            version = cast(_Connection, connection.connection.driver_connection).data_version
+            cache = self._cache = self._cache.at(version)
+            found = {key: row for key in keys if (row := cache.rows.get((statement, key)))}
+            if missing := [*keys - found.keys()]:
+                arrays = tuple(map(list, zip(*missing, strict=True)))
+                for position, *row in connection.exec_driver_sql(statement, arrays).all():
+                    found[key := missing[position - 1]] = row
+                    cache.add((statement, key), row)
+            return found
 
     def _copy_into(self, empty_file: Path) -> None:
         with (

@@ -5,19 +5,19 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from sqlalchemy import Engine, QueuePool, create_engine
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from picledger.storage.errors import StorageFull, StoreUnavailable, disk_errors
 from picledger.storage.ledger import reserve
 from picledger.storage.ledger.base import READERS, TIMEOUT_SECONDS, Ledger, Query, Transaction
-from picledger.storage.ledger.lookups import Lookups
+from picledger.storage.ledger.lookups import Row, RowCache
 
 # SQLite's own busy handler backs off to 100 ms between tries, and would sleep through the
 # pauses that a long job leaves. Writers poll for the lock at this interval instead.
@@ -26,7 +26,8 @@ _POLL_MS = 3
 _BLOCKED_SECONDS = 0.5
 # SQLite reuses its write-ahead log only if no other connection is active after a checkpoint.
 # Under steady load that never happens, so past this size a writer empties the log itself.
-_LOG_BYTES = 4 * 1024 * 1024
+# It is larger than a batch of a long job writes, since growing the file again is slow.
+_LOG_BYTES = 16 * 1024 * 1024
 _CACHE_BYTES = 16_000 * 1024
 # A migration needs room for a copy of the ledger, for the log and for the ledger's own growth.
 # These are multiples of its size. Schema 0007 adds the search index, which is large.
@@ -50,7 +51,9 @@ class SqliteLedger(Ledger):
         self._write_lock = threading.Lock()
         self._waiting_since: float | None = None
         self._is_closed = False
-        self._lookups: Lookups | None = None
+        self._lookups: sqlite3.Connection | None = None
+        self._statements: dict[Query, str] = {}
+        self._cache = RowCache()
 
     @property
     def is_write_blocked(self) -> bool:
@@ -83,11 +86,16 @@ class SqliteLedger(Ledger):
                 if self._log_path.stat().st_size > _LOG_BYTES:
                     tx.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
 
-    async def fetch_one(self, query: Query, **params: str | int) -> Sequence[Any] | None:
+    async def fetch_one(self, query: Query, **params: str | int) -> Row | None:
         # On the event loop: it never waits for a writer, and a thread hop costs more than it does.
         try:
-            self._lookups = self._lookups or Lookups(self._connect(busy_ms=1000))
-            return self._lookups.fetch_one(query, params)
+            connection = self._lookups = self._lookups or self._connect(busy_ms=1000)
+            # The version changes whenever another connection commits.
+            self._cache = self._cache.at(connection.execute("PRAGMA data_version").fetchall())
+            if (row := self._cache.rows.get(key := (query, *params.values()))) is None:
+                for row in connection.execute(self._compiled(query), params).fetchall():
+                    self._cache.add(key, row)
+            return row
         except sqlite3.Error:
             with self._errors():  # entered only now, since this is the server's hottest path
                 raise
@@ -141,7 +149,7 @@ class SqliteLedger(Ledger):
         super().close()
         if self._lookups is not None:
             self._lookups.close()
-            self._lookups = None
+            self._lookups, self._cache = None, RowCache()
         self._readers.dispose()
         self._writers.dispose()
 
@@ -151,6 +159,11 @@ class SqliteLedger(Ledger):
             self._readers.connect() as c,
         ):
             c.exec_driver_sql("VACUUM INTO ?", (str(empty_file.absolute()),))
+
+    def _compiled(self, query: Query) -> str:
+        if query not in self._statements:
+            self._statements[query] = str(query.compile(dialect=sqlite.dialect(paramstyle="named")))
+        return self._statements[query]
 
     def _take_write_lock(self, tx: Transaction) -> None:
         began = time.monotonic()

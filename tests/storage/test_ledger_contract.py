@@ -49,6 +49,27 @@ def test_fetch_one_sees_each_commit_and_keeps_any_text(ledger):
     run(scene())
 
 
+def test_concurrent_lookups_get_their_own_rows_whatever_the_others_do(ledger):
+    added = [ledger.write_sync(upstreams.put, name, "http://x", "auto") for name in ("a", '{"b,')]
+
+    async def scene():
+        names = ["a", "a", "absent", "nul\0", '{"b,', "a"]
+        cancelled, *others = (asyncio.create_task(upstreams.find(ledger, name)) for name in names)
+        await asyncio.sleep(0)
+        cancelled.cancel()
+        return await asyncio.gather(*others)
+
+    assert run(scene()) == run(scene()) == [added[0], None, None, added[1], added[0]]
+
+
+def test_a_lookup_sees_a_commit_that_began_before_its_row_was_cached(ledger, home):
+    ledger.write_sync(upstreams.put, "a", "http://x", "auto")
+    with home.store() as other, other.ledger.writing() as tx:
+        upstreams.remove(tx, "a")
+        assert run(upstreams.find(ledger, "a"))
+    assert run(upstreams.find(ledger, "a")) is None
+
+
 def test_reads_go_on_while_any_number_of_writes_wait(ledger, home):
     async def scene():
         with home.store() as other, other.ledger.writing() as blocking:

@@ -1,6 +1,8 @@
 """Several servers on one PostgreSQL and one bucket."""
 
+import asyncio
 import itertools
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -8,12 +10,13 @@ from contextlib import ExitStack, closing, suppress
 import httpx
 import pytest
 
+from picledger.storage.tables import upstreams
 from tests.support.api import expect, problem, question
 from tests.support.link import Link
 from tests.support.load import pruning, repeating
 from tests.support.nginx import documented_proxy
 from tests.support.pictures import data_uri, png
-from tests.support.processes import wait_until
+from tests.support.processes import run, wait_until
 from tests.support.sdks import Chat, User
 from tests.support.service import Home
 
@@ -78,6 +81,51 @@ def test_each_replica_honours_what_the_other_did(replicas, model):
     history += [sdk.send(history), User("And?")]
     sdk.but(base_url=sdk.base_url.replace(one.url, other.url)).send(history)
     assert [request.images for request in model.requests] == [1, 0]
+
+
+def test_no_get_that_starts_after_a_deletion_is_served(replicas):
+    one, other = replicas
+    shows = [one.show(png()) for _ in range(20)]
+    target, deleted, served = shows[0], set(), []
+
+    def get():
+        show = target
+        was_deleted = show["id"] in deleted
+        status = other.status_of(show)
+        assert status in ((404,) if was_deleted else (200, 404))
+        served.append(status)
+
+    with repeating(*[get] * 6):
+        for target in shows:
+            assert other.status_of(target) == 200
+            one.api.delete(f"/api/shows/{target['id']}").raise_for_status()
+            deleted.add(target["id"])
+            assert other.status_of(target) == 404
+    assert {200, 404} == set(served)
+
+
+def test_a_lookup_does_not_share_a_query_that_began_before_it(store, monkeypatch):
+    store.ledger.write_sync(upstreams.put, "a", "http://x", "auto")
+    has_read, may_return, fetch = threading.Event(), threading.Event(), store.ledger._fetch_many
+
+    def stall_the_first(*args):
+        rows = fetch(*args)
+        if not has_read.is_set():
+            has_read.set()
+            may_return.wait(30)
+        return rows
+
+    async def scene():
+        early = asyncio.create_task(upstreams.find(store.ledger, "a"))
+        await asyncio.to_thread(has_read.wait, 30)
+        await store.ledger.write(upstreams.remove, "a")
+        assert await upstreams.find(store.ledger, "a") is None
+        assert not early.done()  # so one stalled query does not hold up later lookups
+        may_return.set()
+        assert await early
+
+    monkeypatch.setattr(store.ledger, "_fetch_many", stall_the_first)
+    run(scene())
 
 
 def test_nothing_acknowledged_is_lost_when_a_replica_is_killed(replicas, tmp_path):

@@ -8,7 +8,7 @@ from tests.support.pictures import png
 from tests.support.processes import wait_until
 from tests.support.sdks import Chat, User
 
-LOG_LIMIT = 4 * 2**20
+LOG_LIMIT = 16 * 2**20
 
 
 def test_reads_and_proxied_calls_go_on_while_another_process_holds_the_write_lock(home, model):
@@ -43,9 +43,9 @@ def test_the_log_shrinks_once_a_long_read_ends(home, store):
     log = home.path / "ledger.sqlite3-wal"
     with store.ledger.reading() as snapshot:
         snapshot.exec_driver_sql("SELECT * FROM usage").all()
-        for _ in range(12):
+        for _ in range(20):
             store.ledger.write_sync(write_a_megabyte)
-        assert log.stat().st_size > 2 * LOG_LIMIT
+        assert log.stat().st_size > LOG_LIMIT
     store.ledger.write_sync(write_a_megabyte)
     assert log.stat().st_size <= LOG_LIMIT
 
