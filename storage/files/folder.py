@@ -98,8 +98,12 @@ class Folder(Files):
             return None
 
     def size(self, key: str) -> int | None:
-        with suppress(FileMissing), self._reading(key):
-            return (self._root / key).stat().st_size
+        try:
+            return os.stat(f"{self.name}/{key}").st_size  # noqa: PTH116
+        except OSError:
+            # A prune asks about every file twice, and these or a `Path` cost more than the call.
+            with suppress(FileMissing), self._reading(key):
+                raise
         return None
 
     def unlink(self, keys: Sequence[str]) -> set[str]:

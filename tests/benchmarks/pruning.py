@@ -39,7 +39,7 @@ def run(folder):
     small, *_ = prune_half(folder, 10_000)
     large, peak, wait, log = prune_half(folder, 100_000)
     yield Figure("half of 10,000 images", small, "s")
-    yield Figure("half of 100,000 images", large, "s", at_most=30)
+    yield Figure("half of 100,000 images", large, "s", at_most=20)
     yield Figure("ten times the images, times the time", large / small, "x", at_most=13)
     yield Figure("peak memory of the command", peak, "MB", at_most=200)
     yield Figure("slowest write meanwhile", wait, "ms", at_most=250)
