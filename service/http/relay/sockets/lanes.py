@@ -9,12 +9,12 @@ import asyncio
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from picledger.cache import LruCache
 from picledger.concurrency.spool import Spool
 from picledger.http.relay.sockets import events
-from picledger.http.relay.sockets.calls import CHAINS_BYTES, SocketCall, SocketContext
+from picledger.http.relay.sockets.calls import SocketCall, SocketContext
 from picledger.http.relay.sockets.ends import SocketAccess, SocketEnds
 from picledger.http.relay.sockets.events import ClientEvent, ServerEvent
+from picledger.http.relay.sockets.following import SocketChains
 from picledger.http.relay.sockets.frames import SocketClosed
 from picledger.http.relay.sockets.messages import SocketMessage
 from picledger.proxy.chains import ChainReader
@@ -54,7 +54,7 @@ class ResponsesSocket:
     ) -> None:
         self._ends, self._access, self._memory = ends, access, reader.proxy.memory
         self._context = SocketContext(
-            reader, route, ends.client, self._send_upstream, LruCache(CHAINS_BYTES)
+            reader, route, ends.client, self._send_upstream, SocketChains()
         )
         self._lanes: dict[str | None, _Lane] = {}
         self._is_idle, self._is_connected = asyncio.Event(), asyncio.Event()
@@ -116,7 +116,7 @@ class ResponsesSocket:
             if call:
                 await call.relay(event, message, owned)
             else:
-                self._context.note_unfollowed(event)
+                self._context.chains.note_unfollowed(event)
                 await self._ends.client.send(message)
         self._tidy(event.stream_id)
 
