@@ -208,27 +208,30 @@ def test_sockets_end_with_their_base_url_whoever_ends_it(home):
         assert {echo.ended.get(timeout=20).protocol.close_rcvd.code for _ in range(4)} == {1008}
 
 
-def test_a_stop_closes_sockets_cleanly_and_lets_a_response_finish(home):
-    has_stopped = threading.Event()
+@pytest.mark.parametrize("path", PATHS)
+def test_a_stop_closes_sockets_cleanly_and_lets_a_response_finish(home, path):
+    has_asked, has_stopped = threading.Event(), threading.Event()
 
     def answer_late(handler):
         websocket = ServerSocket(handler)
         websocket.send("hello")
         for _ in websocket:
-            websocket.send({"type": "response.created", "response": {"id": "a"}})
+            has_asked.set()
             has_stopped.wait(20)
+            websocket.send({"type": "response.created", "response": {"id": "a"}})
             websocket.send({"type": "response.completed", "response": {"id": "a", "output": []}})
 
     server = home.serve()
     with origin(answer_late) as url:
         base = server.upstream(url)
-        with greeted(base) as idle, greeted(base, PATHS[1]) as unread, greeted(base) as busy:
+        with greeted(base) as idle, greeted(base, PATHS[1]) as unread, greeted(base, path) as busy:
             busy.send(json.dumps({"type": "response.create", "model": "m", "input": "Hi."}))
-            assert "response.created" in busy.recv(20)
+            assert has_asked.wait(20)
             server.process.terminate()
             assert [close_of(one)[0] for one in (idle, unread)] == [1012, 1012]
             wait_until(lambda: not is_listening(server.port))
             has_stopped.set()
+            assert "response.created" in busy.recv(20)
             assert "response.completed" in busy.recv(20)
             assert close_of(busy)[0] == 1012
     assert server.process.wait() == 0

@@ -5,7 +5,9 @@ its masking and its codes are used here. The two ends of a relayed socket check 
 """
 
 import asyncio
+import math
 import os
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -59,6 +61,8 @@ class Peer:
         self._connection, self._is_upstream = connection, is_upstream
         self._writing = asyncio.Lock()
         self._is_between_frames, self._is_closed = True, False
+        self.heard_at = -math.inf
+        """When `copy_frames` last passed on a data frame of this peer, on the monotonic clock."""
 
     async def accept(self, headers: asgi.Headers) -> None:
         """Complete a client's handshake."""
@@ -144,4 +148,6 @@ async def copy_frames(source: Peer, sink: Peer) -> None:
     """Pass frames on as they arrive, unread, until that raises `SocketClosed`."""
     while True:
         head = await source.read_data_head(lambda: sink)
+        source.heard_at = math.inf  # until the frame has ended
         await sink.write(head.flags, head.size, source.payload(head))
+        source.heard_at = time.monotonic()

@@ -5,6 +5,7 @@ the compression as they would without us.
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
@@ -28,6 +29,9 @@ from picledger.schemas import documents
 
 _UPGRADE = [(b"connection", b"Upgrade"), (b"upgrade", b"websocket")]
 _LAST_FRAME_SECONDS = 1
+# At a stop, an upstream gets this long to begin an answer, and may pause this long within one.
+_ANSWER_SECONDS, _PAUSE_SECONDS = 10, 2
+_POLL_SECONDS = 0.1
 
 _Jobs = Sequence[Coroutine[Any, Any, object]]
 
@@ -54,23 +58,33 @@ class SocketRelay:
             await asgi.start(send, response.status, [])  # only the request log gets this
             ends = SocketEnds(self._runtime, self._outbound, target, client, response)
             await ends.client.accept([*_UPGRADE, *passing.response_headers(response.headers)])
-            access, route = (
-                SocketAccess(self._runtime, account, key),
-                formats.route_for(target.url.path),
-            )
-            jobs: _Jobs
+            access = SocketAccess(self._runtime, account, key)
+            route = formats.route_for(target.url.path)
+            watch = self._watches.run_while_wanted((key, account.upstream.url), access.watch)
             if route and route.format is responses and ends.client.is_readable:
                 socket = ResponsesSocket(self._chains, route, ends, access)
-                jobs = [socket.read_client(), socket.read_upstream()]
-                jobs = [*jobs, socket.wait_until_idle(after=client.is_stopping)]
+                idle = socket.wait_until_idle(after=client.is_stopping)
+                jobs = [socket.read_client(), socket.read_upstream(), idle, watch]
+                await _run_until_closed(ends, jobs, takes_error_events=True)
             else:
-                jobs = [copy_frames(ends.client, ends.upstream), client.is_stopping.wait()]
-                jobs = [*jobs, copy_frames(ends.upstream, ends.client)]
-            watch = self._watches.run_while_wanted((key, account.upstream.url), access.watch)
-            await _run_until_closed(ends, [*jobs, watch])
+                up = copy_frames(ends.client, ends.upstream)
+                down = copy_frames(ends.upstream, ends.client)
+                jobs = [up, down, _wait_until_quiet(ends, after=client.is_stopping), watch]
+                await _run_until_closed(ends, jobs, takes_error_events=False)
 
 
-async def _run_until_closed(ends: SocketEnds, jobs: _Jobs) -> None:
+async def _wait_until_quiet(ends: SocketEnds, after: asyncio.Event) -> None:
+    """Return once a socket whose messages we do not read seems to have no response under way."""
+    await after.wait()
+    while True:
+        asked, answered = ends.client.heard_at, ends.upstream.heard_at
+        quiet_at = asked + _ANSWER_SECONDS if asked > answered else answered + _PAUSE_SECONDS
+        if time.monotonic() >= quiet_at:
+            return
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _run_until_closed(ends: SocketEnds, jobs: _Jobs, *, takes_error_events: bool) -> None:
     """Run until one job ends: by raising `SocketClosed`, or by returning because of a stop.
 
     A stop that can no longer wait for a response cancels this.
@@ -83,8 +97,9 @@ async def _run_until_closed(ends: SocketEnds, jobs: _Jobs) -> None:
     except SocketClosed as error:
         closed = SocketClosed(error.payload)
     except asyncio.CancelledError:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(_report_cut_off(ends.client), _LAST_FRAME_SECONDS)
+        if takes_error_events:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(_report_cut_off(ends.client), _LAST_FRAME_SECONDS)
         raise
     except Exception:
         closed = SocketClosed.because(CloseCode.INTERNAL_ERROR, "see the server's log")
