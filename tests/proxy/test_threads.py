@@ -411,7 +411,7 @@ def test_a_404_that_is_not_about_threads_is_checked_only_once(chat, claude):
     claude.provider = Provider(text_only=True, wording=(404, "Zwrk"))
     broken = Messages("", False).image(png(4)[:99])
     tries = chat.say(picture(1), broken, is_edited=True)
-    assert tries == ["probe 404", "create 404", "plain 404", "create 404", "create 200"]
+    assert tries == ["probe 404", "create 404", "plain 404", "create 404", "plain 200"]
 
 
 def test_a_learned_limit_on_bytes_spares_a_continuation_but_not_a_new_thread(chat, claude):

@@ -19,6 +19,7 @@ from picledger.once.fail_open import fail_open
 from picledger.proxy.formats import ApiRoute, messages
 from picledger.proxy.ledger.identity import UpstreamAccount
 from picledger.proxy.rescue.refusals import Cause
+from picledger.proxy.rescue.retries import MAX_TRIES
 from picledger.proxy.threads import hashing, replies, requests
 from picledger.proxy.threads.registry import ThreadRegistry, UserThreads
 from picledger.proxy.threads.replies import ApiError, ReplyReader
@@ -55,7 +56,7 @@ class _Attempt:
         self.result.response.__exit__()
 
 
-@dataclass(frozen=True)
+@dataclass
 class ThreadTransport:
     """The `Transport` for a Messages request to an upstream that has threads switched on."""
 
@@ -64,6 +65,8 @@ class ThreadTransport:
     threads: UserThreads
     confirmed: set[str] = field(default_factory=set)
     """The wordings of refusals that this request has also had without a thread."""
+    tries: int = 0
+    """How many tries the exchange has counted for this request."""
 
     def request(self) -> AbstractAsyncContextManager[Spool | None]:
         return self.http.request()
@@ -76,6 +79,13 @@ class ThreadTransport:
         return self.threads.support(outline).is_proven and bool(self.threads.find(outline))
 
     async def send(self, request: OutgoingRequest) -> HttpResult:
+        """Send one try. The last uses no thread, since none would be left to check its refusal."""
+        is_last = self.tries == MAX_TRIES - 1
+        result = await (self.http.send(request) if is_last else self._send_in_thread(request))
+        self.tries += result.sends
+        return result
+
+    async def _send_in_thread(self, request: OutgoingRequest) -> HttpResult:
         outline = await self._outline(request)
         if not outline or self.threads.is_paused(outline) or not await self._is_supported(outline):
             return await self.http.send(request)
