@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from ipaddress import IPv6Address
+from pathlib import Path
 from typing import NamedTuple
 
 from picledger.addresses import join_host
@@ -12,6 +13,7 @@ from picledger.config.settings import Settings
 from picledger.connect import routing
 from picledger.connect.clients import AgentClient
 from picledger.connect.clients.claude_code import LOSSES, is_anthropics_own
+from picledger.connect.formats import dotenv
 from picledger.connect.upstreams import ServerUpstreams
 from picledger.errors import Failure
 from picledger.proxy import base_urls
@@ -76,36 +78,61 @@ def redirect(
     upstreams = ServerUpstreams(settings, can_add=not settings.url)
     environment, notes = dict(os.environ), []
     own_network = client.network_variables() if client else {}
-    # A new upstream is saved with the environment's network proxy, which must be the client's.
-    os.environ.update({} if all(map(routing.is_local, addresses.values())) else own_network)
+    routing.adopt_network(own_network, addresses.values())
     for provider, url in addresses.items():
         name, default_url = PROVIDERS[provider]
-        if base_urls.parse(url) and not routing.find(url, upstreams.read_all()):
-            notes.append(f"{name} is left as it is, since it names another picledger's proxy.")
-        elif routing.is_local(url) and settings.url and not routing.is_local(settings.url):
-            notes.append(f"{name} is left as it is, since the server cannot reach this machine.")
-        else:
-            # A name made of the whole address keeps two runs from adding different ones under one.
-            upstream_name = provider if url == default_url else url.removeprefix("https://")
-            try:
-                environment[name] = routing.choose(url, upstream_name, upstreams).base_url
-            except Failure as error:
-                raise Failure(f"cannot redirect {name}: {error}") from error
-            if provider == "anthropic" and is_anthropics_own(url):
-                notes.append(f"Behind any base URL, Claude Code loses {LOSSES}.")
-            # Programs differ in which list they read, so neither is trusted to have our host.
-            proxies = environment | own_network | {"no_proxy": "", "NO_PROXY": ""}
-            if host := routing.host_behind_network_proxy(environment[name], proxies):
-                environment |= _exceptions_with(host, environment)
+        if reason := _reason_to_keep(name, url, client, upstreams, settings.url):
+            notes.append(f"{name} is left as it is, since {reason}.")
+            continue
+        upstream_name = provider if url == default_url else routing.full_name(url)
+        try:
+            environment[name] = routing.choose(url, upstream_name, upstreams).base_url
+        except Failure as error:
+            raise Failure(f"cannot redirect {name}: {error}") from error
+        if provider == "anthropic" and is_anthropics_own(url):
+            notes.append(f"Behind any base URL, Claude Code loses {LOSSES}.")
+        # Programs differ in which list they read, so neither is trusted to have our host.
+        proxies = environment | own_network | dict.fromkeys(routing.EXCEPTION_LISTS, "")
+        if host := routing.host_behind_network_proxy(environment[name], proxies):
+            environment |= _exceptions_with(host, environment)
     if client:
         notes += client.run_conflicts(environment)
     return Redirection(environment, [*upstreams.notes, *notes])
 
 
+def _reason_to_keep(
+    name: str, url: str, client: AgentClient | None, upstreams: ServerUpstreams, server: str | None
+) -> str | None:
+    """Return why a variable must not be redirected to `url`, or None if it may be."""
+    if client and (reason := client.reason_to_keep(name)):
+        return reason
+    if base_urls.parse(url) and not routing.find(url, upstreams.read_all()):
+        return "it names another picledger's proxy"
+    if routing.is_local(url) and server and not routing.is_local(server):
+        return "the server cannot reach this machine"
+    file, in_file = _in_dotenv(name, client)
+    if in_file and not os.environ.get(name, "").strip():
+        # The command may take its address from that file, and with it the key for that address.
+        ours = routing.find(in_file, upstreams.read_all())
+        if not base_urls.is_under(url, ours.url if ours else in_file):
+            return f"{file} names another address; set {name} in the shell to redirect that one"
+    return None
+
+
+def _in_dotenv(name: str, client: AgentClient | None) -> tuple[Path | None, str | None]:
+    """Return the `.env` that the command would load, and the variable's value in it."""
+    with suppress(OSError):
+        usual = [folder / ".env" for folder in (Path.cwd(), *Path.cwd().parents)]
+        if file := next(filter(Path.is_file, (client and client.dotenv_files()) or usual), None):
+            value = dotenv.parse(file.read_text("utf-8-sig", errors="replace")).get(name)
+            return file, ollama_url(value) if value and name == "OLLAMA_HOST" else value
+    return None, None
+
+
 def _exceptions_with(host: str, variables: Mapping[str, str]) -> dict[str, str]:
     """Add a host to both spellings of `NO_PROXY`. One that is not set starts from the other."""
     lists = {}
-    for name in ("no_proxy", "NO_PROXY"):
+    for name in routing.EXCEPTION_LISTS:
         given = variables.get(name) or variables.get(name.swapcase(), "")
         lists[name] = routing.with_exception(given, host)
     return lists

@@ -100,7 +100,9 @@ def plan_disconnect(kind: type[AgentClient], home: Path) -> ConnectPlan:
     entry = client.registered()
     if entry and command.has_our_form(entry, opens_pages=client.is_terminal):
         were_records_lost = not records.folder(Path(entry.variables[command.HOME])).exists()
-        if were_records_lost:
+        # A client that was running during the last `disconnect` may have put our entry back.
+        has_come_back = client.rewrites_config and entry.program == command.program()[0]
+        if were_records_lost or has_come_back:
             client.config.remove(client.entry)
     return ConnectPlan(client, None, [])
 
@@ -146,8 +148,7 @@ def _use_proxy(
         in_shell = os.environ.get(provider.variable, "").strip()
         if in_shell not in ("", in_use) and not base_urls.is_under(provider.url, in_shell):
             raise CannotProxy.only_in_shell(provider.variable)
-    # A new upstream is saved with the environment's network proxy, which must be the client's.
-    os.environ.update({} if routing.is_local(provider.url) else client.network_variables())
+    routing.adopt_network(client.network_variables(), [provider.url])
     choice = routing.choose(provider.url, provider.name, upstreams, in_use)
     if provider.guard and not upstreams.checks_variable(choice.base_url):
         raise CannotProxy(

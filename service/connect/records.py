@@ -61,6 +61,9 @@ class ConnectionRecord(Struct, frozen=True):
     approve: bool = False
     route: ProxyRoute | None = None
 
+    def changes(self) -> list[Change]:
+        return [change for file in self.files for change in file.changes]
+
 
 def folder(home: Path) -> Path:
     """It stays when its last record goes."""
@@ -76,8 +79,7 @@ def path(home: Path, client_name: str, client_folder: Path) -> Path:
 def uses_own_proxy(home: Path, client_name: str) -> bool:
     """Return whether the client, in any of its folders, was pointed at this home's own proxy."""
     for record in filter(None, map(read, folder(home).glob(f"{client_name}-*.json"))):
-        changes = (change for file in record.files for change in file.changes)
-        is_on_team = any(c.keys[-1] == command.URL and c.new is not UNSET for c in changes)
+        is_on_team = any(c.keys[-1] == command.URL and c.new is not UNSET for c in record.changes())
         if record.route and not is_on_team:
             return True
     return False

@@ -41,7 +41,7 @@ def of_connect(plan: ConnectPlan, dry_run: bool) -> Report:
     client, choice = plan.client, plan.choice
     approve = bool(plan.connection and plan.connection.approve)
     files = [_file(write, _edits(client.files[write.path])) for write in plan.file_writes()]
-    notes = [*_proxy_notes(plan), _approval_note(client, approve)]
+    notes = [*_proxy_notes(plan), _approval_note(client, approve), *_quit_first(client)]
     return Report(client.name, dry_run, files, notes, approve, choice and choice.upstream.name)
 
 
@@ -63,7 +63,16 @@ def of_disconnect(plan: ConnectPlan, dry_run: bool) -> Report:
             f"The upstream {name} stays, since other clients may use it. "
             f"The server's admin can remove it with `picledger upstreams rm {name}`."
         )
-    return Report(client.name, dry_run, [_file(write, []) for write in plan.file_writes()], notes)
+    files = [_file(write, []) for write in plan.file_writes()]
+    return Report(client.name, dry_run, files, notes + (_quit_first(client) if files else []))
+
+
+def _quit_first(client: AgentClient) -> list[str]:
+    note = (
+        f"Quit {client.title} first, since it rewrites {client.config_file.name} while it runs. "
+        "If it is running now, quit it, run this command again, and then start it."
+    )
+    return [note] if client.rewrites_config else []
 
 
 def _file(write: Write, edits: list[Edit]) -> FileReport:

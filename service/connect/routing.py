@@ -1,5 +1,6 @@
 """Choosing the upstream that stands for a client's provider."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -15,6 +16,9 @@ from picledger.errors import Failure, InvalidRequest
 from picledger.links import parse_base
 from picledger.proxy import base_urls
 from picledger.schemas.once import UpstreamView
+
+EXCEPTION_LISTS = ("no_proxy", "NO_PROXY")
+"""The variables that list the hosts to reach without a network proxy."""
 
 
 class Provider(NamedTuple):
@@ -58,7 +62,9 @@ def choose(
     `connect` wrote for the same provider.
     """
     known = {one.name: one for one in upstreams.read_all()}
-    if kept := find(in_use, known.values()) or find(provider_url, known.values()):
+    if (kept := find(in_use, known.values())) and _has_same_key(in_use, kept.base_url):
+        return kept  # with another key, its name may by now stand for another provider
+    if kept := find(provider_url, known.values()):
         return kept
     if given := base_urls.parse(provider_url):
         raise InvalidRequest(
@@ -96,25 +102,59 @@ def find(base_url: object, known: Iterable[UpstreamView]) -> Choice | None:
     return None
 
 
+def full_name(url: str) -> str:
+    """Return an upstream's name that two programs will not both choose for different addresses."""
+    return url.removeprefix("https://")
+
+
 def is_local(url: str) -> bool:
     with suppress(ValueError):
         return is_loopback(urlsplit(url).hostname or "")
     return False
 
 
-def host_behind_network_proxy(base_url: str, variables: Mapping[str, str]) -> str | None:
-    """The proxy's host, if that is this machine and `variables` would send its requests away."""
+def adopt_network(variables: Mapping[str, str], provider_urls: Iterable[str]) -> None:
+    """Put a client's own network variables into this process's environment.
+
+    A new upstream is saved with the network proxy of that environment, which must be the one
+    through which the client has reached its provider until now.
+    """
+    if not all(map(is_local, provider_urls)):
+        os.environ.update(variables)
+
+
+def host_behind_network_proxy(
+    base_url: str, variables: Mapping[str, str], *, reads_both: bool = False
+) -> str | None:
+    """Return the host of a base URL on this machine if a network proxy would catch its requests.
+
+    A program reads the first of `EXCEPTION_LISTS` that is set, unless it `reads_both`.
+    """
     host, given = urlsplit(base_url).hostname or "", {n.lower() for n in variables if variables[n]}
-    exceptions = variables.get("no_proxy") or variables.get("NO_PROXY", "")
     has_proxy = given & {"http_proxy", "https_proxy", "all_proxy"}
-    is_excepted = exceptions.strip() == "*" or host in re.findall(r"[^\s,]+", exceptions)
+    lists = [_entries(variables[name]) for name in EXCEPTION_LISTS if variables.get(name)]
+    is_excepted = any(one == ["*"] or host in one for one in (lists if reads_both else lists[:1]))
     return host if has_proxy and is_loopback(host) and not is_excepted else None
+
+
+def exceptions_in(variables: Mapping[str, str]) -> list[str]:
+    """Return the entries of both `EXCEPTION_LISTS`, each once."""
+    entries = (entry for name in EXCEPTION_LISTS for entry in _entries(variables.get(name, "")))
+    return list(dict.fromkeys(entries))
 
 
 def with_exception(exceptions: str, host: str) -> str:
     """Return a value of `NO_PROXY` with one more host. `*` counts only if it stands alone."""
-    hosts = dict.fromkeys([*re.findall(r"[^\s,]+", exceptions), host])
+    hosts = dict.fromkeys([*_entries(exceptions), host])
     return exceptions if exceptions.strip() == "*" else ",".join(hosts)
+
+
+def _has_same_key(*urls: object) -> bool:
+    return len({parts["key"] for parts in map(base_urls.parse, urls) if parts}) == 1
+
+
+def _entries(exceptions: str) -> list[str]:
+    return re.findall(r"[^\s,]+", exceptions)
 
 
 def _name_for(name: str | None, url: str) -> str:

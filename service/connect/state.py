@@ -50,7 +50,8 @@ def shell_conflicts(client: AgentClient, base_url: str, provider_url: str) -> li
     if fault := client.shell_conflict(base_url, provider_url):
         conflicts.append((fault, "To use the proxy here, unset that variable."))
     variables = dict(os.environ) | client.network_variables()
-    if host := routing.host_behind_network_proxy(base_url, variables):
+    reads_both = client.reads_both_exception_lists
+    if host := routing.host_behind_network_proxy(base_url, variables, reads_both=reads_both):
         fault = f"a variable names a network proxy, through which it may try to reach {host}"
         conflicts.append((fault, f"Add {host} to NO_PROXY."))
     return conflicts

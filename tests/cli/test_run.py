@@ -115,6 +115,25 @@ def test_claude_codes_losses_and_its_overruling_settings_are_named(server, tmp_p
     assert "overrules the shell's" in err
 
 
+def test_claude_codes_other_back_ends_keep_their_address(server, tmp_path):
+    (tmp_path / "claude").symlink_to("/usr/bin/env")
+    given = {"ANTHROPIC_BASE_URL": "https://a.example", "CLAUDE_CODE_USE_GATEWAY": "1"}
+    out, err = run(server, tmp_path / "claude", **given)
+    assert given.items() <= variables_in(out).items()
+    assert "CLAUDE_CODE_USE_GATEWAY" in err
+
+
+def test_a_vendors_address_does_not_overrule_another_in_a_dotenv(server):
+    file = server.home.work / ".env"
+    file.write_text("\ufeffOPENAI_BASE_URL=https://o.example/v1\nOLLAMA_HOST=0.0.0.0\n")
+    try:
+        out, err = run(server, "--provider", "openai", "--provider", "ollama", "env")
+    finally:
+        file.unlink()
+    assert [name for name in NAMES if name in variables_in(out)] == ["OLLAMA_HOST"]
+    assert f"{file} names another address" in err
+
+
 def test_a_team_member_gets_their_own_url_and_adds_no_upstream(server, tmp_path):
     token = server.api.post("/api/users", json={"name": "ana"}).json()["token"]
     server.upstream("https://team.example")

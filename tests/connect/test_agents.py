@@ -7,8 +7,9 @@ import signal
 import pytest
 
 from picledger.config import instance
-from tests.support.agents import ClaudeCode, Codex, Opencode
+from tests.support.agents import ClaudeCode, Codex, GeminiCli, Opencode
 from tests.support.model import scripted_model
+from tests.support.pictures import png_of
 from tests.support.service import PICLEDGER
 from tests.support.wire_replies import Reply
 
@@ -45,6 +46,29 @@ def test_claude_code_under_run_survives_a_crash_and_its_own_network_proxy(home, 
     claude, agent.program = agent.program, PICLEDGER
     ours = {"PICLEDGER_HOME": str(home.path), "PICLEDGER_PORT": "0", "NO_PROXY": ""}
     agent.turn(crash(home), Reply("Done."), ANTHROPIC_BASE_URL=model.url, **ours)
+
+
+def test_gemini_runs_the_approved_tools_but_not_the_one_that_writes(home, model):
+    class WithLists(GeminiCli):
+        """One list would approve all of our tools, and the other would hide our policy."""
+
+        def name_provider(self):
+            super().name_provider()
+            settings = json.loads((self.folder / ".gemini/settings.json").read_text())
+            lists = {"mcp": {"allowed": ["other"]}, "policyPaths": [str(self.folder / "policies")]}
+            self.write(".gemini/settings.json", settings | lists)
+
+    agent = WithLists(home, model, proxy=False)
+    (home.work / "a.png").write_bytes(png_of(0, 100))
+    *_, last = agent.turn(
+        agent.call("show_images", images=[{"image": {"path": "a.png"}}]),
+        agent.call("save_images", ids=["0" * 64]),
+        Reply("Done."),
+    )
+    parts = [part for message in last.body["contents"] for part in message["parts"]]
+    shown, saved = (str(part["functionResponse"]) for part in parts if "functionResponse" in part)
+    assert "/show/" in shown
+    assert "denied by policy" in saved
 
 
 def test_an_opencode_project_that_moves_the_provider_keeps_its_key(home, model):

@@ -10,6 +10,7 @@ from picledger.cli.checks import server as server_checks
 from picledger.cli.checks import upstreams as upstream_checks
 from picledger.config import instance
 from picledger.connect import command, operations, records, routing
+from picledger.connect.clients.gemini import Gemini
 from tests.support.origin import origin
 from tests.support.processes import free_port
 
@@ -189,9 +190,45 @@ def test_opencode_is_at_fault_while_its_base_url_overrules_a_project(served, con
     served.write(OPENCODE[0], {"model": "groq/m"})
     keys = ("provider", "groq", "options", "baseURL")
     connect_as_0_2_0("opencode", OPENCODE[0], keys, "https://api.groq.com/openai/v1", {})
-    assert "overrules a project's own address" in only_fault(served, "clients")
+    assert "overrules another address" in only_fault(served, "clients")
     served.run("connect", "opencode")
     assert set(served.values(OPENCODE[0])["provider"]["groq"]) == {"api", "models"}
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+@pytest.mark.parametrize("is_connected_again", [False, True])
+def test_geminis_deprecated_approval_is_named_and_taken_out(
+    served, monkeypatch, is_edited, is_connected_again
+):
+    def approve_as_0_3_0(client):
+        client.config.add_item(("tools", "allowed"), "mcp_picledger_show_images")
+
+    file = served.write(".gemini/settings.json", {"ui": {}})
+    with monkeypatch.context() as old:
+        old.setattr(Gemini, "approve", approve_as_0_3_0)
+        served.run("connect", "gemini", "--approve")
+    if is_edited:
+        served.write(file, json.dumps(served.values(file)))
+    assert "tools.allowed" in served.run("doctor")
+    if is_connected_again:
+        served.run("connect", "gemini")
+        assert "tools" not in served.values(file)
+        assert served.values(".gemini/policies/picledger.toml")["rule"][0]["decision"] == "allow"
+        assert "tools.allowed" not in served.run("doctor")
+    served.run("disconnect", "gemini")
+    assert (served.values(file), [*file.parent.iterdir()]) == ({"ui": {}}, [file])
+
+
+def test_a_later_dotenv_that_ours_hides_from_gemini_is_a_fault(served, monkeypatch, provider):
+    monkeypatch.setattr(upstream_checks, "check", lambda *_, **__: [])  # it would dial Google
+    login = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+    served.write(".gemini/settings.json", login)
+    served.run("connect", "gemini", "--proxy")
+    served.write(".env", f"GOOGLE_GEMINI_BASE_URL={provider}\n")
+    assert "has changed" in only_fault(served, "clients")
+    assert provider in served.run("connect", "gemini")
+    assert not (served.folder / ".gemini/.env").exists()
+    served.run("doctor")
 
 
 def test_what_an_earlier_release_set_up_gets_the_command_that_mends_it(served):

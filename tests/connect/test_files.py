@@ -12,6 +12,7 @@ from picledger.errors import Failure
 from picledger.storage import durable
 
 CODEX, GEMINI = ".codex/config.toml", ".gemini/settings.json"
+POLICY = ".gemini/policies/picledger.toml"
 OPENCODE = ".config/opencode/opencode.jsonc"
 LIVED_IN = {
     "opencode": (
@@ -185,10 +186,37 @@ def test_codexs_file_stays_valid_however_it_is_spelled(user, text):
     assert user.values(CODEX) == before
 
 
-def test_geminis_list_of_allowed_servers_gets_ours(user):
-    user.write(GEMINI, {"mcp": {"allowed": ["other"]}})
+def test_geminis_list_of_allowed_servers_gets_ours_but_writing_still_asks(user):
+    user.write(GEMINI, {"mcp": {"allowed": ["other"]}, "policyPaths": ["/mine"]})
     user.run("connect", "gemini")
-    assert user.values(GEMINI)["mcp"] == {"allowed": ["other", "picledger"]}
+    settings, (rule,) = user.values(GEMINI), user.values(POLICY)["rule"]
+    assert settings["mcp"] == {"allowed": ["other", "picledger"]}
+    assert settings["policyPaths"] == ["/mine", str(user.folder / POLICY)]
+    assert (rule["toolName"], rule["decision"]) == ("save_images", "ask_user")
+
+
+@pytest.mark.parametrize("own", ["", '[[rule]]\ntoolName = "ls"\ndecision = "deny"\n'])
+def test_geminis_policy_file_keeps_the_users_rules_and_comments(user, own):
+    before = user.values(user.write(POLICY, own))
+    user.run("connect", "gemini", "--approve")
+    *rules, ours = user.values(POLICY)["rule"]
+    assert (rules, ours["mcpName"]) == (before.get("rule", []), "picledger")
+    assert "save_images" not in ours["toolName"]
+    user.write(POLICY, "# mine\n" + user.text(POLICY))
+    assert "already connected" in user.run("connect", "gemini")
+    user.run("connect", "gemini", "--no-approve")
+    assert (user.values(POLICY), "# mine" in user.text(POLICY)) == (before, True)
+
+
+def test_claude_desktop_is_to_be_quit_first_and_what_it_wrote_back_goes_at_the_second_try(user):
+    report = user.json("connect", "claude-desktop")
+    assert "Quit Claude Desktop first" in report["notes"][-1]
+    file = report["files"][0]["path"]
+    in_its_memory = user.text(file)
+    assert "Quit Claude Desktop first" in user.run("disconnect", "claude-desktop")
+    user.write(file, in_its_memory)
+    user.run("disconnect", "claude-desktop")
+    assert user.values(file) == {"mcpServers": {}}
 
 
 def test_approval_leaves_out_the_tool_that_writes_and_can_be_taken_back(user):

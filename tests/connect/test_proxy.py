@@ -80,6 +80,8 @@ REFUSALS = [
     ("claude-code", {}, {"ANTHROPIC_BASE_URL": GATEWAY}, "`picledger run -- claude`"),
     ("claude-code", claude_at(GATEWAY, CLAUDE_CODE_USE_BEDROCK="1"), {}, "BEDROCK"),
     ("claude-code", claude_at(GATEWAY), {"CLAUDE_CODE_USE_MANTLE": "1"}, "MANTLE"),
+    ("claude-code", claude_at(GATEWAY, CLAUDE_CODE_USE_ANTHROPIC_AWS="true"), {}, "_AWS"),
+    ("claude-code", claude_at(GATEWAY, CLAUDE_CODE_USE_GATEWAY="1"), {}, "USE_GATEWAY"),
     ("codex", {}, {"OPENAI_BASE_URL": GATEWAY}, "only in this shell's OPENAI"),
     ("codex", {CODEX: 'cli_auth_credentials_store = "keyring"'}, {}, "forced_login_method"),
     ("gemini", {}, {"GEMINI_API_KEY": "k"}, "no login"),
@@ -182,11 +184,11 @@ def test_a_network_proxy_in_claude_codes_settings_is_used_behind_ours(served, se
     served.write_all(claude_at(GATEWAY, HTTPS_PROXY="http://127.0.0.1:1"))
     before = served.everything()
     try:
-        printed = served.run("connect", "claude-code", "--proxy", no_proxy="corp")
-        assert ("Warning" in printed, "overrules a shell's" in printed) == (False, True)
+        printed = served.run("connect", "claude-code", "--proxy", NO_PROXY="corp")
+        assert ("Warning" in printed, "when those change" in printed) == (False, True)
         assert served.values(CLAUDE)["env"]["no_proxy"] == "corp,127.0.0.1"
-        later = served.run("doctor", status=1, no_proxy="corp,lab")  # its network proxy is closed
-        assert "hides this shell's lab" in later
+        later = served.run("doctor", status=1, NO_PROXY="corp,lab")  # its network proxy is closed
+        assert "lacks this shell's lab" in later
         assert "http://127.0.0.1:1" in (server.home.path / "config.toml").read_text()
     finally:
         for name in ("outbound_proxy", "outbound_no_proxy"):
@@ -195,14 +197,12 @@ def test_a_network_proxy_in_claude_codes_settings_is_used_behind_ours(served, se
     assert served.everything() == before
 
 
-def test_a_list_of_exceptions_that_a_shell_overrules_is_found_and_mended(served, model):
+def test_a_list_of_exceptions_in_its_settings_is_extended_and_none_is_added(served, model):
     served.write_all(claude_at(model.url, HTTP_PROXY="http://127.0.0.1:1", NO_PROXY="corp"))
-    served.run("connect", "claude-code", "--proxy", NO_PROXY="unused")
-    assert served.values(CLAUDE)["env"]["NO_PROXY"] == "corp,127.0.0.1"
-    assert "hides" not in served.run("doctor", NO_PROXY="lab")
-    assert "network proxy" in served.run("doctor", status=1, no_proxy="lab")
-    served.run("connect", "claude-code", no_proxy="lab")
-    served.run("doctor", no_proxy="lab")
+    served.run("connect", "claude-code", "--proxy", NO_PROXY="unused", no_proxy="lab")
+    settings = served.values(CLAUDE)["env"]
+    assert (settings["NO_PROXY"], "no_proxy" in settings) == ("corp,127.0.0.1", False)
+    assert "lacks" not in served.run("doctor", NO_PROXY="lab", no_proxy="lab")
 
 
 def test_opencode_does_not_use_a_team_server_that_ignores_its_variable(user):
@@ -241,6 +241,15 @@ def test_the_proxy_is_never_its_own_upstream(served, server):
     assert "your provider's own URL" in served.run("connect", "codex", "--proxy", status=1)
     assert "this proxy's own" in served.run("upstreams", "add", "mine", ours, status=2)
     assert [one["url"] for one in upstreams(served).values()] == [GATEWAY]
+
+
+def test_an_upstream_that_took_the_name_of_a_removed_one_does_not_get_its_key(served):
+    served.write_all(claude_at("http://127.0.0.1:1"))
+    name = served.json("connect", "claude-code", "--proxy")["upstream"]
+    served.run("upstreams", "rm", name)
+    served.run("upstreams", "add", name, "http://127.0.0.1:2")
+    name = served.json("connect", "claude-code")["upstream"]
+    assert upstreams(served)[name]["url"] == "http://127.0.0.1:1"
 
 
 def test_a_base_url_that_the_user_changed_since_is_theirs(served):

@@ -52,7 +52,9 @@ def _check_client(
     warnings = [(text, switch) for text in _differences(entry, settings)]
     if not warnings:
         faults += _proxy_faults(client, settings, known, again)
-        warnings += [(text, again) for text in _hidden_exceptions(client, settings)]
+        recorded = operations.find_record(client, settings.home)
+        if outdated := recorded and client.outdated(recorded.connection.changes()):
+            warnings.append((outdated, again))
     if Path(entry.program).is_absolute() and not faults and not _is_ours(entry.program):
         warnings.append((f"it runs another installation, {entry.program}", again))
     findings = [
@@ -131,16 +133,6 @@ def _proxy_faults(
     yield from state.shell_conflicts(client, base_url, choice.url if choice else "")
 
 
-def _hidden_exceptions(client: AgentClient, settings: Settings) -> Iterator[str]:
-    """A list of exceptions that `connect` began hides what a shell has gained since."""
-    if (hidden := client.overruled_exceptions()) and (
-        recorded := operations.find_record(client, settings.home)
-    ):
-        operations.undo(without_us := type(client)(), recorded.connection)
-        if not without_us.overruled_exceptions():
-            yield f"the NO_PROXY in its settings hides this shell's {', '.join(hidden)}"
-
-
 def _spellings(choice: routing.Choice, settings: Settings) -> list[str]:
     path = choice.base_url[choice.upstream.base_url.rindex("/llm/") :]
     return [choice.base_url, *([settings.public_url + path] if settings.public_url else [])]
@@ -163,7 +155,7 @@ def _route_fault(
     if provider.guard and not lookup(client.files[provider.file].stored_values, provider.guard):
         return f"its base URL overrules {provider.variable}, and the proxy is not told of it", None
     if provider.is_default and not lookup(client.files[provider.file].stored_values, provider.keys):
-        return "its base URL is in a setting that overrules a project's own address", None
+        return "its base URL is in a setting that overrules another address", None
     server = ServerUpstreams(settings, can_add=False)
     if provider.guard and choice and not server.checks_variable(choice.base_url):
         return f"its base URL overrules {provider.variable}, and the server does not check it", None

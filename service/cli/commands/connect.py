@@ -39,6 +39,7 @@ def connect(
     """Give an agent our tools, or list the agents that are found.
 
     This edits the client's own configuration file. Run again, it keeps the earlier options.
+    Quit Claude Desktop first, since it rewrites its file while it runs.
     """
     if client is None:
         if (proxy, approve) != (None, None):
@@ -93,7 +94,7 @@ def _print(result: Report, kind: type[AgentClient], heading: str) -> None:
             terminal.say(f"  {edit.action} {edit.key}{value}")
     for note in result.notes:
         terminal.say(note)
-    if result.files and not result.dry_run:
+    if result.files and not result.dry_run and not kind.rewrites_config:
         terminal.say(f"Restart {kind.title} if it is running.")
 
 

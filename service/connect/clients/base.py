@@ -3,7 +3,7 @@
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -11,6 +11,7 @@ from picledger.connect import command
 from picledger.connect.command import Command
 from picledger.connect.document import Document, Documents
 from picledger.connect.formats import Keys
+from picledger.connect.records import Change
 from picledger.connect.routing import Provider
 from picledger.schemas import tools
 
@@ -74,6 +75,10 @@ class AgentClient(ABC):
     """The command that starts it."""
     is_terminal: ClassVar[bool] = False
     """Such a client draws no images, and has settings that approve tools."""
+    rewrites_config: ClassVar[bool] = False
+    """Whether it saves its configuration from memory, and so undoes edits made while it runs."""
+    reads_both_exception_lists: ClassVar[bool] = False
+    """Whether `NO_PROXY` counts beside `no_proxy`. Most programs read it only in its absence."""
     entry: ClassVar[Keys] = ("mcpServers", SERVER)
     variables_key: ClassVar[str] = "env"
     entry_type: ClassVar[str | None] = None
@@ -142,6 +147,10 @@ class AgentClient(ABC):
     def approve(self) -> None:  # noqa: B027
         """Let `APPROVED_TOOLS` run unasked."""
 
+    def outdated(self, changes: Iterable[Change]) -> str | None:
+        """Describe an edit, among those that `connect` made, that should be made anew."""
+        return None
+
     def provider(self) -> Provider:
         """Where its files send it, whatever the shell says. Raises `CannotProxy`.
 
@@ -172,6 +181,14 @@ class AgentClient(ABC):
         """Return the vendor's address for a variable, if it spells that unlike the vendor's SDK."""
         return None
 
+    def dotenv_files(self) -> list[Path]:
+        """Return the `.env` files that it looks for, in order, if it has an order of its own."""
+        return []
+
+    def reason_to_keep(self, variable: str) -> str | None:
+        """Return why `picledger run` must leave this variable as it is, if it must."""
+        return None
+
     def run_conflicts(self, variables: Mapping[str, str]) -> list[str]:
         """Return what would keep it from the proxy if `picledger run` gave it these variables."""
         return []
@@ -183,10 +200,6 @@ class AgentClient(ABC):
     def network_variables(self) -> dict[str, str]:
         """The variables for a network proxy and for certificates that its own files set."""
         return {}
-
-    def overruled_exceptions(self) -> list[str]:
-        """Return the entries of this shell's `NO_PROXY` that a list in its own files hides."""
-        return []
 
     def _allow_long_waits(self, key: str) -> None:
         """Raise a call's time limit unless the user has set one, and tell our server what it is."""

@@ -8,6 +8,7 @@ from picledger.platform import desktop
 
 class ClaudeDesktop(AgentClient):
     name, title = "claude-desktop", "Claude Desktop"
+    rewrites_config = True
 
     @property
     def folder(self) -> Path:

@@ -1,17 +1,19 @@
 """Gemini CLI."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from picledger.connect.clients.base import (
     APPROVED_TOOLS,
     SERVER,
+    WRITING_TOOL,
     AgentClient,
     CannotProxy,
     folder_from,
 )
 from picledger.connect.command import Command
+from picledger.connect.records import Change
 from picledger.connect.routing import Provider
 
 _BASE_URL = "GOOGLE_GEMINI_BASE_URL"
@@ -19,13 +21,24 @@ _GOOGLE = "https://generativelanguage.googleapis.com"
 _ALLOWED_SERVERS = ("mcp", "allowed")
 _LOGIN = ("security", "auth", "selectedType")
 _API_KEY_LOGIN = "gemini-api-key"
+_POLICY_PATHS = ("policyPaths",)
+
+# Its settings become policy rules too: `mcp.allowed` has priority 100, a server's `trust` 200, and
+# `tools.exclude` 400.
+_ALLOW_RULE = {"toolName": [*APPROVED_TOOLS], "decision": "allow", "priority": 300}
+_ASK_RULE = {
+    "toolName": WRITING_TOOL,
+    "decision": "ask_user",
+    "priority": 150,
+    "modes": ["default", "autoEdit"],
+}
 
 
 class Gemini(AgentClient):
     name, title, program = "gemini", "Gemini CLI", "gemini"
     is_terminal = True
     timeout_key = "timeout"
-    headless_needs = "`gemini -p` refuses our tools unless --allowed-tools names them"
+    headless_needs = "`gemini -p` refuses our tools unless a policy allows them"
 
     @property
     def folder(self) -> Path:
@@ -37,18 +50,24 @@ class Gemini(AgentClient):
 
     @property
     def _variables_file(self) -> Path:
-        """It reads only the first `.env` that it finds, so a new one must not hide the user's."""
+        """Gemini CLI reads only the first `.env` that it finds, so ours must not hide another."""
         own, general = self.folder / ".env", self.folder.parent / ".env"
-        return general if general.is_file() and not own.exists() else own
+        return general if general.is_file() and self.files[own].content() is None else own
 
     def register(self, server: Command) -> None:
         super().register(server)
-        if self.config.get(*_ALLOWED_SERVERS):  # it starts no server that such a list lacks
+        # It starts no server that this list lacks, and runs every tool of a listed one unasked.
+        if self.config.get(*_ALLOWED_SERVERS):
             self.config.add_item(_ALLOWED_SERVERS, SERVER)
+            self._add_rule(_ASK_RULE)
 
     def approve(self) -> None:
-        for tool in APPROVED_TOOLS:
-            self.config.add_item(("tools", "allowed"), f"mcp_{SERVER}_{tool}")
+        self._add_rule(_ALLOW_RULE)
+
+    def outdated(self, changes: Iterable[Change]) -> str | None:
+        if any(change.keys == ("tools", "allowed") for change in changes):
+            return "our tools are approved in tools.allowed, which Gemini CLI 1.0 will not read"
+        return None
 
     def provider(self) -> Provider:
         """A shell overrules its `.env`, so an alias for another address works as before."""
@@ -73,6 +92,11 @@ class Gemini(AgentClient):
             f"Elsewhere, `{self.run_command('--provider gemini')}` uses the proxy to Google."
         ]
 
+    def dotenv_files(self) -> list[Path]:
+        here = Path.cwd()
+        folders = (here, *here.parents, self.folder.parent)
+        return [folder / name for folder in folders for name in (".gemini/.env", ".env")]
+
     def run_conflicts(self, variables: Mapping[str, str]) -> list[str]:
         if self.config.get(*_LOGIN) == _API_KEY_LOGIN:
             return []
@@ -82,3 +106,12 @@ class Gemini(AgentClient):
         if os.environ.get(_BASE_URL, base_url) == base_url:
             return None
         return f"{_BASE_URL} is set in this shell and overrules its file, so it bypasses the proxy"
+
+    def _add_rule(self, rule: Mapping[str, object]) -> None:
+        """Add a rule about our tools to a policy file of our own."""
+        policy = self.files[self.folder / "policies" / f"{SERVER}.toml"]
+        rules = given if isinstance(given := policy.get("rule"), list) else []
+        if (ours := {"mcpName": SERVER, **rule}) not in rules:
+            policy.put(("rule",), [*rules, ours])
+        if self.config.get(*_POLICY_PATHS):  # it then reads those in place of its policies folder
+            self.config.add_item(_POLICY_PATHS, str(policy.path))

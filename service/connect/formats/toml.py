@@ -66,6 +66,9 @@ def _remove(text: str, keys: Keys) -> str:
 
 def _split(text: str, keys: Keys) -> tuple[str, tomlkit.TOMLDocument, str]:
     """The section for `keys`, from its header to its last value, and the text around it."""
+    array_header = rf"(?m)^\s*\[\[\s*{re.escape(str(keys[0]))}\s*]]"
+    if len(keys) == 1 and re.search(array_header, text):
+        return "", _document(text), ""  # an array of tables has a section for each item
     headers = (_header_of(text, keys[:depth]) for depth in range(len(keys) - 1, 0, -1))
     if header := next(filter(None, headers), None):
         start, body = header.span()
