@@ -75,25 +75,30 @@ def _remove_images(context: Context, request: RemoveRequest) -> Removed:
     is_everywhere = request.scope == "everywhere"
     owner = caller.owner_filter() if is_everywhere else caller.name
     kinds = references.ALL if is_everywhere else references.IN_CONVERSATIONS
+    if is_everywhere:
+        purge.unlink_leftovers(store)
     with store.ledger.scanning() as tx:
-        ids = [*dict.fromkeys(_image_at(tx, caller, text) for text in request.targets)]
+        named_in = dict(_image_at(tx, caller, text) for text in request.targets)
+        ids = [*named_in]
         if not all(purge.find_targets(tx, image_id, owner, is_everywhere) for image_id in ids):
             raise NotFound("there is no such image; nothing was removed")
     several = f"{units.count(len(ids), 'image')}: {', '.join(ids)}"
     detail = several if ids[1:] else f"the image {ids[0]} ({request.scope})"
     store.ledger.write_sync(caller.record, "rm", detail)
     counts = prune.Counts()
-    for image_id in ids:
+    for image_id, row in named_in.items():
         counts += purge.remove_image(
-            store, image_id, owner, kinds, context.progress, with_copies=is_everywhere
+            store, image_id, owner, kinds, context.progress, with_copies=is_everywhere, last_row=row
         )
     return Removed(**asdict(counts), deferred=store.ledger.read_sync(leases.any_active))
 
 
-def _image_at(tx: Transaction, caller: Caller, text: str) -> str:
+def _image_at(tx: Transaction, caller: Caller, text: str) -> tuple[str, str | None]:
+    """Return the id of the image that `text` names, and if that is a link, of its show or pick."""
     if IMAGE_ID.fullmatch(image_id := text.strip().lower()):
-        return image_id
-    return _link_at(tx, caller, _parse(text)).image_id
+        return image_id, None
+    link = _link_at(tx, caller, _parse(text))
+    return link.image_id, link.row_id
 
 
 def _resolve(

@@ -1,7 +1,7 @@
 """Taking single images out of the shows, picks and occurrences that refer to them.
 
 A show keeps its other images at their links, and one that has no other is removed. The work is
-done in batches, so a job that was interrupted must be run again.
+done in batches, so a job that was interrupted must be run again, which finishes it.
 """
 
 from collections import defaultdict
@@ -17,6 +17,9 @@ from picledger.storage.lifecycle.removal import File
 from picledger.storage.store import Store
 from picledger.storage.tables import derivations, edits, holdings, images, references, shows
 from picledger.storage.tables.references import ImageLink, ReferenceKind
+
+_Batch = tuple[str, ReferenceKind, list[str]]
+"""An image's id, and rows of one kind from which one transaction takes it."""
 
 
 def remove_links(store: Store, links: Sequence[ImageLink], progress: Progress) -> Counts:
@@ -38,7 +41,7 @@ def remove_links(store: Store, links: Sequence[ImageLink], progress: Progress) -
 
 
 def find_targets(tx: Transaction, image_id: str, owner: str | None, with_copies: bool) -> list[str]:
-    """Those of an image and its copies that `owner` holds, or without one that are stored."""
+    """Return the image and then its copies, as far as `owner` holds them or they are stored."""
     ids = [image_id, *(derivations.copies_of(tx, image_id) if with_copies else [])]
     found = holdings.find_held(tx, owner, ids) if owner else images.find_all(tx, ids)
     return [one for one in dict.fromkeys(ids) if one in found]
@@ -52,26 +55,41 @@ def remove_image(
     progress: Progress,
     *,
     with_copies: bool,
+    last_row: str | None = None,
 ) -> Counts:
-    """Take an image from one owner's rows, or from everybody's. Counts the rows that lost one.
+    """Take an image from one owner's rows, or from everybody's, and count the rows that lost one.
 
-    The renditions that the proxy made of it go too.
+    The renditions that the proxy made of it go too. The image itself goes after its copies, and
+    from the row `last_row` after all others, so that whatever named it does so until the end.
     """
     counts, ledger = Counts(), store.ledger
     done: set[str] = set()
     touched: dict[ReferenceKind, set[str]] = {kind: set() for kind in kinds}
-    # A person may answer with marks while this runs, so it looks for copies until none is new.
-    while targets := {*ledger.read_sync(find_targets, image_id, owner, with_copies)} - done:
-        for target in sorted(targets):
-            for kind, ids in progress(ledger.read_sync(_work, target, owner, kinds), "Removing"):
-                files = ledger.write_batch(_detach, target, owner, kind, ids)
-                counts.bytes += removal.unlink_queued(store, files)
-                touched[kind].update(ids)
-        done |= targets
+
+    def work_left(tx: Transaction) -> list[_Batch]:
+        work = []
+        for target in reversed(find_targets(tx, image_id, owner, with_copies)):
+            found = _batches_of(tx, target, owner, kinds, last_row)
+            # An image that is only uploaded has no rows, but must be released all the same.
+            work += found if found or target in done else [(target, kinds[0], [])]
+        return work
+
+    # The image may be shown again or marked while this runs, so it looks until nothing is left.
+    while work := ledger.read_sync(work_left):
+        for target, kind, ids in progress(work, "Removing"):
+            files = ledger.write_batch(_detach, target, owner, kind, ids)
+            counts.bytes += removal.unlink_queued(store, files)
+            touched[kind].update(ids)
+            done.add(target)
     counts.images = len(done)
     for kind, row_ids in touched.items():
         counts.count(kind, len(row_ids))
     return counts
+
+
+def unlink_leftovers(store: Store) -> None:
+    """Unlink the files whose rows a job deleted just before it was interrupted."""
+    removal.unlink_queued(store, store.ledger.read_sync(removal.queued_files))
 
 
 def _delete_links(tx: Transaction, links: Sequence[ImageLink]) -> tuple[int, list[File]]:
@@ -87,17 +105,21 @@ def _delete_links(tx: Transaction, links: Sequence[ImageLink]) -> tuple[int, lis
     return emptied, removal.delete_unreferenced(tx, image_ids, ~holdings.is_held())
 
 
-def _work(
-    tx: Transaction, image_id: str, owner: str | None, kinds: Sequence[ReferenceKind]
-) -> list[tuple[ReferenceKind, list[str]]]:
-    """Batches of the rows that refer to an image. A mere upload gets one empty batch."""
+def _batches_of(
+    tx: Transaction,
+    image_id: str,
+    owner: str | None,
+    kinds: Sequence[ReferenceKind],
+    last_row: str | None,
+) -> list[_Batch]:
+    """Return the rows that refer to an image in batches, of which the last has `last_row`."""
     work = []
     for kind in kinds:
         referring = select(kind.link).where(kind.image_id == image_id, kind.link == kind.table.c.id)
         own = referring.where(kind.table.c.owner + "" == owner) if owner else referring
         ids = sorted(set(tx.scalars(own)))
-        work += [(kind, batch) for batch in batches_by_work(tx, kind.table, ids, kind.work)]
-    return work or [(kinds[0], [])]
+        work += [(image_id, kind, some) for some in batches_by_work(tx, kind.table, ids, kind.work)]
+    return sorted(work, key=lambda batch: last_row in batch[2])
 
 
 def _detach(

@@ -1,5 +1,6 @@
 """`ls`, `stats`, `rm` and `/metrics`."""
 
+import itertools
 import re
 import shutil
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from picledger.storage.admin import reports
-from picledger.storage.tables import derivations
+from picledger.storage.admin import purge, reports
+from picledger.storage.errors import StoreUnavailable
+from picledger.storage.tables import derivations, references
 from tests.support.api import User, expect, problem, question
 from tests.support.pictures import data_uri, png
 
@@ -107,6 +109,44 @@ def test_rm_everywhere_takes_copies_of_copies_even_past_a_deleted_one(home):
         home.run("prune")
     with home.store() as store:
         assert store.ledger.read_sync(derivations.copies_of, image["id"]) == []
+
+
+def test_rm_everywhere_is_finished_by_the_same_request_wherever_it_was_cut_off(home, monkeypatch):
+    server = home.app()
+    ledger = server.runtime.store.ledger
+    write_batch = ledger.write_batch
+
+    def write_or_fail(*args):
+        if next(batches) == cut_at:
+            raise StoreUnavailable("cut off")
+        return write_batch(*args)
+
+    for cut_at in itertools.count():
+        (image,) = server.show(png(1))["images"]
+        marked(server, {"id": image["id"]})
+        server.ask(question({"A": png(1), "B": None}))
+        request, batches = {"targets": [image["url"]], "scope": "everywhere"}, itertools.count()
+        with monkeypatch.context() as failing:
+            failing.setattr(ledger, "write_batch", write_or_fail)
+            if server.api.post("/api/remove", json=request).is_success:
+                break
+        server.api.post("/api/remove", json=request)
+        assert home.files() == [], cut_at
+    assert (cut_at > 3, home.files()) == (True, [])
+
+
+def test_rm_everywhere_also_takes_a_show_that_is_made_meanwhile(home):
+    server = home.app()
+    (image,) = server.show(png())["images"]
+    late = []
+
+    def show_again(batches, description):
+        late.extend([] if late else [server.show(png())])
+        return batches
+
+    store = server.runtime.store
+    purge.remove_image(store, image["id"], None, references.ALL, show_again, with_copies=True)
+    assert (server.status_of(*late), home.files()) == (404, [])
 
 
 def test_a_user_removes_only_their_own_copies(home):
