@@ -5,9 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from picledger.admin.backup_schedule import BackupSchedule
 from picledger.admin.health import StoreHealth
 from picledger.admin.jobs import Jobs
 from picledger.admin.room import Room
+from picledger.admin.sweep import Sweeper
 from picledger.concurrency.spool import Spooler
 from picledger.concurrency.tasks import BackgroundTasks, repeat
 from picledger.concurrency.writes import WriteBuffer, wait_unless_blocked
@@ -49,7 +51,7 @@ class Runtime:
 
         ledger, background, ttl = store.ledger, self._background, settings.occurrence_ttl
         loader = Loader(settings, ReadableRoots(settings.roots, settings.home))
-        self.jobs = Jobs(store)
+        self.jobs = Jobs()
         room = Room(store, self.jobs, background)
         intake = Intake(store, loader, self._workers, self.spooler, room.make)
         usage = Usage(ledger, background, ttl)
@@ -82,9 +84,9 @@ class Runtime:
         loops, has_swept = BackgroundTasks(), asyncio.Event()
         loops.start(repeat(self.upstreams.refresh, _UPSTREAMS_SECONDS))
         loops.start(repeat(self.picks.waiters.look_for_closed_picks, _WAITERS_SECONDS))
-        loops.start(
-            repeat(self.jobs.sweep, self.settings.sweep_interval.total_seconds(), has_swept)
-        )
+        sweeper = Sweeper(self.settings, self.store, self.jobs, self.flush)
+        loops.start(repeat(sweeper.sweep, self.settings.sweep_interval.total_seconds(), has_swept))
+        loops.start(BackupSchedule(self.settings, self.store, self.jobs).run())
         loops.start(Notifier(self.store.ledger, self.settings).run())
         loops.start(self.renditions.make_thumbnails_ahead())
         for buffer in self._buffers:

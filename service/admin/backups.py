@@ -1,7 +1,9 @@
 """Verifying, backing up and restoring a home's store, token and config. These functions block."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from picledger.admin.endpoints import Context
 from picledger.caller import Caller
@@ -14,9 +16,19 @@ from picledger.storage.admin.backup import BackupResult
 from picledger.storage.admin.progress import Progress
 from picledger.storage.admin.verify import Damage, Findings, verify
 from picledger.storage.errors import disk_errors
+from picledger.storage.tables import usage
 
 # These say where the backed-up store was. The restored one is somewhere else.
 _STORE_LOCATION_SETTINGS = ("database_url", "images_url")
+# With these, a restored store would delete its old shows at once, and back up beside the original.
+_STANDING_JOB_SETTINGS = ("prune_older_than", "backup_dir")
+
+
+class Restored(NamedTuple):
+    images: int
+    damage: list[Damage]
+    left_out: dict[str, object]
+    """The backup's settings for standing jobs that the restored home does not have."""
 
 
 def check(context: Context) -> Findings:
@@ -27,22 +39,45 @@ def check(context: Context) -> Findings:
 def back_up(caller: Caller, settings: Settings, folder: Path, progress: Progress) -> BackupResult:
     caller.require_admin()
     with stores.existing(settings) as store:
-        there, images = folder.resolve(), Path(store.files.name).resolve()
         if instance.last_port(folder):
             raise Failure(f"{folder} has been served as a home; a backup would overwrite it")
-        if there.is_relative_to(images) or images.is_relative_to(there / backup.IMAGES_FOLDER):
+        require_outside_images(settings, folder)
+        if Path(store.files.name).resolve().is_relative_to(folder.resolve() / backup.IMAGES_FOLDER):
             raise Failure(f"{folder} overlaps the store's own image folder")
-        extras = {
-            tokens.path(folder).name: f"{tokens.load(settings)}\n".encode(),
-            config_file.path(folder).name: config_file.parse(settings.home).as_string().encode(),
-        }
-        return backup.back_up(store, folder, extras, progress)
+        result = backup.back_up(store, folder, home_files(settings), progress)
+        if not result.damaged:
+            store.ledger.write_sync(usage.record_backup)
+        return result
+
+
+def home_files(settings: Settings) -> dict[str, bytes]:
+    """Return the token and the config as a backup holds them, by file name."""
+    folder = settings.home
+    return {
+        tokens.path(folder).name: f"{tokens.load(settings)}\n".encode(),
+        config_file.path(folder).name: config_file.parse(folder).as_string().encode(),
+    }
+
+
+def require_outside_images(settings: Settings, folder: Path) -> None:
+    if (images := stores.image_folder(settings)) and _is_inside(folder, images):
+        raise Failure(f"{folder} overlaps the store's own image folder")
+
+
+def concern_about(settings: Settings, folder: Path) -> str | None:
+    """Return why a folder is a poor `backup_dir`, if it is one."""
+    nearest = next(filter(os.path.lexists, (folder, *folder.parents)), folder)
+    if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)):  # noqa: PTH112
+        return f"{nearest} is not a folder that you can write to"
+    if _is_inside(folder, settings.home):
+        return f"{folder} is inside the home, so the backups would be lost with it"
+    return None
 
 
 def restore_home(
     caller: Caller, settings: Settings, folder: Path, progress: Progress, *, despite_damage: bool
-) -> tuple[int, list[Damage]]:
-    """Check a backup, then restore it. Returns the number of images, and the damaged ones."""
+) -> Restored:
+    """Check a backup, and then fill a store that has no rows from it."""
     caller.require_admin()
     home.require_own(settings.home)
     with restore.opened(folder) as source:
@@ -57,7 +92,10 @@ def restore_home(
             restore.prepare_empty(store)
             _restore_settings(folder, settings.home)  # first: once rows exist, no rerun is allowed
             lost = {one.image.id for one in damage}
-            return restore.restore(source, store, lost, progress), damage
+            images = restore.restore(source, store, lost, progress)
+    saved, own = config_file.read(folder), config_file.read(settings.home)
+    left_out = [name for name in _STANDING_JOB_SETTINGS if name in saved and name not in own]
+    return Restored(images, damage, {name: saved[name] for name in left_out})
 
 
 def repair(
@@ -69,10 +107,14 @@ def repair(
         return restore.repair(store, folder, progress)
 
 
+def _is_inside(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
 def _restore_settings(folder: Path, own_home: Path) -> None:
     if not config_file.path(own_home).exists():
         config = config_file.parse(folder)
-        for name in _STORE_LOCATION_SETTINGS:
+        for name in (*_STORE_LOCATION_SETTINGS, *_STANDING_JOB_SETTINGS):
             config.pop(name, None)
         config_file.write(own_home, config)
     with disk_errors("restore the token"), suppress(FileNotFoundError):  # it may be kept apart

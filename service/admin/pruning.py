@@ -1,5 +1,6 @@
 """Pruning in two steps, so that a person can confirm the plan. These functions block."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
@@ -23,6 +24,8 @@ from picledger.storage.ledger import Transaction, batches
 from picledger.storage.store import Store
 from picledger.storage.tables import picks, references, shows, usage
 from picledger.storage.tables.shows import Show
+
+log = logging.getLogger("picledger")
 
 
 @dataclass(frozen=True)
@@ -93,17 +96,41 @@ def preview(context: Context, planned: PlannedPrune) -> Pruned:
 
 
 def execute(context: Context, planned: PlannedPrune) -> Pruned:
-    """It is recorded first, since an interrupted prune has removed something too."""
-    caller, store = context.caller, context.store
+    store = context.store
     filters = _filters_of(planned.request) or "what has expired"
-    store.ledger.update_disk_reserve()  # on a full disk, this frees the room to delete in
-    store.ledger.write_sync(caller.record, "prune", f"{describe(planned.plan.counts)}: {filters}")
-    counts = pruner.execute(store, planned.plan, context.progress)
-    store.ledger.update_disk_reserve()
+    counts = record_and_execute(context.caller, store, planned.plan, filters, context.progress)
     result = store.ledger.read_sync(_result, planned, counts)
     if planned.previewed and (skipped := planned.previewed - counts) != Counts():
         return msgspec.structs.replace(result, skipped=Totals(**asdict(skipped)))
     return result
+
+
+def record_and_execute(
+    caller: Caller, store: Store, plan: PrunePlan, filters: str, progress: Progress
+) -> Counts:
+    """Audit a prune and then run it, since one that is interrupted has removed something too."""
+    store.ledger.update_disk_reserve()  # on a full disk, this frees the room to delete in
+    store.ledger.write_sync(caller.record, "prune", f"{describe(plan.counts)}: {filters}")
+    counts = pruner.execute(store, plan, progress)
+    store.ledger.update_disk_reserve()
+    return counts
+
+
+def remove_expired(store: Store, progress: Progress) -> None:
+    if (counts := pruner.execute(store, pruner.plan(store, Filters()), progress)) != Counts():
+        log.info("swept %s", describe(counts))
+
+
+def standing_filter(age: timedelta) -> Filters:
+    """Return the filter that the setting `prune_older_than` stands for."""
+    return Filters(older_than=age, spares_news=True)
+
+
+def preview_standing(context: Context, age: timedelta, list_limit: int) -> Pruned:
+    """Return what a sweep would remove now, if `prune_older_than` were `age`."""
+    found = pruner.plan(context.store, standing_filter(age))
+    request = PruneRequest(list_limit=list_limit)
+    return preview(context, PlannedPrune(request, found, clock.now(), previewed=None))
 
 
 def remove_session(caller: Caller, store: Store, session_id: str, progress: Progress) -> Totals:

@@ -9,13 +9,13 @@ import msgspec
 from picledger.admin.endpoints import Context, endpoint
 from picledger.admin.users import require_known
 from picledger.caller import Caller
-from picledger.schemas.admin import Share, Stats, Totals
+from picledger.schemas.admin import BackupFailure, Share, Stats, Totals
 from picledger.schemas.finding import Owner
 from picledger.storage import clock
 from picledger.storage.admin import prune, reports
 from picledger.storage.admin.prune import Counts, Filters
 from picledger.storage.store import Store
-from picledger.storage.tables import once, usage, users
+from picledger.storage.tables import backup_status, once, picks, usage, users
 
 _LARGEST_SESSIONS = 5
 
@@ -25,6 +25,8 @@ class Gauges(NamedTuple):
     text_bytes: int
     free_bytes: int | None
     backed_up_at: int | None
+    has_backup_failed: bool
+    pending_picks: int
 
 
 async def gauges(caller: Caller, store: Store) -> Gauges:
@@ -34,6 +36,8 @@ async def gauges(caller: Caller, store: Store) -> Gauges:
         await store.ledger.read(usage.text_bytes),
         await asyncio.to_thread(store.files.free_bytes),
         await store.ledger.read(usage.backed_up_at),
+        await store.ledger.read(backup_status.failure) is not None,
+        await store.ledger.read(picks.count_pending),
     )
 
 
@@ -55,11 +59,8 @@ def get_stats(context: Context, owner: Owner = None) -> Stats:
         )
         if owner:
             return found
-        owners, saved, backed_up_at = (
-            reports.by_owner(tx),
-            reports.bytes_saved(tx),
-            usage.backed_up_at(tx),
-        )
+        owners, saved = reports.by_owner(tx), reports.bytes_saved(tx)
+        backed_up_at, failed = usage.backed_up_at(tx), backup_status.failure(tx)
     return msgspec.structs.replace(
         found,
         owners=_shares(owners),
@@ -67,6 +68,7 @@ def get_stats(context: Context, owner: Owner = None) -> Stats:
         prunable=Totals(**asdict(prune.plan(store, Filters()).counts)),
         free_bytes=store.files.free_bytes(),
         last_backup_at=clock.as_datetime(backed_up_at) if backed_up_at else None,
+        backup_failure=failed and BackupFailure(clock.as_datetime(failed.at), failed.reason),
     )
 
 

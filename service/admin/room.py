@@ -1,5 +1,6 @@
 """Making room for a request that did not fit, by removing what has expired."""
 
+from picledger.admin import pruning
 from picledger.admin.jobs import Jobs
 from picledger.concurrency.tasks import BackgroundTasks, SingleFlight
 from picledger.storage.admin import prune
@@ -31,7 +32,7 @@ class Room:
         if owner and not await self._ledger.read(expiry.any_for, owner):
             return False
         before = None if owner else await self._ledger.read(usage.counted_bytes)
-        await self._jobs.sweep()
+        await self._jobs.run(None, pruning.remove_expired, self._store, self._jobs.until_stopped)
         await self._jobs.run(owner, self._remove_unanswered_picks, owner)
         return before is None or await self._ledger.read(usage.counted_bytes) < before
 

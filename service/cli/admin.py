@@ -149,9 +149,9 @@ def connect() -> Iterator[Backend]:
 
 
 @contextmanager
-def local() -> Iterator[LocalBackend]:
+def local(**flags: object) -> Iterator[LocalBackend]:
     """This home's store, whether or not a server is configured."""
-    settings = options.settings()
+    settings = options.settings(**flags)
     with stores.existing(settings) as store, _usage_errors():
         yield LocalBackend(settings, store)
 

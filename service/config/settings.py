@@ -61,6 +61,10 @@ class Settings:
     occurrence_ttl: timedelta = _setting(timedelta(days=90), _LIFETIME)
     proxy_image_ttl: timedelta = _setting(timedelta(days=7), _LIFETIME)
     sweep_interval: timedelta = _setting(timedelta(minutes=10), _LIFETIME)
+    prune_older_than: timedelta | None = _setting(None, _Syntax(units.parse_age, units.spell_age))
+    backup_dir: Path | None = _setting(None, _Syntax(values.absolute_path))
+    backup_interval: timedelta = _setting(timedelta(hours=24), _LIFETIME)
+    backup_keep: int = _setting(7, _Syntax(values.positive_count, int))
     max_storage: int | None = _setting(None, _Syntax(units.parse_size, units.spell_size))
     database_url: str | None = _setting(None, _Syntax(values.database_url))
     images_url: str | None = _setting(None, _Syntax(values.images_url))
@@ -122,6 +126,12 @@ def validate(entries: Mapping[str, tuple[object, str]]) -> Settings:
         except ValueError as error:
             raise BadSetting(f"bad setting {name} (from {origin}): {error}") from error
     return Settings(**parsed, explicit=frozenset(parsed))
+
+
+def variable_for(name: str) -> str | None:
+    """Return the environment variable that gives a setting, if one does. Its case is free."""
+    wanted = ENV_PREFIX + name.upper()
+    return next((variable for variable in os.environ if variable.upper() == wanted), None)
 
 
 def _parse(name: str, value: object) -> Any:

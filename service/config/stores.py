@@ -30,6 +30,18 @@ def existing(settings: Settings) -> Iterator[Store]:
         store.ledger.update_disk_reserve()
 
 
+def image_folder(settings: Settings) -> Path | None:
+    """Return the folder of the store's images, or None if they are in a bucket."""
+    if (settings.images_url or "").startswith("s3://"):
+        return None
+    return Path(settings.images_url or settings.home / "images")
+
+
+def is_new(settings: Settings) -> bool:
+    """Return whether this home's SQLite ledger has yet to be created."""
+    return not settings.database_url and not (settings.home / LEDGER_FILE).exists()
+
+
 def _ledger(settings: Settings) -> Ledger:
     if settings.database_url is None:
         return SqliteLedger(settings.home / LEDGER_FILE)
@@ -39,8 +51,8 @@ def _ledger(settings: Settings) -> Ledger:
 
 
 def _files(settings: Settings) -> Files:
-    if not (settings.images_url or "").startswith("s3://"):
-        return Folder(Path(settings.images_url or settings.home / "images"))
+    if folder := image_folder(settings):
+        return Folder(folder)
     with _extra("s3", "this images_url"):
         from picledger.storage.files.bucket import Bucket
     return Bucket(str(settings.images_url))

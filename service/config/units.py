@@ -50,6 +50,15 @@ def parse_lifetime(text: str) -> timedelta:
     raise ValueError("must be longer than 0")
 
 
+def parse_age(text: str) -> timedelta:
+    """Read the age at which data is deleted, where `6m` may well have been meant as months."""
+    if (match := _AMOUNT.fullmatch(text.strip())) and match[2].lower() == "m":
+        raise ValueError(
+            f"{quoted(text)} could be minutes or months; write {match[1]}min, or days such as 90d"
+        )
+    return parse_lifetime(text)
+
+
 def parse_count(text: str) -> int:
     if not (found := re.fullmatch(r"\s*([0-9]{1,9})\s*(px)?\s*", text)):
         raise ValueError(f"{quoted(text)} is not a whole number")
@@ -70,6 +79,11 @@ def spell_duration(span: timedelta) -> str:
     units = "dhm" if seconds > 86_400 else "hm"  # one day reads better as 24h
     unit = next((unit for unit in units if seconds and seconds % float(_SECONDS[unit]) == 0), "s")
     return f"{seconds / float(_SECONDS[unit]):.12g}{unit}"
+
+
+def spell_age(span: timedelta) -> str:
+    """Return a spelling that `parse_age` reads back exactly."""
+    return spell_duration(span).replace("m", "min")
 
 
 def spell_size(size: int) -> str:

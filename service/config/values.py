@@ -22,14 +22,25 @@ def require_local(text: str) -> None:
 
 
 def path(text: str) -> Path:
-    """cmd's `set NAME="..."` keeps the quotes, and TOML takes the `\\t` of "C:\\temp" for a tab."""
-    if re.search(r"[\x00-\x1f]", text):
+    return _as_written(text).absolute()
+
+
+def absolute_path(text: str) -> Path:
+    """Read a path that must mean the same wherever the server is started."""
+    if not (found := _as_written(text)).is_absolute():
+        raise ValueError(f"{quoted(text)} is not an absolute path")
+    return found
+
+
+def _as_written(text: str) -> Path:
+    """Read a path, without the quotes that cmd's `set NAME="..."` keeps."""
+    if re.search(r"[\x00-\x1f]", text):  # TOML takes the \t of "C:\temp" for a tab
         raise ValueError(
             "holds a control character; in config.toml, a path with backslashes needs single quotes"
         )
     require_local(text)
     try:
-        return Path(re.sub(r'^"(.+)"$', r"\1", text)).expanduser().absolute()
+        return Path(re.sub(r'^"(.+)"$', r"\1", text)).expanduser()
     except RuntimeError as error:
         raise ValueError(f"{quoted(text)} names an unknown user's folder") from error
 
@@ -43,6 +54,12 @@ def host(text: str) -> str:
 def port(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,5}", text) or int(text) > 65535:
         raise ValueError(f"{quoted(text)} is not a port from 0 to 65535")
+    return int(text)
+
+
+def positive_count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not int(text):
+        raise ValueError(f"{quoted(text)} is not a whole number of 1 or more")
     return int(text)
 
 

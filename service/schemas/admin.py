@@ -101,6 +101,11 @@ class Share(ApiModel, frozen=True):
     owner: Annotated[str | None, Meta(description="Of a session named OWNER: SESSION.")] = None
 
 
+class BackupFailure(ApiModel, frozen=True):
+    at: datetime
+    reason: str
+
+
 class Stats(Totals, frozen=True):
     """For one owner, `kinds` has no thumbnails, and the fields after `ages` are left out."""
 
@@ -115,3 +120,6 @@ class Stats(Totals, frozen=True):
     prunable: Totals | None = None
     free_bytes: Annotated[int | None, Meta(description="On the disk of the image folder.")] = None
     last_backup_at: datetime | None = None
+    backup_failure: Annotated[
+        BackupFailure | None, Meta(description="Set while the server's own backups are failing.")
+    ] = None

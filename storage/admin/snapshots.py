@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert, select
 from picledger.storage import schema
 from picledger.storage.files import image_name
 from picledger.storage.ledger import Transaction
-from picledger.storage.tables import images, usage, users
+from picledger.storage.tables import backup_status, images, usage, users
 from picledger.storage.tables.images import Image
 
 # These describe the files, jobs and servers of one installation.
@@ -28,6 +28,7 @@ def make_portable(copy: Transaction) -> list[Image]:
     """Turn a copy of a ledger into a backup's. Returns its images, with their keys in the store."""
     for table in _LOCAL:
         copy.execute(delete(table))
+    backup_status.forget(copy)
     users.suspend_all(copy)  # a backup cannot know who is revoked after it
     usage.recount(copy)
     stored = images.read_all(copy)

@@ -12,6 +12,7 @@ from sqlalchemy import (
     bindparam,
     case,
     delete,
+    func,
     insert,
     literal_column,
     select,
@@ -131,6 +132,10 @@ def still_pending(tx: Transaction, ids: Sequence[str]) -> set[str]:
     return {
         found for some in batches(ids) for found in tx.scalars(pending.where(picks.c.id.in_(some)))
     }
+
+
+def count_pending(tx: Transaction) -> int:
+    return tx.scalar(select(func.count()).where(is_pending(clock.now()))) or 0
 
 
 def images_of(tx: Transaction, pick_id: str) -> dict[OptionKey, Image]:

@@ -37,6 +37,9 @@ def test_set_keeps_comments_and_anchors_paths(home):
         ("trusted_proxies", "proxy"),
         ("fetch_allow", "http://a/"),
         ("sweep_interval", "0s"),
+        ("prune_older_than", "6m"),
+        ("prune_older_than", "0"),
+        ("backup_keep", "0"),
     ],
 )
 def test_a_bad_value_is_one_line_that_names_its_origin(home, name, value):
@@ -53,6 +56,8 @@ def test_a_bad_value_is_one_line_that_names_its_origin(home, name, value):
         (b"show_ttl = 7d", "not valid TOML"),
         ("port = 1".encode("utf-16"), "UTF-8"),
         (b"host = [1]", "host"),
+        (b"prune_older_than = 30", "not a duration"),
+        (b"backup_dir = false", "not an absolute path"),
     ],
 )
 def test_a_bad_file_is_one_line(home, content, words):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from picledger.cli.checks import clients, machine, server, upstreams
+from picledger.cli.checks import backups, clients, machine, server, upstreams
 from picledger.cli.checks.base import Finding, fault
 from picledger.cli.proxy_upstreams import ReadOnlyUpstreams
 from picledger.config.settings import Settings
@@ -22,6 +22,7 @@ def run(load_settings: Callable[[], Settings]) -> Iterator[Finding]:
         yield from clients.check(settings, None)  # right after an upgrade, both are at fault
         return
     address = yield from server.check(settings)
+    yield from backups.check(settings, address)
     yield machine.check_fonts()
     known = None
     if address or not settings.url:

@@ -188,6 +188,8 @@ def _summarize(found: Stats) -> None:
         terminal.say(f"Free on the disk: {units.format_size(found.free_bytes)}")
     if not found.owner:
         terminal.say(f"Last backup: {terminal.relative(found.last_backup_at)}")
+    if failure := found.backup_failure:
+        terminal.say(f"A backup failed {terminal.relative(failure.at)}: {failure.reason}")
 
 
 def _chart(title: str, shares: Sequence[Share]) -> None:

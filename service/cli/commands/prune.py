@@ -14,7 +14,7 @@ from picledger.errors import Failure
 from picledger.schemas.admin import Pruned, PruneRequest
 
 _EVERY_ITEM = 2**31
-_PREVIEWED_ITEMS = 20
+PREVIEWED_ITEMS = 20
 
 
 @click.command()
@@ -63,7 +63,7 @@ def prune(
         owner,
         untracked,
         dry_run,
-        _EVERY_ITEM if listed else _PREVIEWED_ITEMS,
+        _EVERY_ITEM if listed else PREVIEWED_ITEMS,
     )
     is_filtered = untracked or any(one is not None for one in (age, max_size, session, owner))
 
@@ -73,17 +73,14 @@ def prune(
 
     def confirm(preview: Pruned) -> None:
         terminal.say(f"This removes {summary(preview)}.", aside=as_json)
-        _print_items(preview, aside=as_json)
-        if not terminal.can_ask():
-            raise click.UsageError("Without a terminal, confirm with --yes.")
-        if any(admin.totals_of(preview).values()) or preview.untracked:
-            terminal.confirm("This cannot be undone. Go on?")
+        print_items(preview, aside=as_json)
+        ask_to_go_on(preview)
 
     with admin.connect() as backend:
         backend.announce(aside=as_json)
         result = backend.prune(request, confirm if is_filtered and not yes else None)
     if dry_run and not as_json:
-        _print_items(result)
+        print_items(result)
         if listed and result.image_ids:
             terminal.table(["Image"], ([image_id] for image_id in result.image_ids))
     if as_json:
@@ -108,7 +105,15 @@ def prune(
         )
 
 
-def _print_items(preview: Pruned, *, aside: bool = False) -> None:
+def ask_to_go_on(preview: Pruned | None) -> None:
+    """End the command unless a person confirms it, which they need not if nothing would go."""
+    if not terminal.can_ask():
+        raise click.UsageError("Without a terminal, confirm with --yes.")
+    if preview and (any(admin.totals_of(preview).values()) or preview.untracked):
+        terminal.confirm("This cannot be undone. Go on?")
+
+
+def print_items(preview: Pruned, *, aside: bool = False) -> None:
     """List the shows and picks whose links will stop working."""
     with redirect_stdout(sys.stderr if aside else sys.stdout):
         admin.print_items(preview.items)

@@ -66,10 +66,11 @@ def restore(src: Path, repair: bool, despite_damage: bool, as_json: bool) -> Non
     """Check a backup, and fill a store that has no rows yet from it."""
     settings = options.settings()
     suspended: list[str] = []
+    left_out: dict[str, object] = {}
     if repair:
         images, damage = backups.repair(admin.owner(settings), settings, src, terminal.progress)
     else:
-        images, damage = backups.restore_home(
+        images, damage, left_out = backups.restore_home(
             admin.owner(settings),
             settings,
             src,
@@ -88,8 +89,12 @@ def restore(src: Path, repair: bool, despite_damage: bool, as_json: bool) -> Non
             f" {units.count(len(suspended), 'user')} came back suspended, since a backup cannot "
             "know of later revocations; `picledger users resume NAME` or `--all` lets them in."
         )
-        if as_json:
-            terminal.say(summary, aside=True)
+    if left_out:
+        counts["leftOut"] = left_out
+        named = " and ".join(f"{name} ({value})" for name, value in left_out.items())
+        summary += f" The config came back without {named}; use `picledger config set` if wanted."
+    if as_json and (suspended or left_out):
+        terminal.say(summary, aside=True)
     _report(settings.home, summary, counts, damage, as_json)
 
 

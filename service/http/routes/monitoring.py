@@ -90,18 +90,20 @@ async def metrics(runtime: RuntimeDep, caller: CallerDep, state: State) -> Respo
 
 
 async def _from_the_ledger(runtime: Runtime, caller: Caller) -> list[Metric]:
-    totals, text_bytes, free_bytes, backed_up_at = await reports.gauges(caller, runtime.store)
-    stored = asdict(totals)
+    found = await reports.gauges(caller, runtime.store)
+    stored = asdict(found.totals)
     families = [_gauge(f"stored_{kind}", f"Stored {kind}.", n) for kind, n in stored.items()]
-    families.append(_gauge("stored_text_bytes", "The texts of shows and picks.", text_bytes))
+    backed_up_at = (found.backed_up_at or 0) / 1000
+    families += [
+        _gauge("stored_text_bytes", "The texts of shows and picks.", found.text_bytes),
+        _gauge("waiting_questions", "The picks that wait for an answer.", found.pending_picks),
+        _gauge("last_backup_timestamp_seconds", "When the last backup ended, or 0.", backed_up_at),
+        _gauge("backup_failed", "Whether automatic backups are failing.", found.has_backup_failed),
+    ]
     if (cap := runtime.settings.max_storage) is not None:
         families.append(_gauge("max_storage_bytes", "The cap on files and texts together.", cap))
-    if free_bytes is not None:
+    if (free_bytes := found.free_bytes) is not None:
         families.append(_gauge("disk_free_bytes", "Free on the image folder's disk.", free_bytes))
-    description = "When the last whole backup ended, or 0."
-    families.append(
-        _gauge("last_backup_timestamp_seconds", description, (backed_up_at or 0) / 1000)
-    )
     await runtime.flush()
     counts = await reports.once_counts(caller, runtime.store)
     for unit in ("images", "bytes"):

@@ -25,6 +25,7 @@ const MOST_BARS = 8;
  * @property {number} [savedBytes]
  * @property {number} [freeBytes]
  * @property {string} [lastBackupAt]
+ * @property {{at: string, reason: string}} [backupFailure]
  */
 
 /** The figure always stands beside it, so it is only for the eye. @param {number} fraction */
@@ -90,5 +91,24 @@ export function diskUse(stats, isTeam) {
       words.kinds,
     ),
   ];
-  return [element("div", "figures", {}, ...figures), element("div", "charts", {}, ...charts)];
+  return [
+    stats.backupFailure && backupAlert(stats.backupFailure),
+    element("div", "figures", {}, ...figures),
+    element("div", "charts", {}, ...charts),
+  ];
+}
+
+/**
+ * Say that the server's own backups are failing, and why.
+ * @param {{at: string, reason: string}} failure
+ */
+function backupAlert({ at, reason }) {
+  return element(
+    "div",
+    "panel backup-failure",
+    {},
+    element("strong", "error", {}, words.backupsFail),
+    element("span", "", { lang: "en" }, reason),
+    hint(words.lastTry(moment(at))),
+  );
 }

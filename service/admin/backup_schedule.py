@@ -1,0 +1,110 @@
+"""The backups that a server makes of itself, by `backup_dir`, `backup_interval` and `backup_keep`.
+
+Whether one is due is read from the ledger and the wall clock. So restarts, sleep and further
+replicas neither put a backup off nor add one.
+"""
+
+import logging
+import os
+import socket
+import time
+from contextlib import nullcontext, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from picledger.admin import backups
+from picledger.admin.jobs import Jobs
+from picledger.concurrency.tasks import repeat
+from picledger.config.settings import Settings
+from picledger.errors import Failure, Unavailable
+from picledger.storage import clock
+from picledger.storage.admin.rotation import BackupSeries
+from picledger.storage.errors import StoreError
+from picledger.storage.lifecycle import leases
+from picledger.storage.store import Store
+from picledger.storage.tables import backup_status, identity
+
+log = logging.getLogger("picledger")
+
+_CHECK_SECONDS = 30
+_RETRY_SECONDS = 600
+
+
+class BackupSchedule:
+    def __init__(self, settings: Settings, store: Store, jobs: Jobs) -> None:
+        self._settings, self._store, self._ledger, self._jobs = settings, store, store.ledger, jobs
+        self._seconds = settings.backup_interval.total_seconds()
+        self._next_try = 0.0
+
+    async def run(self) -> None:
+        """Back up whenever it is due, until this is cancelled."""
+        if not (folder := self._settings.backup_dir):
+            with suppress(StoreError):  # turning backups off ends their failure
+                if await self._ledger.read(backup_status.failure):
+                    await self._ledger.write(backup_status.forget_failure)
+            return
+
+        async def back_up() -> None:
+            if time.monotonic() >= self._next_try:
+                await self._jobs.run_own(lambda: self.back_up_if_due(folder))
+
+        await repeat(back_up, min(_CHECK_SECONDS, self._seconds / 4))
+
+    def back_up_if_due(self, folder: Path) -> None:
+        """Make a backup if one is due and no other replica is at it, and record any failure."""
+        if not (self._is_due(folder) or self._ledger.read_sync(backup_status.failure)):
+            return
+        has_replicas = bool(self._settings.database_url)
+        try:
+            with leases.held(self._ledger, "backup") if has_replicas else nullcontext():
+                self._back_up_and_rotate(folder)
+        except (leases.LeaseTaken, Unavailable):  # the latter says that this server is stopping
+            return
+        except Exception as error:
+            self._next_try = time.monotonic() + min(_RETRY_SECONDS, self._seconds)
+            is_expected = isinstance(error, Failure | StoreError)
+            log.error("the backup failed: %s", error, exc_info=not is_expected)
+            reason = str(error) if is_expected else f"{type(error).__name__}; see the server's log"
+            self._ledger.write_sync(backup_status.record_failure, socket.gethostname(), reason)
+
+    def _is_due(self, folder: Path) -> bool:
+        if (last := self._ledger.read_sync(backup_status.last_backup)) is None:
+            return True
+        # Replicas may each reach the folder by another path.
+        has_moved = not self._settings.database_url and Path(last.folder).parent != folder
+        age = timedelta(milliseconds=abs(clock.now() - last.at))  # the clock may have gone back
+        return has_moved or age >= self._settings.backup_interval
+
+    def _back_up_and_rotate(self, folder: Path) -> None:
+        settings, store = self._settings, self._store
+        store.check()
+        backups.require_outside_images(settings, folder)
+        self._require_mounted(folder)
+        # A restored store has a new id. A home that was copied has only its path to tell it apart.
+        place = "" if settings.database_url else settings.home.resolve()
+        series = BackupSeries(store, folder, f"{self._ledger.read_sync(identity.read).id}{place}")
+        extras = backups.home_files(settings)
+        if self._is_due(folder):  # not if another replica was quicker, or only rotating failed
+            made = series.add(extras, self._jobs.until_stopped)
+            self._ledger.write_sync(
+                backup_status.record_success, socket.gethostname(), str(made), _mount_point(made)
+            )
+            log.info("backed up to %s", made)
+        series.rotate(settings.backup_keep, extras)
+        self._ledger.write_sync(backup_status.forget_failure)
+
+    def _require_mounted(self, folder: Path) -> None:
+        """Refuse to back up while the last backup's disk is unmounted, which would fill another."""
+        last = self._ledger.read_sync(backup_status.last_backup)
+        if last is None or Path(last.folder).parent != folder:
+            return
+        if not (os.path.lexists(last.folder) or os.path.ismount(last.mount_point)):
+            raise Failure(
+                f"the disk for {folder} is no longer mounted at {last.mount_point}; "
+                "mount it, or choose another backup_dir"
+            )
+
+
+def _mount_point(folder: Path) -> str:
+    parents = folder.resolve().parents
+    return str(next(filter(os.path.ismount, parents), parents[-1]))

@@ -1,0 +1,58 @@
+"""What `config set` does before it saves `prune_older_than` or `backup_dir`."""
+
+from pathlib import Path
+
+import click
+
+from picledger.admin import backups, pruning
+from picledger.cli import admin, options, terminal
+from picledger.cli.commands import prune
+from picledger.cli.output import printable
+from picledger.config import stores, units
+from picledger.config.settings import BadSetting
+from picledger.errors import Failure
+from picledger.schemas.admin import Pruned
+from picledger.storage.errors import StoreError
+
+
+def confirm_retention(age: str, *, yes: bool) -> None:
+    """Show what the first sweep would remove from this home's store, and ask as `prune` does."""
+    terminal.name_home(options.home_folder())
+    terminal.say(
+        f"Each sweep will remove what was unused for {age}, but not pins and unread inbox items."
+    )
+    preview = None
+    try:
+        preview = _preview(age)
+    except (Failure, StoreError) as error:
+        if not yes:
+            raise Failure(f"cannot show what would go ({error}); --yes saves it anyway") from error
+        terminal.say(f"Cannot show what would go: {error}", aside=True)
+    if preview:
+        terminal.say(f"Of what is stored now, this removes {pruning.describe(preview)}.")
+        prune.print_items(preview)
+    if not yes:
+        prune.ask_to_go_on(preview)
+
+
+def _preview(age: str) -> Pruned | None:
+    """Return None if there is no store yet. The flag overrides a bad value that is saved."""
+    if stores.is_new(options.settings(prune_older_than=age)):
+        return None
+    with admin.local(prune_older_than=age) as backend:
+        limit = prune.PREVIEWED_ITEMS
+        return pruning.preview_standing(backend.context, units.parse_age(age), limit)
+
+
+def check_backup_dir(folder: Path) -> None:
+    """Refuse a folder that can never do, and warn of a poor one. Its disk may be mounted later."""
+    try:
+        settings = options.settings(backup_dir=folder)
+    except BadSetting:  # `config set` works while another setting is broken
+        return
+    try:
+        backups.require_outside_images(settings, folder)
+    except Failure as error:
+        raise click.UsageError(printable(str(error))) from error
+    if concern := backups.concern_about(settings, folder):
+        terminal.say(f"Warning: {concern}.", aside=True)
