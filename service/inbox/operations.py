@@ -43,7 +43,7 @@ _SESSIONS = 20
 
 
 class _Origin(NamedTuple):
-    """Where in the sender's own shows an image comes from."""
+    """The place in one of the sender's own shows that an image comes from."""
 
     session_id: str | None
     shown: ShowImage
@@ -57,7 +57,7 @@ class _Repeated(Exception):
 
 
 class Inbox:
-    """An item is its sender's alone: for anybody else, admins too, it is `NotFound`."""
+    """The operations on the inbox. Here another user's item is `NotFound`, even for an admin."""
 
     def __init__(
         self,
@@ -130,7 +130,7 @@ class Inbox:
         return await self._ledger.read(read)
 
     async def mark_read(self, caller: Caller, ids: Sequence[str]) -> list[str]:
-        """Return those that were unread. Of several calls at once, only one gets each."""
+        """Mark items or answers as read, and return those that no other call had taken."""
         valid = [*filter(SECRET_ID.fullmatch, dict.fromkeys(ids))]
         taken = await self._ledger.write(inbox.mark_read, caller.name, valid)
         return [one for one in valid if one in taken]
@@ -142,7 +142,7 @@ class Inbox:
         )
 
     async def shown_by(self, caller: Caller, show_id: str) -> ShownBy:
-        """Raises `NotFound` unless the show is the caller's own, even for an admin."""
+        """Return the session that made one of the caller's own shows, or raise `NotFound`."""
         is_valid = SECRET_ID.fullmatch(show_id)
         show = await self._ledger.read(shows.find, show_id) if is_valid else None
         if not show or show.owner != caller.name:
@@ -194,7 +194,7 @@ def _marks_field(image_field: str) -> str:
 
 
 def _placed(given: ImageToSend, added: Added, origin: _Origin | None) -> ShowImage:
-    """An image from a show keeps its caption and name, by which the agent knows it."""
+    """Return an image's entry. One from a show keeps the caption and name that the agent knows."""
     known = origin.shown if origin else ShowImage(added.image, "")
     name = added.named(given.image.file_name(given.name)) or known.name
     # The agent reads the item later, so what was left out of a drawing is kept in its caption.
@@ -203,7 +203,7 @@ def _placed(given: ImageToSend, added: Added, origin: _Origin | None) -> ShowIma
 
 
 def _recipient(request: SendRequest, marked: Sequence[_Origin | None]) -> str | None:
-    """Unless the sender chooses, marks go to the session that showed the image."""
+    """Return the session that the sender chose, or else the one that showed a marked image."""
     if request.session_id or request.any_session:
         return request.session_id or None
     return next((one.session_id for one in marked if one and one.session_id), None)
@@ -217,7 +217,10 @@ def _create(
     session_id: str | None,
     ttl: timedelta | None,
 ) -> Show:
-    """Raises `_Repeated`. Without a key, an equal request counts as new once the item is read."""
+    """Create an item, or raise `_Repeated` if an equal request has made one.
+
+    Without a key, an equal request counts as new once the earlier item has been read.
+    """
     note = request.note if request.note and request.note.strip() else ""
     content = [(one.image.id, one.caption, one.name, one.marks) for one in images]
     fingerprint = digest(msgspec.json.encode([owner, request.key or "", note, session_id, content]))

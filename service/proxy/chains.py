@@ -57,11 +57,11 @@ class Chain:
     model: str | None = None
     images: int = 0
     has_notes: bool = False
-    """Some images were left out, with notes that are true only of `model`."""
+    """Whether images were left out, with notes that are true only of `model`."""
     kept: Sequence[KeptImage] = ()
     """The stored copies of those images. The client will not send them again on this chain."""
     may_edit: bool = False
-    """It has images, and the rules let the proxy edit them."""
+    """Whether it has images, and the rules let the proxy edit them."""
     may_ask: bool = True
     """Whether asking the client for the whole history could still help."""
     refusal: bytes | None = None

@@ -28,7 +28,7 @@ _VIEWS_DELAY_SECONDS = 1.0
 
 
 class Shows:
-    """Another user's show is `NotFound`, except by its public link."""
+    """The operations on shows. Another user's show is `NotFound`, except by its public link."""
 
     def __init__(
         self, store: Store, intake: Intake, renditions: Renditions, settings: Settings
@@ -72,7 +72,7 @@ class Shows:
         return view(await self._ledger.read(_find, show_id, caller), caller.links)
 
     async def open_link(self, show_id: str, links: Links) -> ShowView:
-        """For whoever has its link, and so without file names. This counts as a view."""
+        """Return a show to whoever has its link, and so without file names. It counts as a view."""
         show = await self._ledger.read(_find, show_id, None)
         self.views.add(show_id, clock.now())
         unnamed = {at: replace(one, name=None) for at, one in show.images.items()}
@@ -90,7 +90,7 @@ class Shows:
         await removal.unlink_soon(self._store, await self._ledger.write(delete))
 
     async def resolve_link(self, show_id: str, position: int) -> LinkTarget | None:
-        """The image that a public link leads to, whoever asks. This counts as a view."""
+        """Return the image that a public link leads to, whoever asks. It counts as a view."""
         if target := await shows.resolve_link(self._ledger, show_id, position):
             self.views.add(show_id, clock.now())
         return target

@@ -18,7 +18,7 @@ _ANY_EXPANSION_BYTES, _MOST_EXPANSION = 32 * limits.MIB, 20
 
 
 async def compress(plain: Spool, coding: bytes, compressed: Spool) -> None:
-    """Fill `compressed`, at the coding's default level."""
+    """Compress `plain` into `compressed`, at the coding's default level."""
     compressor = (
         zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
         if coding == b"gzip"
@@ -32,7 +32,7 @@ async def compress(plain: Spool, coding: bytes, compressed: Spool) -> None:
 async def decompress(
     body: Bytes, coding: bytes, plain: Spool, limit: int = limits.REQUEST_BYTES
 ) -> bool:
-    """Fill `plain`. False if the body is broken, or grows past the size limit or implausibly."""
+    """Decompress into `plain`. Return False if the body is broken or expands too far."""
     limit = min(limit, max(_ANY_EXPANSION_BYTES, len(body) * _MOST_EXPANSION))
     if coding == b"gzip":
         reader = cast(IO[bytes], gzip.GzipFile(fileobj=io.BytesIO(body)))

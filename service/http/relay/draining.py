@@ -13,7 +13,10 @@ _EVENT_END = re.compile(rb"(\r\n\r\n|\n\n|\r\r)\Z")
 
 
 class ModelCalls:
-    """A WebSocket counts as one call. At a stop it closes by itself once no response is due."""
+    """Tracks the running model calls.
+
+    A WebSocket counts as one call. At a stop it closes by itself once no response is due.
+    """
 
     def __init__(self) -> None:
         self._deadlines: set[asyncio.Timeout] = set()
@@ -24,6 +27,7 @@ class ModelCalls:
     async def run(
         self, app: asgi.App, scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
     ) -> None:
+        """Run one call, and tell its client if `cut_off` ends it."""
         response, deadline = _ResponseSoFar(send), asyncio.timeout(None)
         path = scope["path"]  # the router changes it
         try:

@@ -52,7 +52,10 @@ class ClientResponse:
     async def finish(
         self, response: UpstreamResponse | NoResponse, summary: str, follower: AnswerFollower | None
     ) -> None:
-        """Give the client the try that counts. After a 200, only a late failure can be an error."""
+        """Give the client the try that counts.
+
+        Once it has been sent a 200, an error can reach it only as an event in that response.
+        """
         if not self._passed:
             await responding.relay(self._target, response, summary, self._send, follower)
             return

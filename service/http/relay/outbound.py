@@ -24,7 +24,7 @@ from picledger.http import asgi
 from picledger.http.relay.upload import TlsContext, Upload
 from picledger.http.upgrade import UpgradedConnection
 
-# Under the 5 s after which many servers drop an idle connection; a POST cannot be sent twice.
+# Many servers drop a connection that is idle for 5 s, and a POST cannot be sent twice.
 _IDLE_SECONDS = 4
 _CONNECT_SECONDS = 30
 # A model may think for minutes in silence, which is longer than many NAT devices wait.
@@ -39,15 +39,17 @@ class UpstreamTarget(NamedTuple):
 
 
 class UpstreamResponse(AbstractContextManager["UpstreamResponse"]):
+    """An upstream's response, whose start can be examined before it is relayed."""
+
     def __init__(self, response: aiohttp.ClientResponse, watch: ExitStack) -> None:
-        """`watch` is closed when the body has arrived."""
+        """Wrap a response. `watch` is closed once the body has arrived."""
         self._response, self._watch, self._peeked = response, watch, b""
         response.content.on_eof(watch.close)
         self.status, self.headers = response.status, response.raw_headers
         self.media_type = response.content_type
         self.encoding = response.headers.get("Content-Encoding", "").lower()
         self.on_read: Callable[[bytes, bool], None] = lambda piece, is_last: None
-        """It is shown all that `read` is about to return."""
+        """This function is called with everything that `read` is about to return."""
 
     def __exit__(self, *exc_info: object) -> None:
         self._watch.close()
@@ -63,19 +65,19 @@ class UpstreamResponse(AbstractContextManager["UpstreamResponse"]):
         return self._response.connection is not None and self.status == 101
 
     def take_over(self) -> UpgradedConnection:
-        """Return the connection that `is_upgraded`, with what aiohttp has read past the head."""
+        """Return an upgraded connection, with what aiohttp has already read past the head."""
         protocol = cast(ResponseHandler, cast(Connection, self._response.connection).protocol)
         return UpgradedConnection(protocol.transport, protocol._tail)
 
     async def peek(self, size: int) -> bytes:
-        """About the first `size` bytes, or as many as there are. `read` still gives them."""
+        """Return at least the first `size` bytes, if there are so many. `read` still gives them."""
         with suppress(aiohttp.ClientError):
             while len(self._peeked) < size and (piece := await self._response.content.readany()):
                 self._peeked += piece
         return self._peeked
 
     async def read(self) -> tuple[bytes, bool]:
-        """The next piece, and whether it is the last. Raises `aiohttp.ClientError`."""
+        """Return the next piece, and whether it is the last. Raises `aiohttp.ClientError`."""
         piece, self._peeked = self._peeked or await self._response.content.readany(), b""
         self.on_read(piece, self.has_arrived)
         return piece, self.has_arrived
@@ -83,15 +85,19 @@ class UpstreamResponse(AbstractContextManager["UpstreamResponse"]):
 
 @dataclass(frozen=True)
 class NoResponse(AbstractContextManager["NoResponse"]):
+    """The outcome of a request that got no response."""
+
     cause: str
     closed_during_upload: bool = False
-    """The upstream cannot have the whole request, so a retry is not billed twice."""
+    """If true, the upstream cannot have the whole request, so a retry is not billed twice."""
 
     def __exit__(self, *exc_info: object) -> None:
         pass
 
 
 class _Request(aiohttp.ClientRequest):
+    """A request that turns on TCP keepalive for its connection."""
+
     async def send(self, conn: Connection) -> aiohttp.ClientResponse:
         own = conn.transport and conn.transport.get_extra_info("socket")
         if own and not own.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE):
@@ -103,7 +109,7 @@ class _Request(aiohttp.ClientRequest):
 
 
 class Outbound:
-    """Adds nothing to a request, follows no redirect, and waits as long as the client does."""
+    """Sends requests as they are, follows no redirect, and waits as long as the client does."""
 
     def __init__(self, settings: Settings) -> None:
         self._network = network.CurrentNetwork(settings, TlsContext)
@@ -147,7 +153,7 @@ class Outbound:
             return UpstreamResponse(response, ExitStack() if response.ok else watch.pop_all())
 
     def _session(self, socks: URL | None) -> aiohttp.ClientSession:
-        """Without aiohttp's `trust_env`, which would also add the passwords in `~/.netrc`."""
+        """Return a proxy's session. It avoids `trust_env`, which adds passwords from `~/.netrc`."""
         if socks not in self._sessions:
             self._sessions[socks] = aiohttp.ClientSession(
                 connector=proxied.connector(socks)(limit=0, keepalive_timeout=_IDLE_SECONDS),

@@ -1,4 +1,4 @@
-"""What of a request's URL and headers passes through the proxy, and what of its response's."""
+"""Which parts of a request's URL and headers, and of a response's headers, pass the proxy."""
 
 import re
 from collections.abc import Iterable
@@ -36,7 +36,8 @@ _NOT_SENT = re.compile(
     | (x-)?client-(cert|dn|verify).*""",
     re.VERBOSE,
 )
-# Besides ours: all that a browser would apply to our whole origin.
+# These are the headers that we set ourselves, and all that a browser would apply to our whole
+# origin.
 _NOT_RETURNED = re.compile(
     rb"""date | x-picledger-once | set-cookie2? | clear-site-data | alt-svc | nel | report-to
     | strict-transport-security | service-worker-allowed | access-control-allow-credentials""",
@@ -47,7 +48,10 @@ _CREDENTIALS = (b"authorization", b"x-api-key", b"api-key", b"x-goog-api-key")
 
 
 def target(upstream: Upstream, scope: asgi.Scope) -> URL:
-    """The rest of the path goes on as it was spelled, unless any reading of it climbs upwards."""
+    """Return the upstream's URL for a request, with the rest of the path as it was spelled.
+
+    Raises `InvalidRequest` if any way of decoding the path would lead out of the base URL.
+    """
     rest = "".join(f"/{part}" for part in scope["raw_path"].decode("latin-1").split("/")[4:])
     decoded = rest
     while decoded != (again := unquote(decoded)):
@@ -82,7 +86,7 @@ def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> asgi.Headers:
 
 
 def credential(scope: asgi.Scope) -> str:
-    """All that may hold the provider's key. It is only ever hashed."""
+    """Return every part of a request that may hold the provider's key. It is only ever hashed."""
     headers = dict(scope["headers"])
     in_query = parse_qs(scope["query_string"].decode("latin-1")).get("key")
     return repr([*map(headers.get, _CREDENTIALS), in_query])

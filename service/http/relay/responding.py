@@ -87,7 +87,7 @@ async def relay_body(
     follower: AnswerFollower | None,
     passed: int = 0,
 ) -> None:
-    """Relay a body, of which the first `passed` bytes were peeked and have gone already."""
+    """Relay a response's body, without the first `passed` bytes, which the client has already."""
     is_last = False
     while not is_last:
         try:

@@ -34,6 +34,8 @@ _PATH = re.compile(rb"/llm/([^/]+)/([^/]+)(?:/.*)?", re.DOTALL)
 
 
 class Relay:
+    """The route of the LLM proxy, with the connections that its requests share."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._outbound = runtime, Outbound(runtime.settings)
 
@@ -42,7 +44,7 @@ class Relay:
 
     @cached_property
     def _sockets(self) -> "SocketRelay":
-        """It is imported when first needed, so that it adds nothing to the server's start."""
+        """The relay for sockets. It is imported on first use, so that the server starts sooner."""
         from picledger.http.relay.sockets.relaying import SocketRelay
 
         return SocketRelay(self._runtime, self._outbound)

@@ -139,7 +139,7 @@ class ThreadTransport:
 
     @asynccontextmanager
     async def _json(self, request: OutgoingRequest) -> AsyncIterator[Bytes]:
-        """Lend the try's JSON, within the memory budget."""
+        """Yield the try's JSON, within the memory budget."""
         async with nullcontext(request.body) if request.body else self.request() as body:
             if body is None:
                 raise ValueError("the request cannot be decoded")
@@ -152,7 +152,7 @@ class ThreadTransport:
         return body
 
     async def _is_supported(self, outline: RequestOutline) -> bool:
-        """Find out, once, whether the upstream looks for the thread that a request names."""
+        """Return whether the upstream keeps threads, after probing it if that is not known yet."""
         support = self.threads.support(outline)
         if support.needs_probe:
             probes_before = support.failed_probes
@@ -162,6 +162,7 @@ class ThreadTransport:
         return support.is_proven
 
     async def _probe(self, outline: RequestOutline) -> None:
+        """Continue a thread that cannot exist, and record whether the upstream notices."""
         support, status = self.threads.support(outline), 0
         with suppress(TimeoutError):
             async with asyncio.timeout(_PROBE_SECONDS):
@@ -189,7 +190,7 @@ class ThreadTransport:
         continuation: Continuation | None,
         lost_by: str = "",
     ) -> _Attempt | None:
-        """Continue a thread, or else create one. None means that nothing could be sent.
+        """Continue a thread, or else create one. Return None if the request could not be written.
 
         `lost_by` is the error code of the thread that a new one replaces.
         """
@@ -233,13 +234,16 @@ class ThreadTransport:
 
     @staticmethod
     def _needs_new_thread(attempt: _Attempt, thread: HeldThread) -> bool:
-        """A thread that is lost in the same way as the one that it replaced is not replaced."""
+        """Return whether to replace a lost thread. One lost the same way twice running is not."""
         code = attempt.error.thread_code
         is_repeated = code in _MAY_PERSIST and code == thread.replaced_after
         return bool(code) and code != replies.UNSUPPORTED and not is_repeated
 
     def _may_be_our_doing(self, attempt: _Attempt, *, was_continuation: bool) -> bool:
-        """An upstream that has begun to ignore threads may reject half a history in any words."""
+        """Return whether the attempt may have failed only because it used a thread.
+
+        An upstream that has begun to ignore threads may reject half a history in any words.
+        """
         if attempt.lacks_history or attempt.is_unchecked or attempt.error.thread_code:
             return True
         refusal = attempt.result.refusal
@@ -252,7 +256,7 @@ class ThreadTransport:
     async def _go_without(
         self, request: OutgoingRequest, outline: RequestOutline, failed: _Attempt
     ) -> HttpResult:
-        """Send the request as it came, and keep others like it from a wasted try."""
+        """Send the request as it came, and pause threads for others that would fail in one too."""
         support, error = self.threads.support(outline), failed.error
         if failed.lacks_history:
             log.warning("%s lost a thread's history, so it is sent whole requests", self._name)

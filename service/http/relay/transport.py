@@ -97,6 +97,7 @@ class HttpTransport:
         return compressed
 
     async def _refusal(self, response: UpstreamResponse | NoResponse) -> Refusal | None:
+        """Return the refusal in a failed response, if an edit might cure it."""
         if isinstance(response, NoResponse):
             return refusals.CLOSED_DURING_UPLOAD if response.closed_during_upload else None
         if not refusals.may_be_refusal(response.status):

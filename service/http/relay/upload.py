@@ -25,7 +25,7 @@ _RESPONSE_BYTES = 1024 * 1024
 
 
 class TlsContext(SystemContext):
-    """Its connections expose their input buffer, so that late bytes can still be decrypted."""
+    """A TLS context whose connections expose their input, so that late bytes can be decrypted."""
 
     def wrap_bio(self, incoming: ssl.MemoryBIO, *args: Any, **kwargs: Any) -> ssl.SSLObject:
         connection = super().wrap_bio(incoming, *args, **kwargs)
@@ -34,15 +34,17 @@ class TlsContext(SystemContext):
 
 
 class Upload(aiohttp.Payload):
+    """A request's body, which is streamed while a spare socket watches for an early response."""
+
     _value: AsyncIterator[Bytes]
 
     def __init__(self, pieces: AsyncIterator[Bytes], length: int) -> None:
-        """`length` is 0 if it is not known."""
+        """Wrap the pieces of a body. `length` is 0 if it is not known."""
         super().__init__(pieces)
         self._length, self._watch = length, ExitStack()
         self._read_response: Callable[[], None] = lambda: None
         self.is_partial = False
-        """Some of the body was sent, and certainly not all."""
+        """Whether some of the body was sent, and certainly not all of it."""
 
     def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
         raise TypeError("a stream cannot be decoded")
@@ -68,7 +70,7 @@ class Upload(aiohttp.Payload):
             raise
 
     def stop_watching(self) -> None:
-        """Call it before the connection is used again, and when the request fails."""
+        """Close the spare socket. Call this before the connection is reused, or on a failure."""
         self._read_response = lambda: None
         self._watch.close()
 

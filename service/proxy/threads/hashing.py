@@ -15,7 +15,7 @@ _DEFAULTS = {"citations": [], "caller": {"type": "direct"}}
 
 
 def as_blocks(content: Any) -> Any:
-    """A string is short for one text block."""
+    """Return content as a list of blocks. A string stands for one text block."""
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
@@ -44,7 +44,11 @@ def with_message(history: str, message: Json, markers: list[Json]) -> str:
 
 
 def with_reply(history: str, normal_blocks: Iterable[Json]) -> str:
-    """Hash block by block, since a turn that paused may come back as one message or as several."""
+    """Return the hash of a history after a reply.
+
+    It is hashed block by block, since a turn that paused may come back as one message or as
+    several.
+    """
     for block in normal_blocks:
         history = fingerprint(history, "assistant", block)
     return history

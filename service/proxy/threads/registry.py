@@ -44,6 +44,8 @@ class ModelSupport:
 
 
 class UserThreads:
+    """One user's threads, and what is known of the models and requests that cannot use them."""
+
     def __init__(self) -> None:
         self._threads = LruCache[tuple[HeldThread, float]](_THREADS_EACH)
         self._models = LruCache[ModelSupport](_MODELS_EACH)
@@ -82,7 +84,7 @@ class UserThreads:
 
 
 class ThreadRegistry:
-    """Each user has their own bounds, so that none can push out another's threads."""
+    """Keeps each user's threads apart, so that no user can push out another's."""
 
     def __init__(self) -> None:
         self._users = LruCache[UserThreads](_USERS)

@@ -31,11 +31,13 @@ _ANY_ZLIB_HEADER = 32 + zlib.MAX_WBITS
 
 
 class ApiError(NamedTuple):
+    """What an error from the API says about threads."""
+
     thread_code: str = ""
     """The error's code, if it is one of those for threads."""
     is_about_organisation: bool = False
     mentions_threads: bool = False
-    """Its words name threads or betas, as those of a gateway that knows neither would."""
+    """Whether it names threads or betas, as the error of a gateway that knows neither would."""
 
 
 class StoredReply(NamedTuple):
@@ -45,7 +47,7 @@ class StoredReply(NamedTuple):
     normal_blocks: list[Json]
     is_paused: bool
     input_tokens: int
-    """The conversation before it has at least this many."""
+    """The conversation before this reply has at least this many tokens."""
 
 
 class ReplyReader:
@@ -63,7 +65,7 @@ class ReplyReader:
         self.has_ended = self.is_unreadable = False
         self.error: ApiError | None = None
         self.input_tokens: int | None = None
-        """What the message first reports, with cached tokens. It is None until then."""
+        """The count that the message first reports, with cached tokens, or None until it has."""
         self.reply: StoredReply | None = None
 
     def feed(self, piece: bytes, is_last: bool) -> None:

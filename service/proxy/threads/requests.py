@@ -32,9 +32,9 @@ class HeldThread(NamedTuple):
 
     message_id: str
     input_tokens: int
-    """An honest continuation reports at least this many."""
+    """A continuation that really had this history reports at least this many tokens."""
     is_paused: bool
-    """Its last reply stopped with `pause_turn`, so it can go on with no new message."""
+    """Whether its last reply ended in `pause_turn`, so that it can go on with no new message."""
     stored_ttls: tuple[str, ...]
     """The lifetimes of the cache markers on its tools and system prompt."""
     replaced_after: str
@@ -56,13 +56,13 @@ class RequestOutline:
     """The hashes of a request, from the widest scope to the narrowest, and its cache markers."""
 
     model_key: str
-    """The upstream, the provider key and the model."""
+    """The hash of the upstream, the provider key and the model."""
     settings_key: str
-    """Those, with the betas and every fixed field but the system prompt and the tools."""
+    """The hash of `model_key`, the betas, and the fixed fields but the system prompt and tools."""
     conversation_key: str
-    """Those, with the system prompt, the tools and the first message."""
+    """The hash of `settings_key`, the system prompt, the tools and the first message."""
     history: str
-    """Those, with all the messages."""
+    """The hash of `settings_key`, the system prompt, the tools and all the messages."""
     cuts: Mapping[int, str]
     """The hash up to the end of each reply, keyed by how many messages that covers."""
     stored_markers: Sequence[Json]

@@ -24,7 +24,7 @@ from picledger.proxy.transport import OutgoingRequest, SendResult
 # The events that announce a response wait this long for its output, so that the client does not
 # hear of a try that fails at once. They cannot wait for ever: steering needs the response's id.
 _HOLD_SECONDS = 0.5
-# The other tries are left for the whole history.
+# A continuation gets at most this many tries, so that the others are left for the whole history.
 _CONTINUATION_TRIES = 2
 _DROPPED = "the provider dropped it after a refusal"
 _ABOUT_THE_HISTORY = (Cause.TOO_MANY, Cause.REQUEST_TOO_LARGE)
@@ -34,7 +34,7 @@ _Outcome = tuple[ServerEvent, bytes] | SocketClosed
 
 
 class SocketContext(NamedTuple):
-    """What a call uses of its socket."""
+    """The parts of its socket that a call uses."""
 
     reader: ChainReader
     route: ApiRoute
@@ -79,13 +79,13 @@ class SocketCall:
         self._response_id: str | None = None
         self._failed_ids: set[str] = set()
         self._is_waiting = asyncio.Event()
-        """The call has nothing to do until the upstream's next event."""
+        """This is set while the call has nothing to do until the upstream's next event."""
         self._has_ended = asyncio.Event()
         self.has_begun = asyncio.Event()
-        """Its first try was sent, or none will be."""
+        """This is set once the first try was sent, or it is clear that none will be."""
         self.may_retry = True
         self.is_followed = True
-        """False if its events cannot be told from those of an earlier request."""
+        """This is False if the call's events cannot be told from those of an earlier request."""
         self.was_sent = self.is_accepted = self.is_over = False
 
     async def run(self) -> None:
@@ -141,7 +141,7 @@ class SocketCall:
         )
 
     def _known_refusal(self, request: OutgoingRequest) -> SendResult[FailedTry | None] | None:
-        """A history that we asked for is not sent as it has just been refused."""
+        """Return the earlier refusal, in place of a send, if this very history was just refused."""
         if self._request.previous_response_id or not request.is_followed:
             return None
         chain = self._step.so_far
@@ -184,7 +184,7 @@ class SocketCall:
             await self._decide(closed)
 
     def _repeats_last_failure(self, event: ServerEvent) -> bool:
-        """Tell a failure's second event from the next try's, even if they name no response."""
+        """Return whether an event that names no response repeats the last try's failure."""
         last = self._last_failure
         if not (last and event.is_failure) or self._response_id or event.type == last.type:
             return False
@@ -192,7 +192,7 @@ class SocketCall:
         return event.cause.message == last.cause.message
 
     async def _decide(self, outcome: _Outcome) -> None:
-        """Wait until the outcome has been acted on, so that the client gets events in order."""
+        """Decide the try, and wait until that is acted on, so that events stay in order."""
         self._is_waiting.clear()
         self._outcome.set_result(outcome)
         await self._is_waiting.wait()
@@ -250,6 +250,7 @@ class SocketCall:
         return FailedTry(text), refusal
 
     def _why_history_is_needed(self, request: OutgoingRequest) -> str | None:
+        """Return why to ask the client for its whole history in place of this try, or None."""
         before, model = self._step.before, self._request.model
         if not (self._request.previous_response_id and before.may_ask and self.is_followed):
             return None
@@ -282,7 +283,7 @@ class SocketCall:
             await socket.client.send(SocketMessage(text))
 
     async def _saved_bytes(self) -> int | None:
-        """What was left out is taken to compress as well as the client's whole message did."""
+        """Estimate the bytes saved, as if the removed part compressed like the whole message."""
         if self._socket.reader.was_asked_for(self._account, await self._step.extended()):
             return None
         plain, on_the_wire = self._message.plain, self._message.compressed or self._message.plain

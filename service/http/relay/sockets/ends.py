@@ -33,7 +33,7 @@ class SocketAccess:
         raise SocketClosed.because(CloseCode.POLICY_VIOLATION, "this base URL is no longer valid")
 
     async def watch(self) -> None:
-        """Check until that fails. The change may have been made by any replica, or by a command."""
+        """Check every second until the base URL ends, which any replica or command may cause."""
         while True:
             await asyncio.sleep(_ACCESS_CHECK_SECONDS)
             await self.check()
@@ -66,7 +66,7 @@ class SocketEnds:
         return True
 
     async def close(self, closed: SocketClosed) -> None:
-        """Give both the same close frame. For the side that sent it, that is the reply."""
+        """Send both ends the same close frame, which is the reply for the one that closed first."""
         with self._handshakes:
             await asyncio.gather(self.client.close(closed), self.upstream.close(closed))
 

@@ -73,7 +73,7 @@ class ServerEvent(msgspec.Struct, frozen=True):
         return error if isinstance(error, _Error) else _Error(self.code, error or self.message)
 
     def refusal(self, text: bytes) -> Refusal | None:
-        """Classify a failure. One with no status is like an error inside an HTTP stream."""
+        """Return a failure's refusal. One with no status is like an error in an HTTP stream."""
         if self.cause.code == HISTORY_LOST:
             return None
         status = self.status if isinstance(self.status, int) else self.status_code or 200

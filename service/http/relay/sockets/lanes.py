@@ -26,11 +26,13 @@ _BUSY_LANES = 256
 
 @dataclass
 class _Lane:
+    """What is under way on one `stream_id`."""
+
     call: SocketCall | None = None
     unfollowed: int = 0
     """How many responses are due after the call's."""
     is_steered: bool = False
-    """The provider is about to start a response by itself."""
+    """Whether the provider is about to start a response by itself, after a `response.steer`."""
 
     @property
     def is_free(self) -> bool:
@@ -47,7 +49,7 @@ class _Lane:
 
 
 class ResponsesSocket:
-    """`read_client` and `read_upstream` run side by side, until one raises `SocketClosed`."""
+    """Relays a Responses socket. `read_client` and `read_upstream` run until one raises."""
 
     def __init__(
         self, reader: ChainReader, route: ApiRoute, ends: SocketEnds, access: SocketAccess
@@ -85,7 +87,7 @@ class ResponsesSocket:
         await self._is_idle.wait()
 
     async def _take_from_client(self, message: SocketMessage, calls: asyncio.TaskGroup) -> None:
-        """Return once the message is on its way, so that the upstream gets all in order."""
+        """Relay a message, and return once it is on its way, so that all arrive in order."""
         with ExitStack() as owned:
             owned.push(message)
             event = await events.read(ClientEvent, message, self._memory)

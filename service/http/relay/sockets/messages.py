@@ -73,7 +73,7 @@ class MessagePeer(Peer):
         super().__init__(connection, is_upstream=is_upstream)
         self._spooler, self._sending = spooler, asyncio.Lock()
         self.is_readable = not extensions or _DEFLATE.fullmatch(extensions) is not None
-        """False if the handshake agreed on an extension that we do not know."""
+        """This is False if the handshake agreed on an extension that we do not know."""
         client, server = (_window_of(side, extensions) for side in ("client", "server"))
         self._received, self._sent = (server, client) if is_upstream else (client, server)
 
@@ -124,7 +124,7 @@ def _window_of(side: str, extensions: str) -> Window | None:
 
 
 async def _decompress(compressed: Spool, window: Window, plain: Spool) -> Window:
-    """Fill `plain`, and return the window for the next message."""
+    """Decompress a message into `plain`, and return the window for the next one."""
     inflater = zlib.decompressobj(-zlib.MAX_WBITS, window.text)
     async for piece in _with_flush(compressed):
         try:
@@ -146,7 +146,7 @@ async def _with_flush(compressed: Spool) -> AsyncIterator[bytes]:
 
 
 async def _compress(plain: Spool, window: Window, compressed: Spool) -> Window:
-    """Fill `compressed`, and return the window for the next message."""
+    """Compress a message into `compressed`, and return the window for the next one."""
     # zlib never reaches back over half of its smallest window, so that one does for 8 bits too.
     deflater = zlib.compressobj(wbits=-max(window.bits, _SMALLEST_ZLIB_BITS), zdict=window.text)
     async for piece in plain.pieces():
