@@ -98,7 +98,7 @@ class Relay:
             http = HttpTransport(
                 self._outbound, proxy.spooler, proxy.memory, target, body, client, held
             )
-            threaded = threads.around(http, account, route, proxy.threads)
+            threaded = threads.transport_for(http, account, route, proxy.threads)
             continues = threaded.continues if threaded else None
             async with proxy.exchange(account, route, threaded or http, continues) as result:
                 body.close()  # the reply may take minutes

@@ -99,9 +99,9 @@ class ThreadTransport:
             attempt = await self._attempt(request, outline, None, lost_by)
         if attempt is None:
             return await self.http.send(request)
-        if self._may_be_our_doing(attempt, was_continuation=bool(continuation)):
+        if self._may_be_due_to_thread(attempt, was_continuation=bool(continuation)):
             attempt.discard()
-            return await self._go_without(request, outline, attempt)
+            return await self._send_without_thread(request, outline, attempt)
         if continuation and (attempt.result.refusal or attempt.status in _BUSY):
             self.threads.hold(outline.cuts[continuation.start], continuation.thread)
         if request.body:
@@ -239,7 +239,7 @@ class ThreadTransport:
         is_repeated = code in _MAY_PERSIST and code == thread.replaced_after
         return bool(code) and code != replies.UNSUPPORTED and not is_repeated
 
-    def _may_be_our_doing(self, attempt: _Attempt, *, was_continuation: bool) -> bool:
+    def _may_be_due_to_thread(self, attempt: _Attempt, *, was_continuation: bool) -> bool:
         """Return whether the attempt may have failed only because it used a thread.
 
         An upstream that has begun to ignore threads may reject half a history in any words.
@@ -253,7 +253,7 @@ class ThreadTransport:
         is_unexplained &= was_continuation or attempt.status == 404
         return attempt.status in _REJECTED and (attempt.error.mentions_threads or is_unexplained)
 
-    async def _go_without(
+    async def _send_without_thread(
         self, request: OutgoingRequest, outline: RequestOutline, failed: _Attempt
     ) -> HttpResult:
         """Send the request as it came, and pause threads for others that would fail in one too."""
@@ -279,7 +279,7 @@ class ThreadTransport:
         return f"the upstream {self.account.upstream.name}"
 
 
-def around(
+def transport_for(
     http: HttpTransport, account: UpstreamAccount, route: ApiRoute, registry: ThreadRegistry
 ) -> ThreadTransport | None:
     """Return a transport that uses threads, if the request may."""
