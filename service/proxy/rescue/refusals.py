@@ -119,6 +119,8 @@ class Refusal:
     """The error's own words in lower case, without any URLs."""
     links: frozenset[str] = frozenset()
     """The digests of the URLs that it quotes."""
+    says_too_large: bool = False
+    """Its status or its words say so outright, and do not merely mention a size."""
 
     @property
     def wording(self) -> str:
@@ -179,7 +181,12 @@ def classify(status: int, body: bytes) -> Refusal | None:
     if status not in _REFUSING and (cause is Cause.UNEXPLAINED or _ABOUT_TIME.search(message)):
         return None
     links = (url.rstrip(".,;:)") for url in _URL.findall(text))
-    return cause and Refusal(cause, message, frozenset(map(digest_of, links)))
+    digests = frozenset(map(digest_of, links))
+    return cause and Refusal(cause, message, digests, _says_too_large(status, message))
+
+
+def _says_too_large(status: int, message: str) -> bool:
+    return status in _TOO_LARGE or bool(_LARGE.search(message))
 
 
 def _cause(status: int, message: str) -> Cause | None:
@@ -192,7 +199,7 @@ def _cause(status: int, message: str) -> Cause | None:
     if status != 413 and _ABOUT_ACCESS.search(message) and not re.search(_DOWNLOAD, message):
         return None
     sizes = _sizes_in(message)
-    is_large = status in _TOO_LARGE or _LARGE.search(message) or sizes
+    is_large = _says_too_large(status, message) or sizes
     if not _NAMES_IMAGE.search(message):
         is_whole = is_large or _WHOLE_REQUEST.search(message)
         return Cause.REQUEST_TOO_LARGE if is_whole else Cause.UNEXPLAINED

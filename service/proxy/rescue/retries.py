@@ -7,7 +7,7 @@ changes is kept. The last try takes all the cures that are left.
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import takewhile
+from itertools import chain, filterfalse, takewhile
 from typing import NamedTuple
 
 from picledger.images.formats import MODEL_BYTES, MODEL_SIDE
@@ -34,6 +34,8 @@ _MODEST_REQUEST_BYTES = 950_000
 # The last cure for size leaves this much of each image.
 _LAST_SIDE = 768
 _LAST_IMAGE_BYTES = 150_000
+# Repairs that leave at most this share of a request's bytes may bring it within a limit.
+_NOTICEABLY_SMALLER = 0.9
 
 Step = Callable[[DraftEdits], None]
 
@@ -109,7 +111,8 @@ class Rescue:
             choices = [_combined([*filter(self._is_worth_trying, cures)])]
         else:
             choices = [*cures, _combined(cures)] if tries_left else []
-        return next(filter(self._is_worth_trying, [*choices, *last_resorts]), None)
+        to_the_point = filterfalse(self._ignores_limit, choices)
+        return next(filter(self._is_worth_trying, chain(to_the_point, last_resorts)), None)
 
     def _for_a_fault(self) -> list[Cure]:
         """The error points to no limit, so nothing that is unseen may be lost."""
@@ -284,6 +287,23 @@ class Rescue:
         for step in cure.steps:
             step(draft)
         return draft
+
+    def _ignores_limit(self, cure: Cure) -> bool:
+        """Return whether the error is clearly about a limit, and the cure does nothing about it.
+
+        Such a cure would spend a try on the repairs alone, which every later one makes as well.
+        """
+        repaired, before = self._draft(_cure()), self._base.size
+        if self._refusal.cause in (Cause.REQUEST_TOO_LARGE, Cause.CLOSED):
+            may_help = repaired.size.bytes <= before.bytes * _NOTICEABLY_SMALLER
+        elif self._refusal.cause in (Cause.TOO_MANY, Cause.IMAGE_SIZE):
+            is_vague = self._refusal.cause is Cause.IMAGE_SIZE and not (
+                self._refusal.says_too_large or any(self._stated_for_one)
+            )
+            may_help = is_vague or repaired.size.images < before.images
+        else:
+            return False
+        return not may_help and self._draft(cure).edits == repaired.edits
 
     def _is_new(self, cure: Cure) -> bool:
         draft = self._draft(cure)
