@@ -3,9 +3,11 @@
 import random
 from collections import Counter
 
+import pytest
+
 from picledger.once.policy import Occurrence
 from picledger.proxy.choosing import choose
-from picledger.proxy.edits import RequestLimits, RequestSize
+from picledger.proxy.edits import Binding, EditPlan, RequestLimits, RequestSize
 from picledger.proxy.facts import (
     DecodedImage,
     MissingFacts,
@@ -15,7 +17,8 @@ from picledger.proxy.facts import (
     RenderedImage,
     RequestFacts,
 )
-from picledger.proxy.rescue.refusals import Cause, Refusal, RefusedTry
+from picledger.proxy.rescue.learning import infer_limits
+from picledger.proxy.rescue.refusals import Cause, Refusal, RefusedTry, classify
 from picledger.proxy.rescue.retries import MAX_TRIES
 from picledger.schemas.once import Rule
 from picledger.storage.tables.images import Image
@@ -42,6 +45,35 @@ def test_random_requests():
     # Or the test would pass on a function that does nothing.
     kinds = ("placeholder", "withheld", "undecodable", "relabelled", "rendition", "refused")
     assert min(made[kind] for kind in kinds) > 50
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "kinds"),
+    [
+        (413, "", ["rendition", "rendition"]),
+        (413, "The image is too large.", ["rendition", "rendition"]),
+        (400, "The image exceeds 500 KB.", ["rendition", "rendition"]),
+        (400, "Too many images.", ["withheld", "relabelled"]),
+        (400, "Unsupported image: check its format and size.", ["relabelled", "relabelled"]),
+    ],
+)
+def test_a_wrong_label_gets_a_try_of_its_own_only_if_it_may_be_the_cause(status, message, kinds):
+    images = [
+        OccurrenceFacts(at, str(at), Occurrence(str(at), False, 0, False), 900_000, "image/jpeg")
+        for at in range(2)
+    ]
+    decoded = {NeedDecoded(at): DecodedImage("image/png", (800, 800), 1) for at in range(2)}
+    facts = RequestFacts(images, 1_801_000, Rule(), offers_tool=True, answers=decoded)
+    refused = RefusedTry(choose(facts), RequestSize(), classify(status, message.encode()))
+    _, plan = choose_with_answers(random.Random(0), facts, [refused])
+    assert [plan.edits[at].kind for at in range(2)] == kinds
+
+
+@pytest.mark.parametrize(("drops_thinking", "limit"), [(False, 750_000), (True, 999_999)])
+def test_a_guessed_limit_costs_no_reasoning_unless_a_refusal_is_certain(drops_thinking, limit):
+    plan = EditPlan({}, [], Binding(), drops_thinking, blames="bytes")
+    refused = RefusedTry(plan, RequestSize(10, 1_000_000), classify(413, b""))
+    assert [*infer_limits([refused], plan, RequestSize(5, 500_000))] == [("bytes", limit)]
 
 
 def check(facts, plan, refused):

@@ -69,7 +69,9 @@ def infer_limits(
         elif one.refusal.cause not in (Cause.UNEXPLAINED, Cause.BAD_IMAGE) or (
             len(refused) > 1 and measure == accepted.blames
         ):
-            yield measure, max(enough, int(too_much * _SHARE_OF_REFUSED))
+            # An edit that costs the model its reasoning is made only where a refusal is certain.
+            guess = too_much - 1 if accepted.loses_thinking else int(too_much * _SHARE_OF_REFUSED)
+            yield measure, max(enough, guess)
 
 
 def _has_refused_images(plan: EditPlan) -> bool:
