@@ -108,7 +108,7 @@ class Proxy:
             store.ledger, self.storer, self.keeper, usage, background, settings.occurrence_ttl
         )
         self.held_notes = HeldNotes(
-            store.ledger, self.keeper, usage, background, settings.proxy_image_ttl
+            store.ledger, self.keeper, usage, background, settings.occurrence_ttl
         )
 
     @asynccontextmanager

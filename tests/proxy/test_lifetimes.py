@@ -138,11 +138,11 @@ def test_a_stored_conversation_keeps_the_images_of_its_notes_across_a_restart(ho
     assert can_be_read(talk) == [True]
     talk.server.stop()
     talk.server.start()
-    for _ in range(2):
-        assert wait(talk, days=6) == 1
+    for idle_days in (6, 80, 80):
+        assert wait(talk, days=idle_days) == 1
         body |= {"input": talk.sdk.wire([LAST]), "previous_response_id": answer["id"]}
         answer = expect(talk.server.web.post(address, json=body))
-    assert (wait(talk, days=6), wait(talk, days=2)) == (1, 0)
+    assert (wait(talk, days=89), wait(talk, days=2)) == (1, 0)
 
 
 def test_an_image_whose_note_a_compaction_hands_back_lasts_with_its_receipt(home, model):

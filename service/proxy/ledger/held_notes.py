@@ -34,13 +34,16 @@ class HeldNotes:
         keeper: ImageKeeper,
         usage: Usage,
         background: BackgroundTasks,
-        ttl: timedelta,
+        occurrence_ttl: timedelta,
     ) -> None:
         self._ledger, self._keeper, self._usage = ledger, keeper, usage
-        self._background, self._ttl = background, ttl
+        self._background, self._ttl = background, occurrence_ttl
 
     async def renew(self, recipient: Recipient, response_id: str) -> list[KeptImage]:
-        """Renew and return the images of the response that a request continues."""
+        """Renew and return the images of the response that a request continues.
+
+        This client will never send them again, so they now last as long as their receipts.
+        """
 
         def find(tx: Transaction) -> dict[str, str]:
             own_id = _row_id(tx, recipient, response_id)
@@ -69,7 +72,7 @@ class HeldNotes:
             own_id, set_id = (_row_id(tx, recipient, name) for name in (response_id, images))
             texts = {own_id: documents.dump(set_id).decode(), set_id: images}
             rows = [StoredEdit(row_id, row_id, text, None) for row_id, text in texts.items()]
-            edits.record(tx, recipient.owner, rows, self._ttl)
+            edits.record(tx, recipient.owner, rows, max(one.lifetime for one in kept))
 
         async def make_room_and_write() -> None:
             with fail_open("the images of a stored conversation were not recorded"):
