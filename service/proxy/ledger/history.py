@@ -52,47 +52,22 @@ def look_up(
     why_not_stored: Sequence[Verdict],
     unwritten: Sequence[RequestSize],
 ) -> RequestFacts:
-    conversation, secret = request.conversation, store_identity.read(tx).secret
-    keys = recipient.key(secret), recipient.credential_key(secret)
-    hashes = [image.prefix_hash for image in conversation.images]
-    hashes += [*(one.prefix_hash for one in conversation.attachments), *conversation.anchors]
-    ids, old_ids = ([identity.occurrence_id(key, one) for one in hashes] for key in keys)
-    seen = occurrences.find(tx, ids + old_ids)
-    by_occurrence = _own_edits(recipient, edits.find(tx, ids + old_ids))
-    rows = [_ImageRows(pair, seen, by_occurrence) for pair in zip(ids, old_ids, strict=True)]
-    current = {row_id: row for one in rows for row_id, row in one.current.items()}
-    intact = _intact(tx, files, filter(None, (one.image_id for one in rows)))
-    of_images = rows[: len(conversation.images)]
-    stored = [intact.get(one.image_id or "") for one in of_images]
-    receipts = [one.receipts | one.old_receipts for one in of_images]
-    described = _describe(conversation, _ReplyHashes(recipient, conversation), receipts, stored)
-    found = [
-        OccurrenceFacts(
-            index,
-            ids[index],
-            occurrence,
-            len(inline.encoded),
-            inline.label,
-            inline.claims_to_be_image,
-            inline.may_scale,
-            in_tool_result=inline.in_tool_result,
-            is_replied=inline.replies_before < len(conversation.replies),
-            stored=stored[index],
-            has_expired=rows[index].has_expired,
-            why_not_stored=why_not_stored[index],
-            old_receipts=rows[index].old_receipts,
-            remembered=rows[index].remembered,
-        )
-        for index, (inline, occurrence) in enumerate(
-            zip(conversation.images, described, strict=True)
-        )
-    ]
-    attachments = [
-        _attachment(conversation, one, index, ids[index], rows[index].remembered)
-        for index, one in enumerate(conversation.attachments, len(found))
-    ]
+    """Gather all that the ledger and the request itself say about a request with images.
 
-    anchors = rows[conversation.part_count :]
+    `why_not_stored` has an entry for each image. `unwritten` are the sizes of accepted requests
+    that are not yet in the ledger.
+    """
+    conversation, secret = request.conversation, store_identity.read(tx).secret
+    rows = _find_rows(tx, recipient, secret, conversation)
+    image_count, anchors = len(conversation.images), rows[conversation.part_count :]
+    intact = _intact(tx, files, filter(None, (one.image_id for one in rows[:image_count])))
+    found = _images(recipient, conversation, rows[:image_count], intact, why_not_stored)
+    attachments = [
+        _attachment(conversation, one, index, rows[index])
+        for index, one in enumerate(conversation.attachments, image_count)
+    ]
+    current = {row_id: row for one in rows for row_id, row in one.current.items()}
+
     binding_row = next(filter(None, (one.edits.get(BINDING) for one in anchors)), None)
     binding = msgspec.json.decode(binding_row.edit, type=Binding) if binding_row else Binding()
     names = [recipient.model, binding.model, *conversation.fallback_models]
@@ -103,6 +78,7 @@ def look_up(
         obstacle = Verdict.BOUND_REASONING
     elif conversation.is_held_by_server:
         obstacle = Verdict.SERVER_STATE
+
     observed = learned_limits.find(tx, [recipient.limits_id(secret), recipient.model_id()])
     largest, learned = learning.summarise(observed, unwritten)
     is_marked = any(one.kind == "ever" for one in observed)
@@ -112,7 +88,7 @@ def look_up(
         request.size,
         rule,
         attachments,
-        anchor_id=ids[conversation.part_count],
+        anchor_id=anchors[0].occurrence_id,
         is_conversation=bool(replies or any(conversation.tools)) or conversation.is_held_by_server,
         takes_images=is_marked or largest.images > 0 or any(image.is_seen for image in found),
         is_marked_as_taking_images=is_marked,
@@ -137,30 +113,76 @@ def look_up(
     )
 
 
-def _attachment(
+def _find_rows(
+    tx: Transaction, recipient: Recipient, secret: str, conversation: Conversation
+) -> list["_OccurrenceRows"]:
+    """Return the rows of each image, then of each attachment, and then of each anchor."""
+    hashes = [image.prefix_hash for image in conversation.images]
+    hashes += [*(one.prefix_hash for one in conversation.attachments), *conversation.anchors]
+    keys = recipient.key(secret), recipient.credential_key(secret)
+    ids, old_ids = ([identity.occurrence_id(key, one) for one in hashes] for key in keys)
+    seen = occurrences.find(tx, ids + old_ids)
+    by_occurrence = _own_edits(recipient, edits.find(tx, ids + old_ids))
+    return [_OccurrenceRows(pair, seen, by_occurrence) for pair in zip(ids, old_ids, strict=True)]
+
+
+def _images(
+    recipient: Recipient,
     conversation: Conversation,
-    attachment: LinkOrDocument,
-    index: int,
-    own_id: str,
-    remembered: Mapping[str, ImageEdit],
+    rows: Sequence["_OccurrenceRows"],
+    intact: Mapping[str, Image],
+    why_not_stored: Sequence[Verdict],
+) -> list[OccurrenceFacts]:
+    stored = [intact.get(one.image_id or "") for one in rows]
+    receipts = [one.receipts | one.old_receipts for one in rows]
+    described = _describe(conversation, _ReplyHashes(recipient, conversation), receipts, stored)
+    return [
+        OccurrenceFacts(
+            index,
+            own.occurrence_id,
+            occurrence,
+            len(inline.encoded),
+            inline.label,
+            inline.claims_to_be_image,
+            inline.may_scale,
+            in_tool_result=inline.in_tool_result,
+            is_replied=inline.replies_before < len(conversation.replies),
+            stored=stored[index],
+            has_expired=own.has_expired,
+            why_not_stored=why_not_stored[index],
+            old_receipts=own.old_receipts,
+            remembered=own.remembered,
+        )
+        for index, (inline, own, occurrence) in enumerate(
+            zip(conversation.images, rows, described, strict=True)
+        )
+    ]
+
+
+def _attachment(
+    conversation: Conversation, attachment: LinkOrDocument, index: int, rows: "_OccurrenceRows"
 ) -> OccurrenceFacts:
     step, in_result = attachment.replies_before, attachment.in_tool_result
     is_replied = step < len(conversation.replies)
     return OccurrenceFacts(
         index,
-        own_id,
+        rows.occurrence_id,
         Occurrence(digest_of(attachment.url), is_seen=False, step=step, is_from_tool=in_result),
         encoded_bytes=0,
         in_tool_result=in_result,
         is_link=bool(attachment.url),
         is_old=is_replied or in_result or attachment.inputs_before < conversation.inputs - 1,
         is_replied=is_replied,
-        remembered=remembered,
+        remembered=rows.remembered,
     )
 
 
-class _ImageRows:
-    """One image's rows, under its id and under the one that it had with its credential."""
+class _OccurrenceRows:
+    """The receipts and edits of one occurrence.
+
+    It has two `ids`: its own, and the one under which schemas 0004 and 0007 stored it, which
+    depends on the provider's key.
+    """
 
     def __init__(
         self,
@@ -168,13 +190,14 @@ class _ImageRows:
         seen: Mapping[str, SeenOccurrence],
         by_occurrence: Mapping[str, Mapping[str, StoredEdit]],
     ) -> None:
+        self.occurrence_id = ids[0]
         own, old = map(seen.get, ids)
         own_edits, old_edits = (by_occurrence.get(one, {}) for one in ids)
         self.edits = {**old_edits, **own_edits}
         self.receipts = own.reply_hashes if own else set()
         self.old_receipts = old.reply_hashes - self.receipts if old else set()
         self.current: dict[str, SeenOccurrence | StoredEdit] = {ids[0]: own} if own else {}
-        """The rows that are renewed, by id. The old ones are copied, and left to expire."""
+        """The rows to renew, keyed by id. Those under the old id are copied, and then expire."""
         self.current |= {row.id: row for row in own_edits.values()}
         # A withheld image has no receipt, so its edit is what keeps it stored.
         keeping = [row for row in (own, old, self.edits.get(REMOVAL)) if row]
@@ -194,12 +217,16 @@ def _image_deadline(row: SeenOccurrence | StoredEdit) -> int:
 
 
 class _ReplyHashes:
-    """A receipt is nearly always for the first reply after its image, so others are hashed late."""
+    """Matches receipts against the replies in a request.
+
+    A receipt is nearly always for the first reply after its image, so the other replies are hashed
+    only when that one does not match.
+    """
 
     def __init__(self, recipient: Recipient, conversation: Conversation) -> None:
         self._model_key, self._replies = recipient.model_key, conversation.finished_replies
 
-    def hold(self, receipts: Collection[str], start: int) -> bool:
+    def match(self, receipts: Collection[str], start: int) -> bool:
         """Return whether one of the receipts is for a reply at `start` or later."""
         if not receipts or start >= len(self._replies):
             return False
@@ -236,7 +263,7 @@ def _describe(
     earlier_ids = set[bytes]()
     for image, own_receipts, copy in zip(conversation.images, receipts, stored, strict=True):
         step = image.replies_before
-        is_seen = not conversation.is_held_by_server and replies.hold(own_receipts, step)
+        is_seen = not conversation.is_held_by_server and replies.match(own_receipts, step)
         is_from_tool = image.in_tool_result or (image.follows_tool_result and not in_results)
         call, asked_for = calls_before(step) if is_from_tool and step else (None, set())
         was_asked_for = not earlier_ids.isdisjoint(asked_for)
@@ -255,5 +282,6 @@ def _own_edits(
 
 
 def _intact(tx: Transaction, files: Files, ids: Iterable[str]) -> dict[str, Image]:
+    """Return those of the images that are stored and whose files have the recorded size."""
     found = images.find_all(tx, sorted(set(ids))).values()
     return {i.id: i for i in found if files.size_of(i.key, i.bytes) == i.bytes}

@@ -36,6 +36,7 @@ _HOLD_SECONDS = 10
 _ACCEPTED_DELAY_SECONDS = 0.1
 
 RecordAnswer = Callable[[ModelAnswer], Awaitable[None]]
+"""A function that writes the receipts for an answer, and returns once they are on disk."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class PlannedTry:
 
 
 class Recorder:
+    """Writes what an accepted try has shown to the ledger, in the background."""
+
     def __init__(
         self,
         ledger: Ledger,
@@ -81,13 +84,14 @@ class Recorder:
     async def _record_answer(
         self, sent: PlannedTry, earlier: asyncio.Task[None] | None, answer: ModelAnswer
     ) -> None:
-        """Return once the client's next request would find all of it, if that is soon."""
+        """Record the answer, and wait until that is done, unless the ledger is blocked or slow."""
         recording = self._background.start(self._write_answer(sent, earlier, answer))
         await wait_unless_blocked(self._ledger, recording, _HOLD_SECONDS)
 
     async def _write_edits(
         self, sent: PlannedTry, rows: list[StoredEdit], refused: Sequence[RefusedTry]
     ) -> None:
+        """Write the try's edits, renditions and limits, and copy receipts to their current ids."""
         recipient, binding = sent.recipient, sent.plan.binding
         rows += [_row(sent, sent.facts.anchor_id, BINDING, binding)] if binding != Binding() else []
         inferred = list(learning.infer_limits(refused, sent.plan, sent.size))
@@ -114,7 +118,7 @@ class Recorder:
             for index, edit in sent.plan.edits.items():
                 if edit.fit and edit.image_id and edit.image_id in new_images:
                     rendition = sent.facts.rendition(index, edit)
-                    await self._storer.add_rendition(recipient.owner, rendition)
+                    await self._storer.add_rendition(recipient.owner, edit.image_id, rendition)
                     if source := await _stored(sent, sent.facts.images[index]):
                         renditions.append((source.id, edit.image_id))
             await self._usage.make_room(recipient.owner, len(rows) + len(copied))
@@ -123,6 +127,7 @@ class Recorder:
     async def _write_answer(
         self, sent: PlannedTry, earlier: asyncio.Task[None] | None, answer: ModelAnswer
     ) -> None:
+        """Write the receipts, after the `earlier` task has written the try's edits."""
         if earlier:
             await earlier
         with fail_open("a reply was not recorded"):
@@ -153,7 +158,7 @@ class Recorder:
                 await self._ledger.write(write)
 
     def _new_edits(self, sent: PlannedTry, *, plain: bool) -> Iterator[StoredEdit]:
-        """Yield the edits that are not stored whole: either the `plain` ones, or the others.
+        """Yield a row for each edit that is new or lacks its image: the `plain` ones, or the rest.
 
         The plain ones are image-once's own placeholders, which every request arrives at by itself.
         They need a record only if the answer shows that the model binds its reasoning.
@@ -197,7 +202,7 @@ async def _stored(sent: PlannedTry, image: OccurrenceFacts) -> Image | None:
 
 
 async def _awaiting_receipt(sent: PlannedTry) -> dict[str, str | None]:
-    """Map each occurrence that the reply gives a receipt to its stored image.
+    """Return the occurrences that get a receipt for the reply, each with its stored image's id.
 
     Those are the unseen images that were sent, and seen ones that were stored only now.
     """

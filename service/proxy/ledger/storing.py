@@ -29,7 +29,7 @@ from picledger.storage.tables.images import Image
 
 log = logging.getLogger("picledger")
 
-# Images that wait in memory to be stored. Past this they are left for a later request.
+# This many bytes of images may wait in memory to be stored. The rest wait for a later request.
 _WAITING_BYTES = 128 * limits.MIB
 # Each image is charged this much more, for the task that waits with it.
 _TASK_BYTES = 16 * 1024
@@ -40,10 +40,11 @@ _FULL_SECONDS = 600
 
 
 class _Failure(NamedTuple):
+    """Why an image was not stored. It is tried again at `retry_at`, or once `fullness` falls."""
+
     verdict: Verdict
     fullness: int = 0
-    """See `_fullness`. Until it falls there is no point in trying again."""
-    until: float = 0
+    retry_at: float = 0
 
 
 class ImageStorer:
@@ -59,6 +60,7 @@ class ImageStorer:
         self._failures = LruCache[_Failure](_FAILURES_KEPT)
 
     def why_not_stored(self, owner: str, image: InlineImage) -> Verdict:
+        """Return the reason to report if the image turns out to have no stored copy."""
         failure = self._failures.get(f"{owner} {image.digest}")
         return failure.verdict if failure else Verdict.NOT_STORED
 
@@ -73,15 +75,15 @@ class ImageStorer:
         """Store an image in the background, unless that is hopeless or too much is waiting.
 
         The task waits a moment for `after`, since storing would slow the work that sets it.
+        `is_offered` says that a note is about to offer the image to `read_image`.
         """
         size = len(image.encoded) + _TASK_BYTES
         is_hopeless = self.why_not_stored(owner, image) is Verdict.UNDECODABLE
         if is_hopeless or not self._waiting.try_take(size):
             return None
         key = f"{owner} {image.digest}"
-        task = self._storing.join(
-            key, partial(self._add, owner, key, image.data_uri, after, is_offered)
-        )
+        add = partial(self._add, owner, key, image.data_uri, after, is_offered)
+        task = self._storing.join(key, add)
         task.add_done_callback(lambda _: self._waiting.give_back(size))
         return task
 
@@ -91,11 +93,11 @@ class ImageStorer:
             await wait_unless_blocked(self._store.ledger, task, _WAIT_SECONDS)
         return task.result() if task and task.done() else None
 
-    async def add_rendition(self, owner: str, data: bytes) -> None:
-        await self._add(owner, "", data_uri.encode(data))
+    async def add_rendition(self, owner: str, image_id: str, data: bytes) -> None:
+        await self._add(owner, f"{owner} {image_id}", data_uri.encode(data))
 
     async def read(self, image_id: str) -> bytes | None:
-        """Read a stored rendition, unless it is lost."""
+        """Return the bytes of a stored rendition, or None if it is lost."""
         if (image := await self._store.ledger.read(images.find, image_id)) is None:
             return None
         return await asyncio.to_thread(self._store.files.read_verified, image.key, image.id)
@@ -114,7 +116,7 @@ class ImageStorer:
         with fail_open("an image was not stored, and will be sent again"):
             used = await self._store.ledger.read(_fullness, owner)
             failure = self._failures.get(key)
-            if failure and used >= failure.fullness and time.monotonic() < failure.until:
+            if failure and used >= failure.fullness and time.monotonic() < failure.retry_at:
                 return None
             if await asyncio.to_thread(self._store.files.is_nearly_full):
                 self._failures.put(key, _Failure(Verdict.STORE_FULL))
@@ -128,23 +130,23 @@ class ImageStorer:
                     raster_only=True,
                 )
             except StorageFull as error:
-                until = time.monotonic() + _FULL_SECONDS if key else 0
-                self._failures.put(key, _Failure(Verdict.STORE_FULL, used, until))
+                retry_at = time.monotonic() + _FULL_SECONDS
+                self._failures.put(key, _Failure(Verdict.STORE_FULL, used, retry_at))
                 log.warning("an image was not stored, and will be sent again: %s", error)
             except WorkerFailed as error:
-                # The image may be good. One that fails twice is given a rest, as it may hang.
-                until = time.monotonic() + _WAIT_SECONDS if key and failure else 0
-                self._failures.put(key, _Failure(Verdict.NOT_STORED, used, until))
+                # The image may be good. After a second failure it waits, since it may hang workers.
+                retry_at = time.monotonic() + _WAIT_SECONDS if failure else 0
+                self._failures.put(key, _Failure(Verdict.NOT_STORED, used, retry_at))
                 log.warning("an image was not stored, and will be sent again: %s", error)
-            except Problem as problem:
-                if isinstance(problem, Unavailable):
-                    raise
+            except Unavailable:
+                raise
+            except Problem:
                 self._failures.put(key, _Failure(Verdict.UNDECODABLE))
         return None
 
 
 def _fullness(tx: Transaction, owner: str) -> int:
-    """A number that falls when the store, or the owner's quota, gets more room."""
+    """Return a number that falls when the store, or the owner's quota, gets more room."""
     user = users.find(tx, owner)
     return usage.counted_bytes(tx) + (
         user.bytes - user.quota if user and user.quota is not None else -(2**62)
