@@ -15,7 +15,7 @@ _LARGEST_FACT = 2**40
 
 @dataclass(frozen=True, slots=True)
 class ImageBlock:
-    """Whatever its attachment says beyond the id is optional, and ignored if ill-typed."""
+    """An image in a host's message. An optional field of the wrong type is ignored."""
 
     message_id: str | int
     path: str
@@ -33,7 +33,7 @@ class ImageBlock:
 
     @property
     def image_id(self) -> str | None:
-        """The stored image that its placeholder would offer. A host's own path comes first."""
+        """Return the id that its placeholder would offer, or None if it has a path or no such id."""
         bare = self.attachment_id.removeprefix("sha256:")
         return bare if IMAGE_ID.fullmatch(bare) and not self._text("path") else None
 
@@ -56,15 +56,17 @@ class ImageBlock:
 
 
 class Outline(NamedTuple):
+    """What image-once needs to know of a host's messages."""
+
     images: list[ImageBlock]
-    """Those that image-once may touch: in a message with an id, and not yet marked."""
+    """The images that may be replaced, which are in a message with an id and not yet marked."""
     replies: int
     ended: int
     """How many replies there are up to the last one without tool calls."""
 
 
 def outline(messages: Sequence[Json]) -> Outline:
-    """Raises `TooLarge` if there are too many images."""
+    """Find the images and count the replies. It raises `TooLarge` if there are too many images."""
     images: list[ImageBlock] = []
     replies = ended = 0
     for message in messages:
@@ -85,6 +87,7 @@ def outline(messages: Sequence[Json]) -> Outline:
 
 
 def _blocks(content: Any, prefix: str = "") -> Iterator[tuple[str, Json]]:
+    """Yield each block with its path, such as "3.1" for one inside a tool's result."""
     for position, block in enumerate(content if isinstance(content, list) else []):
         if isinstance(block, dict):
             yield f"{prefix}{position}", block
@@ -93,7 +96,7 @@ def _blocks(content: Any, prefix: str = "") -> Iterator[tuple[str, Json]]:
 
 
 def _is_a_name(message_id: str) -> bool:
-    """The answer repeats a message's id for each of its images, so a long one is not used."""
+    """Return whether a message's id is short enough for the answer to repeat it for each image."""
     return 0 < len(message_id) <= limits.NAME_CHARACTERS
 
 

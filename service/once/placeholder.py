@@ -33,7 +33,7 @@ def placeholder(
     size: tuple[int, int] | None,
     arguments: Mapping[str, str] | None,
 ) -> str:
-    """For a seen image. `arguments` are what `read_image` takes to return it, if it can."""
+    """Return the note for a seen image. `read_image` returns the image for `arguments`, if any."""
     shown = (
         f"An image was shown to you here earlier{_facts(image_id, name, size)}. "
         "You have seen it, so it is not sent again."
@@ -49,7 +49,7 @@ def placeholder(
 def withheld(
     image_id: str | None, size: tuple[int, int] | None, arguments: Mapping[str, str] | None
 ) -> str:
-    """For an image that the model has not seen."""
+    """Return the note for an image that had no room, and that the model has not seen."""
     remedy = (
         f"To look at it, call read_image with {_quoted(arguments)}."
         if arguments
@@ -62,7 +62,10 @@ def withheld(
 
 
 def rendition_note(size: tuple[int, int], shown: tuple[int, int], frames: int, unit: str) -> str:
-    """Goes with a copy that is sent in place of the image. Models click in the pixels they see."""
+    """Return the note that goes with a rendition.
+
+    It gives the true size, since a model that clicks would otherwise use the rendition's pixels.
+    """
     note = f"This image is {size[0]}x{size[1]} pixels."
     if shown == size:
         note += " It was converted so that it can be sent, and is shown at its true size."

@@ -21,19 +21,19 @@ class Occurrence:
     """What the policy needs to know of an image in a request."""
 
     identity: str
-    """The same for the same picture."""
+    """A string that is equal for all copies of one picture."""
     is_seen: bool
     step: int
     """How many replies come before it."""
     is_from_tool: bool
     call: str | None = None
-    """Stands for the tool calls that returned it, if they are known."""
+    """A hash of the tool calls that returned it, if they are known."""
     was_asked_for: bool = False
-    """Those calls gave `read_image` the id of an earlier image."""
+    """Whether those calls gave `read_image` the id of an earlier image."""
 
 
 def exclusion(rule: Rule, model: str) -> Verdict | None:
-    """Why a whole request must be left alone, if it must."""
+    """Return why a rule leaves a whole request alone, or None if it does not."""
     if not rule.enabled:
         return Verdict.PROVIDER_OFF
     if rule.models and model not in rule.models:
@@ -42,7 +42,10 @@ def exclusion(rule: Rule, model: str) -> Verdict | None:
 
 
 def binds_reasoning(model: str) -> bool:
-    """Claude models after 5.0 sign their thinking over all earlier messages. In doubt, yes."""
+    """Return whether a model signs its thinking over all earlier messages.
+
+    Claude models after 5.0 do. So does any whose version cannot be read, to be safe.
+    """
     named = [part for part in model.lower().split("/") if re.search(_FAMILY, part)]
     if not named:
         return False
@@ -51,9 +54,9 @@ def binds_reasoning(model: str) -> bool:
 
 
 def decide(keep: Keep, images: Sequence[Occurrence], *, replies: int, ended: int) -> list[Verdict]:
-    """A verdict for each image of a conversation.
+    """Return a verdict for each image of a conversation.
 
-    It has `replies` finished replies, of which the first `ended` belong to turns that have ended.
+    The conversation has `replies` finished replies. The first `ended` are of turns that have ended.
     """
     verdicts = []
     for image in images:
@@ -81,7 +84,7 @@ def keep_newest_given(images: Sequence[Occurrence], verdicts: list[Verdict]) -> 
 def _replace_in_batches(images: Sequence[Occurrence], verdicts: list[Verdict], ended: int) -> None:
     """Replay the open turn step by step, so that each request agrees with those before it."""
     steps: dict[int, list[int]] = {}
-    history = _History(images, verdicts)
+    history = _EarlierImages(images, verdicts)
     for at, image in enumerate(images):
         if image.is_from_tool and image.step > ended:
             steps.setdefault(image.step, []).append(at)
@@ -104,7 +107,7 @@ def _replace_in_batches(images: Sequence[Occurrence], verdicts: list[Verdict], e
             del waiting[:BATCH]
 
 
-class _History:
+class _EarlierImages:
     """Tells a picture that the model asked for again from a screen that has not changed."""
 
     def __init__(self, images: Sequence[Occurrence], verdicts: Sequence[Verdict]) -> None:
@@ -119,6 +122,7 @@ class _History:
             self._returned_by.setdefault(image.call, set()).add(image.identity)
 
     def is_fetched_again(self, image: Occurrence) -> bool:
+        """Return whether the model asked for this picture after all its copies were replaced."""
         if image.was_asked_for:
             return True
         copies = self._copies.get(image.identity)

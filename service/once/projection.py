@@ -20,12 +20,14 @@ from picledger.storage.ledger import Ledger, Transaction
 from picledger.storage.tables import holdings, occurrences
 from picledger.storage.tables.occurrences import ReceiptSet, SeenOccurrence
 
-# Far longer than any reply takes.
+# A ticket lasts far longer than any reply takes.
 _TICKET_TTL = timedelta(hours=24)
 _WAIT_SECONDS = 10
 
 
 class Projector:
+    """Runs the projection API: a host asks what to leave out, and commits after the reply."""
+
     def __init__(
         self, ledger: Ledger, usage: Usage, background: BackgroundTasks, occurrence_ttl: timedelta
     ) -> None:
@@ -87,10 +89,11 @@ class _ProjectionPlan:
 
     @property
     def rows(self) -> int:
-        """How many occurrences there are to record, at once or in the ticket."""
+        """Return how many occurrences there are to record, at once or in the ticket."""
         return len(self._sent) + len(self._newly_stored)
 
     def record(self, tx: Transaction, ttl: timedelta) -> None:
+        """Issue the ticket, and make seen occurrences keep the images that were stored since."""
         if self._newly_stored:
             occurrences.record(tx, self._owner, self._receipts(self._newly_stored), ttl)
         if self.ticket:

@@ -1,4 +1,4 @@
-"""The stored rules."""
+"""Reading and writing the rules that say how image-once treats each provider."""
 
 import msgspec
 
@@ -21,12 +21,13 @@ def write(tx: Transaction, config: Config) -> Config:
 
 
 def _decode(stored: str) -> Rule:
-    """It is not validated, since it may be longer than a later release's limits allow."""
+    """Decode a rule without validating it, since it may be over a later release's limits."""
     values = msgspec.json.decode(stored)
     names = zip(Rule.__struct_fields__, Rule.__struct_encode_fields__, strict=True)
     return Rule(**{name: values[key] for name, key in names if key in values})
 
 
 def rule_for(tx: Transaction, provider: str) -> Rule:
+    """Return a provider's rule, or the default one if it has none."""
     stored = once.read_rules(tx).get(provider)
     return _decode(stored) if stored else Rule()

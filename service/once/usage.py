@@ -32,12 +32,14 @@ class ImageCount(NamedTuple):
 
 
 class Usage:
+    """Buffers counts and renewals, and drops a user's oldest rows when they have too many."""
+
     def __init__(self, ledger: Ledger, background: BackgroundTasks, ttl: timedelta) -> None:
         self._ledger, self._ttl = ledger, ttl
         self.counts = WriteBuffer(ledger, _record_counts, _sum, _DELAY_SECONDS)
         self.renewals = WriteBuffer(ledger, self._record_renewals, max, _DELAY_SECONDS)
         self._trimming = SingleFlight[None](background)
-        # A random start, or a server that is often restarted would never check.
+        # The count starts at random, or a server that is often restarted would never check.
         self._new_rows = defaultdict[str, int](lambda: random.randrange(_ROWS_BETWEEN_CHECKS))
 
     def count(self, owner: str, provider: str, counts: Iterable[ImageCount]) -> None:
@@ -64,6 +66,7 @@ class Usage:
         self._new_rows[owner] = 0
 
     def renew(self, last_used: Mapping[str, int]) -> None:
+        """Restart the lifetime of the rows with these ids, unless they were used a moment ago."""
         for occurrence_id in occurrences.due_for_renewal(last_used, self._ttl):
             self.renewals.add(occurrence_id, True)
 

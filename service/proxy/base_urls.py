@@ -8,10 +8,10 @@ from picledger.errors import InvalidRequest
 from picledger.links import parse_base
 
 KEY = re.compile(rf"(?:(?P<user>{USER_NAME.pattern})\.)?[0-9a-f]{{32}}")
-"""The last part of a base URL."""
+"""The pattern of a base URL's last part, which names any user but the home's owner."""
 
 VARIABLE_HEADER = "x-picledger-variable"
-"""Holds `NAME=value` of a variable that the client would obey if it did not use the proxy."""
+"""This header holds `NAME=value` of a variable that the client would obey without the proxy."""
 
 _CODEX_ENDING = "/backend-api/codex"
 
@@ -21,7 +21,7 @@ _BASE_URL = re.compile(
 
 
 def parse(url: object) -> re.Match[str] | None:
-    """The parts of a base URL of any picledger: `server`, `name`, `key` and `rest`."""
+    """Return the `server`, `name`, `key` and `rest` of any picledger's base URL, or else None."""
     return _BASE_URL.fullmatch(str(url).strip())
 
 
@@ -43,7 +43,7 @@ def join(upstream_url: str, rest: str) -> str:
 
 
 def is_under(url: str, base: str) -> bool:
-    """Whether `url` is `base` or a path below it. `base` may be spelled as a user would."""
+    """Return whether `url` is `base` or lies below it. `base` may be spelled as a user would."""
     with suppress(ValueError):
         return f"{url}/".startswith(f"{parse_base(base.strip())}/")
     return False

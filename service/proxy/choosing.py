@@ -48,6 +48,7 @@ def _first_plan(facts: RequestFacts) -> EditPlan:
 
 
 def _next_plan(facts: RequestFacts, refused: Sequence[RefusedTry]) -> EditPlan | None:
+    """Try the next cure for the images, or, if the error is about thinking, deal with that."""
     last, cause = refused[-1].plan, refused[-1].refusal.cause
     if cause not in (Cause.NO_BINDING_CONTROL, Cause.BOUND_THINKING):
         if (chosen := Rescue(facts, refused).next_try()) is None:
@@ -96,6 +97,7 @@ def _finish(
 
 
 def _judge(facts: RequestFacts) -> list[Verdict]:
+    """Return image-once's verdict on each image. One without a stored copy is not replaced."""
     if facts.obstacle:
         return [facts.obstacle] * len(facts.images)
     verdicts = policy.decide(
@@ -127,7 +129,10 @@ def _repeat_removals(draft: DraftEdits) -> None:
 
 
 def _stays_out(facts: RequestFacts, image: OccurrenceFacts) -> bool:
-    """An image that was removed comes back on a branch where the model has yet to see it."""
+    """Return whether an image that was left out before is left out again.
+
+    It comes back on a branch of the conversation where the model has yet to see it.
+    """
     old = image.remembered.get(facts.removal_slot) or image.remembered.get(REMOVAL)
     if old is None:
         return False
@@ -135,6 +140,7 @@ def _stays_out(facts: RequestFacts, image: OccurrenceFacts) -> bool:
 
 
 def _is_still_true(facts: RequestFacts, image: OccurrenceFacts, removal: ImageEdit) -> bool:
+    """Return whether a note is still right about what the model has seen and can fetch."""
     stored = facts.stored(image)
     can_be_fetched = removal.image_id in (None, stored and stored.id)
     return can_be_fetched and image.is_seen == (removal.kind == "placeholder")

@@ -30,7 +30,7 @@ class ModelReply(msgspec.Struct, array_like=True, gc=False):
     text: str = ""
     calls: list[tuple[str, object]] = msgspec.field(default_factory=list)
     is_interim: bool = False
-    """The model marked its last words as not its final answer."""
+    """Whether the model marked its last words as commentary, and not as its final answer."""
 
     def __bool__(self) -> bool:
         return bool(self.calls or self._words)
@@ -39,6 +39,7 @@ class ModelReply(msgspec.Struct, array_like=True, gc=False):
         return ModelReply(self.text + continuation.text, self.calls + continuation.calls)
 
     def add_call(self, name: str, arguments: object) -> None:
+        """Add a tool call. Arguments in JSON are parsed, since clients may spell them anew."""
         if isinstance(arguments, str):
             with suppress(ValueError):
                 arguments = documents.load((arguments or "{}").encode())
@@ -54,7 +55,7 @@ class ModelReply(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def _words(self) -> str:
-        """The text without spaces or inline reasoning, which clients do not send back alike."""
+        """Return the text without white space or inline reasoning, which clients may change."""
         words = _without_spaces(self.text)
         return _THINKING.sub("", words) if words.startswith("<") else words
 
@@ -85,14 +86,16 @@ class InlineImage:
     """An image whose bytes are in the request."""
 
     encoded: str
-    """A data URI, or bare base64."""
+    """The image as a data URI, or as bare base64."""
     label: str | None
     """The media type that the request claims, if its format has one."""
     replace: Callable[[Replacement], None]
-    """Edits the request. Call it on later images first, since it may move what follows."""
+    """Puts something in the image's place. Call it on later images first, since it moves them."""
     may_scale: bool = True
+    """This is false if the request asks for an error in place of any scaling."""
     in_tool_result: bool = False
     follows_tool_result: bool = False
+    """Whether a tool's result lies between the last reply and the image."""
     replies_before: int = 0
     digest: str = ""
     """SHA-256 of `encoded`, set by `identify`."""
@@ -101,7 +104,7 @@ class InlineImage:
 
     @property
     def claims_to_be_image(self) -> bool:
-        """Some gateways take a PDF or a video in an image's place."""
+        """Return False if the label is of a PDF, video or sound, which some gateways take here."""
         label = (self.label or "").lower()
         return not label.startswith(("application/pdf", "video/", "audio/"))
 
@@ -122,8 +125,9 @@ class LinkOrDocument:
     """An image that the provider is to download, or a document that is not what it claims."""
 
     replace: Callable[[Replacement], None]
-    """Puts a note in its place, and moves nothing."""
+    """Puts a note in the attachment's place, which moves nothing else."""
     url: str = ""
+    """The image's address. A document has none."""
     in_tool_result: bool = False
     inputs_before: int = 0
     replies_before: int = 0
@@ -131,11 +135,12 @@ class LinkOrDocument:
 
 
 class ThinkingOptions(NamedTuple):
-    """Whether the API can be asked to drop thinking that an edit has invalidated."""
+    """The ways in which a request can be rid of thinking that an edit has invalidated."""
 
     can_drop: bool = False
+    """The API can be asked to drop it, and the request shows that thinking is on."""
     can_drop_if_model_thinks: bool = False
-    """Asking is an error while thinking is off, and a request need not show whether it is."""
+    """The API can be asked if thinking is on by default. Asking is an error while it is off."""
     is_callers_choice: bool = False
     """The request itself says what the API is to do with such thinking."""
     can_remove: bool = False
@@ -180,7 +185,11 @@ UNCACHED = Hasher()
 
 
 class Conversation:
-    """A request in any wire format. Formats call `add_input` and `reply` in the request's order."""
+    """A request in any wire format, with the functions that edit its JSON in place.
+
+    A format's module builds it by calling `add_input` and `reply` in the order of the messages. An
+    input is a user's message or a tool's result. Each image gets a hash of all that came before it.
+    """
 
     def __init__(
         self, *, model: object, is_streamed: object, tools: object, hasher: Hasher
@@ -199,21 +208,25 @@ class Conversation:
         self.system_texts: list[str] = []
         self.user_texts: list[str] = []
         self.is_held_by_server = False
-        self.previous_response_id, self.is_stored = "", False
-        """Which stored response it continues, and whether the provider will store it in turn."""
+        """Whether the provider holds a part of the history that we cannot see."""
+        self.previous_response_id = ""
+        self.is_stored = False
+        """Whether the provider will store the response, so that a later request can continue it."""
         self.continues: Checkpoint | None = None
-        """Set on a socket, where the provider holds what came before, and will hold this too."""
+        """On a socket, this is where the history that the provider holds has ended."""
         self.open_reply: ModelReply | None = None
         """The last reply, if no input follows it. The model is then asked to continue it."""
         self.thinking = ThinkingOptions()
         self.drop_thinking: Callable[[bool], Sequence[str]] = lambda model_thinks: ()
         """Edits the request as `thinking` allows, and returns the betas that it then needs."""
         self.remove_thinking: Callable[[range], None] = lambda replies: None
+        """Takes the thinking out of the replies at these positions."""
         self.move_tool_images: Callable[[], None] = lambda: None
         """Moves the images in tools' results to a user's message. Call it after `replace`."""
         self.join_texts: Callable[[], None] = lambda: None
         """Makes a string of each message in which notes have taken the place of all images."""
         self._unplaced: list[LinkOrDocument] = []
+        """The attachments of the input that is being read."""
         self._identified = 0
         self._chain = ""
         self._unhashed: list[HistoryStep] = []
@@ -226,12 +239,12 @@ class Conversation:
 
     @property
     def part_count(self) -> int:
-        """How many images and attachments there are to edit."""
+        """Return how many images and attachments there are to edit."""
         return len(self.images) + len(self.attachments)
 
     @property
     def anchors(self) -> tuple[str, ...]:
-        """The hashes of the first image and the first attachment, which stand for the whole."""
+        """Return the hashes of the first image and first attachment, which identify the whole."""
         own = (
             *(i.prefix_hash for i in self.images[:1]),
             *(a.prefix_hash for a in self.attachments[:1]),
@@ -239,6 +252,7 @@ class Conversation:
         return (self.continues and self.continues.anchors) or own
 
     def checkpoint(self) -> Checkpoint:
+        """Return where the conversation stands now, so that another can `resume` from there."""
         self._extend_chain()
         where = self._chain, len(self.replies), self.open_reply, self._has_tool_result
         return Checkpoint(*where, anchors=self.anchors)
@@ -251,7 +265,7 @@ class Conversation:
             self.open_reply = self.replies[-1] = msgspec.structs.replace(last, calls=[*last.calls])
 
     def reply(self) -> ModelReply:
-        """The reply to add an assistant's item to. A run of such items is one reply."""
+        """Return the reply to add an assistant's item to. A run of such items is one reply."""
         if self.open_reply is None:
             self.open_reply, self._has_tool_result = ModelReply(), False
             self.replies.append(self.open_reply)
@@ -281,9 +295,11 @@ class Conversation:
         is_tool_result: bool = False,
         covers_images: bool = True,
     ) -> None:
-        """Add a user's message or a tool's result, with `normal` as its normal form.
+        """Add a user's message or a tool's result.
 
-        Without `covers_images`, `normal` leaves the images out, and each is hashed by itself.
+        `normal` is its normal form, which is what gets hashed: its content without what clients
+        change between requests. If that leaves out the images' digests, `covers_images` must be
+        false, and each image is then hashed by itself.
         """
         self._unhashed.append((self.open_reply, kind, normal))
         self.open_reply = None
@@ -307,7 +323,7 @@ class Conversation:
         self.images += images
 
     def _extend_chain(self) -> None:
-        """Only images need the chain, so what follows the last one is never hashed."""
+        """Hash the inputs so far. Only images need this, so what follows the last is left out."""
         self._chain = self._hasher.history(self._chain, self._unhashed)
         self._unhashed.clear()
 
@@ -317,11 +333,12 @@ def is_data_uri(url: object) -> bool:
 
 
 def label_of(uri: str) -> str:
+    """Return the media type that a data URI claims."""
     return re.split(r"[;,]", uri[5:200], maxsplit=1)[0]
 
 
 def _without_spaces(text: str) -> str:
-    """A long text is taken in halves, since the list of its words takes twenty times its size."""
+    """Remove all white space, in halves of a long text since its words take 20 times its size."""
     if len(text) <= _SPLIT_CHARACTERS:
         return "".join(text.split())
     return _without_spaces(text[: len(text) // 2]) + _without_spaces(text[len(text) // 2 :])

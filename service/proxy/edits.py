@@ -13,7 +13,8 @@ Kind = Literal[
     "placeholder", "withheld", "undecodable", "relabelled", "rendition", "refused", "unlinked"
 ]
 
-# An occurrence has, for each model, at most one stored edit in each of these slots.
+# An occurrence has, for each model, at most one stored edit in each of these slots. So a repair
+# outlasts the removal of its image, and a note's words can depend on whether there is a tool.
 REPAIR, REMOVAL, REMOVAL_WITHOUT_TOOL, BINDING = "repair", "removal", "removal, no tool", "binding"
 # An edit in this slot holds only until the model accepts some image.
 REFUSED = "refused"
@@ -36,15 +37,15 @@ class ImageEdit(msgspec.Struct, frozen=True, omit_defaults=True):
     image_id: str | None = None
     """The rendition, or the image that the note offers to `read_image`."""
     fit: RenditionBounds | None = None
-    """How to make the rendition again."""
+    """The bounds from which the rendition can be made again."""
     size: tuple[int, int] | None = None
     """The rendition's width and height."""
     is_late: bool = False
-    """It was first made when a reply already followed the image, so it changed the history."""
+    """Whether a reply already followed the image when it was first edited in this way."""
 
     @property
     def is_removal(self) -> bool:
-        """Whether a good image is left out."""
+        """Return whether the edit leaves out an image that has nothing wrong with it."""
         return self.kind in ("placeholder", "withheld")
 
     @property
@@ -66,7 +67,7 @@ class Binding(msgspec.Struct, frozen=True, omit_defaults=True):
     moves_images: bool = False
     """Images in tools' results are moved to a user's message after them."""
     moved_late: bool = False
-    """A reply already followed one of them when that began, so it changed the history."""
+    """A reply already followed such an image when the moving began, so the history changed."""
 
 
 class RequestSize(NamedTuple):
@@ -83,6 +84,7 @@ class RequestLimits(NamedTuple):
     image_side: int | None = None
 
     def admit(self, size: RequestSize) -> bool:
+        """Return whether a request of this size is within the limits on images and bytes."""
         has_room_for_images = size.images <= (self.images or size.images)
         return has_room_for_images and size.bytes <= (self.bytes or size.bytes)
 

@@ -46,6 +46,7 @@ from picledger.storage.store import Store
 
 R = TypeVar("R")
 Continues = Callable[[OutgoingRequest], Awaitable[bool]]
+"""A function that says whether a transport would send only the end of a try."""
 
 # Writing this much takes under a millisecond, for all of which a thread would hold the GIL too.
 _QUICK_WRITE_BYTES = limits.MIB
@@ -53,12 +54,12 @@ _QUICK_WRITE_BYTES = limits.MIB
 
 @dataclass(frozen=True)
 class ExchangeResult(Generic[R]):
-    """What the client is to get."""
+    """The response that the client is to get, and what remains to be done for it."""
 
     response: R
     """The transport's response: the last one, or the first refusal if no try helped."""
     summary: str
-    """What was done, as in the `X-Picledger-Once` header."""
+    """The value of the `X-Picledger-Once` header, which says what was done."""
     is_accepted: bool
     record_answer: RecordAnswer | None = None
     """If given, await it before the client gets the end of the answer, even a failed one."""
@@ -70,18 +71,21 @@ class ExchangeResult(Generic[R]):
 
 @dataclass(frozen=True)
 class _Try:
+    """One version of the request that is ready to send, and what to count if it is the last."""
+
     outgoing: OutgoingRequest
     counts: Sequence[ImageCount]
     size: RequestSize
     recipient: Recipient | None = None
-    """None if the request could not be read."""
+    """The model that the request is for, or None if the request could not be read."""
     planned: PlannedTry | None = None
-    """None if the request is left alone."""
+    """The chosen edits and their facts, or None if the request is left alone."""
     kept: Sequence[KeptImage] = ()
     is_over_limit: bool = False
-    """It fits the learned limit on bytes only if the provider holds its start."""
+    """Whether the try fits the learned limit on bytes only if the provider holds its start."""
     previous_response_id: str = ""
     is_stored: bool = False
+    """Whether the provider will store the response, so that a later request can continue it."""
 
 
 class Proxy:
@@ -98,7 +102,7 @@ class Proxy:
         settings: Settings,
     ) -> None:
         self.store, self.spooler, self.usage = store, spooler, usage
-        self.memory = BodyMemory()  # its own, so that no model call waits for an upload
+        self.memory = BodyMemory()  # The proxy has its own, so that no call waits for an upload.
         self.hashes, self.threads = HashCache(), ThreadRegistry()
         self.futile = FutileRescues()
         self.storer = ImageStorer(store, intake, background, settings)
@@ -121,7 +125,7 @@ class Proxy:
     ) -> AsyncIterator[ExchangeResult[R]]:
         """Send one client request through `transport`. Relay the response within the block.
 
-        `continues` is for a transport that may send only the end of a try, and says if it would.
+        Give `continues` with a transport that may send only the end of a try.
         """
         with ExitStack() as bodies:
             yield await _Exchange(self, account, route, transport, bodies).run(continues)
@@ -129,7 +133,7 @@ class Proxy:
 
 @dataclass(frozen=True)
 class _Exchange(Generic[R]):
-    """One client request. It is parsed anew for each try, so none of it is held in between."""
+    """Handles one client request, which it parses anew for each try so as to hold none of it."""
 
     proxy: Proxy
     account: UpstreamAccount
@@ -165,14 +169,17 @@ class _Exchange(Generic[R]):
         return replace(finished, record_answer=record) if kept else finished
 
     async def _send_tries(self, first: _Try) -> ExchangeResult[R]:
+        """Send tries until one is not refused, or none is left to make.
+
+        If none helps, the client gets the first refusal that was more than a closed connection.
+        """
         current, result = first, await self.transport.send(first.outgoing)
         shown, refused = (first, result), list[RefusedTry]()
         while current.planned and result.refusal:
             if all(one.refusal.cause is Cause.CLOSED for one in refused):
-                shown = current, result  # the first refusal, if there is any besides lost uploads
-            refused += [
-                RefusedTry(current.planned.plan, current.size, result.refusal)
-            ] * result.sends
+                shown = current, result
+            latest = RefusedTry(current.planned.plan, current.size, result.refusal)
+            refused += [latest] * result.sends
             if (following := await self._next_try(current.planned, refused)) is None:
                 if len(refused) > 1 and (reason := shown[1].refusal):
                     self.proxy.futile.add(current.planned.recipient, current.planned.facts, reason)
@@ -191,6 +198,7 @@ class _Exchange(Generic[R]):
             return replace(first, previous_response_id=previous, is_stored=is_stored)
 
     async def _plan(self, request: ParsedRequest, may_continue: bool) -> _Try:
+        """Return the first try, which is the request as it came if a rule or a failure says so."""
         model = request.conversation.model or self.route.model
         recipient, reason = Recipient(*self.account, (self.route.stem, model)), None
         if request.conversation.part_count:
@@ -208,6 +216,7 @@ class _Exchange(Generic[R]):
         return _Try(OutgoingRequest(), counts, RequestSize(len(sizes), request.size), recipient)
 
     async def _next_try(self, last: PlannedTry, refused: Sequence[RefusedTry]) -> _Try | None:
+        """Return the try that follows the refused ones, or None if there is nothing to try."""
         with fail_open("a refused request was not repaired"):
             in_vain = self.proxy.futile.find(last.recipient, last.facts, refused[-1].refusal)
             facts = replace(last.facts, tried_in_vain=in_vain)
@@ -271,9 +280,10 @@ class _Exchange(Generic[R]):
         }
         size = RequestSize(len(sent), outgoing.body.size if outgoing.body else request.size)
         planned = PlannedTry(recipient, facts, plan, size, storing)
-        keeper = self.proxy.keeper  # now, since a deadline could pass while the model thinks
+        # The images are renewed before the send, since they could expire while the model thinks.
+        keeper = self.proxy.keeper
         used = keeper.used_by(recipient, facts, plan)
-        used = keeper.for_good(used) if self.route.is_compaction else used
+        used = keeper.prolong_left_out(used) if self.route.is_compaction else used
         kept = [] if self.route.only_counts else keeper.renew(used)
         return _Try(outgoing, counts, size, recipient, planned, kept)
 
@@ -298,7 +308,8 @@ class _Exchange(Generic[R]):
         """Count and record the try whose response the client gets."""
         planned, recorder = final.planned, self.proxy.recorder
         plan = planned.plan if planned else None
-        if result.new_images is not None:  # nothing was learned about the size of a whole request
+        if result.new_images is not None:
+            # A thread held the rest, so this shows nothing about how many bytes are accepted.
             counts = summary.in_thread(final.counts, plan, result.new_images)
             final = replace(final, counts=counts, size=RequestSize(final.size.images, 0))
             first = first if refused else final
@@ -337,7 +348,7 @@ def _edits_every_step(facts: RequestFacts, plan: EditPlan) -> bool:
 
 
 async def _unread(body: Spool | None) -> _Try:
-    """Send a request that was not understood as it came. The upstream will say what is wrong."""
+    """Return a try that sends an unreadable request as it came, for the upstream to judge."""
     scanner = ImageScanner()
     if body:
         async for piece in body.pieces():

@@ -25,21 +25,23 @@ _WEB_TYPES = (*_USUAL_TYPES, "image/webp", "image/gif")
 
 
 class DecodedImage(NamedTuple):
+    """What an image turned out to be when a worker decoded it."""
+
     media_type: str
     size: tuple[int, int]
     frames: int
     """The number of its frames, or of a PDF's pages."""
     is_plain: bool = True
-    """It has no metadata, and nothing odd in its encoding."""
+    """Whether the file has no metadata, and nothing odd in its encoding."""
 
     @property
     def is_foreign(self) -> bool:
-        """Whether few providers take its format."""
+        """Return whether the image is in a format that few providers take."""
         return self.media_type not in _WEB_TYPES
 
     @property
     def traits(self) -> set[str]:
-        """What some providers refuse about it."""
+        """Return the properties of the image that some providers refuse."""
         found = {
             self.media_type: self.media_type not in _USUAL_TYPES,
             "animated": self.frames > 1,
@@ -53,6 +55,8 @@ UNEXAMINED = DecodedImage("", (0, 0), 0)
 
 
 class RenderedImage(NamedTuple):
+    """A converted or scaled copy that can be sent in an image's place."""
+
     image_id: str
     data: bytes
     media_type: str
@@ -96,6 +100,7 @@ class OccurrenceFacts:
     """What is known of one image in a request, or of a `LinkOrDocument`."""
 
     index: int
+    """Its position in `RequestFacts.parts`."""
     occurrence_id: str
     occurrence: Occurrence
     encoded_bytes: int
@@ -105,22 +110,22 @@ class OccurrenceFacts:
     in_tool_result: bool = False
     is_link: bool = False
     is_old: bool = False
-    """It is a link that the caller has not just given, and so is unlikely to mend."""
+    """Whether it is a link that the caller has not just given, and so is unlikely to correct."""
     is_replied: bool = False
-    """Some reply follows it."""
+    """Whether any reply follows it, so that an edit to it changes the history."""
     stored: Image | None = None
     """Its copy in the store, if that was there and intact."""
     has_expired: bool = False
-    """It had a copy, whose time has run out."""
+    """Whether it had a stored copy whose time has run out."""
     why_not_stored: Verdict = Verdict.NOT_STORED
     old_receipts: Collection[str] = ()
-    """The receipts that were found only under this credential, and are to be copied."""
+    """The receipts that were found only under its id of schema 0007, and are to be copied."""
     remembered: Mapping[str, ImageEdit] = field(default_factory=dict)
-    """Stored edits, keyed by slot."""
+    """The edits that earlier requests stored for it, keyed by slot (see `edits`)."""
 
     @property
     def is_seen(self) -> bool:
-        """Whether a reply that this model gave to the image stands later in the request."""
+        """Return whether a reply that this model gave to the image stands later in the request."""
         return self.occurrence.is_seen
 
 
@@ -136,19 +141,20 @@ class RequestFacts:
     anchor_id: str = ""
     """The occurrence that the conversation's `Binding` is kept with."""
     is_conversation: bool = False
-    """It has tools or an earlier reply, and so is not a single job."""
+    """Whether the request has tools or an earlier reply, and so is not a single job."""
     takes_images: bool = False
-    """The model has accepted an image on this upstream, under some credential."""
+    """Whether the model has accepted an image on this upstream, under any credential."""
     is_marked_as_taking_images: bool = False
-    """The ledger says so already."""
+    """Whether the ledger already has a lasting record that the model takes images."""
     was_reset: bool = False
-    """Edits for this upstream have been forgotten on purpose."""
+    """Whether `picledger once reset` has ever made us forget this upstream's edits."""
     tried_in_vain: frozenset[str] = frozenset()
     """The occurrences whose editing did not cure the same error in an earlier request."""
     finished_replies: int = 0
     ended_replies: int = 0
-    """How many of those belong to turns that have ended."""
+    """How many of the finished replies belong to turns that have ended."""
     all_replies: int = 0
+    """How many replies the request has, with any `open_reply`."""
     open_reply: ModelReply | None = None
     """The unfinished reply that the request ends with, which the answer will continue."""
     is_streamed: bool = False
@@ -157,25 +163,27 @@ class RequestFacts:
     offers_tool: bool = False
     """Whether notes may tell the model to call `read_image`."""
     may_store: bool = False
+    """Whether the request's images are to be stored, since a later note may offer them."""
     is_held_by_server: bool = False
+    """Whether the provider holds a part of the history that we cannot see."""
     is_on_socket: bool = False
-    """The provider will hold this request, so an image in it costs nothing at later steps."""
+    """Whether the provider will hold this request, so that later steps resend no image."""
     is_bound: bool = False
     """Whether the model binds its reasoning to the exact history."""
     binding: Binding = field(default_factory=Binding)
     thinking: ThinkingOptions = field(default_factory=ThinkingOptions)
     accepted: RequestSize = field(default_factory=RequestSize)
-    """The most that this recipient has accepted lately."""
+    """The most images and bytes that this model has accepted lately under this credential."""
     learned: RequestLimits = field(default_factory=RequestLimits)
     last_used: Mapping[str, int] = field(default_factory=dict)
-    """When each row that the request uses was last renewed."""
+    """When each ledger row that the request uses was last renewed, keyed by the row's id."""
     image_deadlines: Mapping[str, int] = field(default_factory=dict)
     """Until when each of those rows keeps its image, or 0 if it keeps none."""
     answers: Mapping[Need[Any], Any] = field(default_factory=dict)
 
     @cached_property
     def parts(self) -> Sequence[OccurrenceFacts]:
-        """All that can be edited, by index."""
+        """Return all that can be edited: the images, and then the attachments."""
         return [*self.images, *self.attachments]
 
     @property
@@ -201,6 +209,7 @@ class RequestFacts:
         return self.answers[NeedRendered(index, edit.fit)].data if edit.fit else b""
 
     def slot_for(self, edit: ImageEdit) -> str:
+        """Return the slot in which an edit is stored."""
         if edit.kind == "refused" and not self.takes_images:
             return edits.REFUSED
         return self.removal_slot if edit.is_removal else edits.REPAIR

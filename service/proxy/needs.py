@@ -37,6 +37,7 @@ class NeedFetcher:
     async def fetch(
         self, owner: str, images: Sequence[InlineImage], needs: Sequence[Need[Any]]
     ) -> dict[Need[Any], object]:
+        """Return the answer to each need about these images, working on them in parallel."""
         one_at_a_time = asyncio.Lock()  # the storer turns images away when too many wait
 
         async def answer(need: Need[Any]) -> object:
@@ -51,6 +52,7 @@ class NeedFetcher:
         return dict(zip(needs, await asyncio.gather(*map(answer, needs)), strict=True))
 
     async def _decode(self, owner: str, image: InlineImage) -> DecodedImage | None:
+        """Return what the image is, None if it is damaged, or `UNEXAMINED` if a worker failed."""
         if (decoded := self._decoded.get(image.digest)) is None:
             try:
                 load = partial(asyncio.to_thread, image.decode)
@@ -81,6 +83,7 @@ class NeedFetcher:
         return RenderedImage(image_id, data, done.media_type, done.size)
 
     async def _load_rendition(self, need: NeedRendered) -> RenderedImage | None:
+        """Return the rendition that an earlier edit sent, or None if there is none to be had."""
         if not ((edit := need.earlier) and edit.image_id and edit.size):
             return None
         data = self._renditions.get(edit.image_id) or await self._storer.read(edit.image_id)

@@ -37,13 +37,14 @@ def counts(facts: RequestFacts, plan: EditPlan) -> list[ImageCount]:
 
 
 def screenshots(conversation: Conversation) -> list[ImageCount]:
+    """Count the screenshots of computer calls, which are always sent."""
     return [ImageCount(Verdict.COMPUTER_USE, 1, size) for size in conversation.screenshot_sizes]
 
 
 def in_thread(
     counted: Sequence[ImageCount], plan: EditPlan | None, new_images: int
 ) -> list[ImageCount]:
-    """Count anew for a request of which a thread held all but the last `new_images`."""
+    """Return the counts for a request of whose images a thread held all but `new_images`."""
     counts = [*counted]
     inline = [*filter(plan.sends, range(len(plan.verdicts)))] if plan else range(len(counts))
     for from_end, index in enumerate(reversed(inline)):
@@ -60,7 +61,7 @@ def on_the_wire(
     """Return the counts of the `final` try, with only the savings that are real.
 
     An image that the `first` try sent is not saved. The others share `saved_bytes`, which allows
-    for notes, compression and every try. With None, nothing is saved.
+    for notes, compression and every try. If that is None, nothing counts as saved.
     """
     saved = [
         one

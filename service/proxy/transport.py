@@ -23,13 +23,14 @@ class OutgoingRequest:
     is_followed: bool = False
     """Whether the exchange acts on the response: it may try again, and it records the answer."""
     summary: Callable[[int | None], str] | None = None
-    """Gives the try's `X-Picledger-Once`, from `new_images`. Only a try with images has one, and
-    the transport then looks for an error at the start of a 200 response."""
+    """A function from `new_images` to the try's `X-Picledger-Once`. Only a try with images has
+    one, and the transport then looks for an error at the start of a 200 response."""
     new_images: int | None = None
     """If a thread holds the start of the history, how many images follow that and are sent."""
     will_be_edited: bool = False
     """The next request is likely to edit this history, so the provider need not hold it."""
     images_left_out: int = 0
+    """How many of the client's images the body has notes for."""
     images_to_spare: int | None = None
     """How many more images the user's limit allows, beside those in the body."""
     was_sent: asyncio.Event = field(default_factory=asyncio.Event)
@@ -51,7 +52,7 @@ class SendResult(Generic[Response]):
     It is None if the client would not have sent this history without us.
     """
     new_images: int | None = None
-    """The `new_images` of what was sent."""
+    """If the try went as a step in a thread, this is how many images were really sent."""
     sends: int = 1
     """How many refused sends this result stands for. Each counts as a try."""
 

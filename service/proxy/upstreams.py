@@ -26,7 +26,7 @@ LEDGER_SECONDS = 2
 
 
 def _key(upstream: Upstream, user: str, secret: str) -> str:
-    """The last part of a user's base URL. It opens nothing else, and hides their token.
+    """Return the last part of a user's base URL. It opens nothing else, and hides their token.
 
     `secret` is the home's token for `ADMIN`, and for any other user the hash of their own.
     """
@@ -36,7 +36,10 @@ def _key(upstream: Upstream, user: str, secret: str) -> str:
 
 
 class Upstreams:
-    """It remembers every upstream and user, so that the proxy works while the ledger is down."""
+    """Makes and checks the keys in base URLs.
+
+    It remembers every upstream and user, so that the proxy works while the ledger is down.
+    """
 
     def __init__(self, ledger: Ledger, token: CurrentToken) -> None:
         self._ledger, self._token = ledger, token
@@ -50,14 +53,17 @@ class Upstreams:
         return [*self._upstreams.values()]
 
     async def key(self, upstream: Upstream, user: str) -> str:
-        """The key in a user's base URL. Raises `Unauthorized` if they may not come in."""
+        """Return the key in a user's base URL, or raise `Unauthorized` if they are not active."""
         _, secret = await self._user(None if user == ADMIN else user)
         if secret is None:
             raise Unauthorized
         return _key(upstream, user, secret)
 
     async def open(self, name: str, key: str) -> tuple[Upstream, Identity]:
-        """Raises `Unauthorized`, also for an unknown name."""
+        """Return the upstream and the user that a base URL stands for.
+
+        It raises `Unauthorized` for a wrong key and for an unknown name alike.
+        """
         if NAME.fullmatch(name) and (parts := base_urls.KEY.fullmatch(key)):
             upstream = await _current(upstreams.find(self._ledger, name), self._upstreams, name)
             who, secret = await self._user(parts["user"])
@@ -66,7 +72,10 @@ class Upstreams:
         raise Unauthorized("this base URL is not valid; `picledger upstreams` lists the valid ones")
 
     async def _user(self, name: str | None) -> tuple[Identity, str | None]:
-        """With the secret behind their keys, unless they may not come in."""
+        """Return a user and the secret behind their keys, which is None unless they are active.
+
+        The name None stands for the home's owner.
+        """
         if name is None:
             return HOME_OWNER, await self._token.get()
         user = await _current(users.fetch(self._ledger, name), self._users, name)
@@ -75,6 +84,7 @@ class Upstreams:
 
 
 async def _current(lookup: Awaitable[T | None], last_known: dict[str, T], name: str) -> T | None:
+    """Return what `lookup` finds, or what was last known if the ledger fails or is slow."""
     try:
         async with asyncio.timeout(LEDGER_SECONDS):
             current = await lookup

@@ -23,7 +23,7 @@ ANNOUNCEMENTS = (
 )
 _LONGEST_OPENING_BYTES = limits.MIB
 _ARRAY_START_BYTES = 256
-# White space, a comment, or a whole event.
+# This matches white space, a comment, or a whole event.
 _OPENING_PART = re.compile(rb"\s+|:.*\n|(?:(?:event|data|id|retry):.*\n(?::.*\n)*)+\r?\n")
 _FIRST_KEY = re.compile(rb'\[\s*\{\s*"(\w*)"')
 
@@ -37,7 +37,7 @@ class EventReader:
         self._after_return = False
 
     def feed(self, piece: bytes) -> list[bytes]:
-        """The data of each event that `piece` completes. Raises `ValueError` for an endless one."""
+        """Return the data of the events that `piece` ends. An endless one raises `ValueError`."""
         if not piece:
             return []
         text = piece.removeprefix(b"\n") if self._after_return else piece
@@ -124,7 +124,7 @@ class OpeningPart(NamedTuple):
 
     text: bytes
     comes_once: bool = False
-    """Clients reject a stream that has two such parts."""
+    """Whether clients reject a stream that has two parts of this kind."""
 
 
 def opening_parts(head: bytes, start: int) -> Iterator[OpeningPart | None]:

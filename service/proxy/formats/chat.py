@@ -77,6 +77,8 @@ def error_body(message: str, status: int) -> Json:
 
 
 class _Choice:
+    """The pieces that have been streamed of one of an answer's alternatives."""
+
     def __init__(self) -> None:
         self.texts: list[str] = []
         self.calls: defaultdict[int, list[Json]] = defaultdict(list)
@@ -176,6 +178,7 @@ def _add(reply: ModelReply, message: Json) -> ModelReply:
 
 
 def _calls(message: Json) -> list[Json]:
+    """Return a message's tool calls, with a deprecated `function_call` in the same form."""
     single = message.get("function_call")
     return [{"index": 0, "function": single}] if single else message.get("tool_calls") or []
 

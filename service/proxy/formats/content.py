@@ -27,13 +27,15 @@ _PDF = "application/pdf"
 _PDF_HEAD_CHARACTERS = 1500
 
 Found = tuple[InlineImage, object] | LinkOrDocument | None
-"""What a block is. With an inline image comes whatever else affects how it is seen."""
+"""What a block holds, if it can be edited. An image comes with any option such as `detail`."""
 ImageFinder = Callable[[list[Json], int], Found]
+"""A format's function that examines the block at an index of a list."""
 
 
 def add_input(
     conversation: Conversation, kind: str, content: Any, image_at: ImageFinder, *, is_tool: bool
 ) -> None:
+    """Add a user's message or a tool's result, whose content is a string or a list of blocks."""
     if kind == "user":
         conversation.user_texts += texts_in(content)
     if isinstance(content, str):
@@ -57,7 +59,7 @@ def _normal_form(
     *,
     in_tool_result: bool,
 ) -> list[object]:
-    """The images that it finds are added to `images`."""
+    """Return the content as it is hashed, and add the images in it to `images`."""
     if isinstance(content, str):
         return _normal_text(content)
     normal: list[object] = []
@@ -83,7 +85,11 @@ def _normal_form(
 def replacer(
     blocks: list[Json], index: int, text_type: str, with_image: Callable[[Replacement], Json]
 ) -> Callable[[Replacement], None]:
-    """Replaces the block at `index`. Its cache marker stays on whatever comes last."""
+    """Return a function that replaces the block at `index`.
+
+    `with_image` gives the fields that hold a new image. The block's cache marker stays on whatever
+    comes last.
+    """
 
     def replace(new: Replacement) -> None:
         note = [{"type": text_type, "text": new.note}] if new.note else []
@@ -112,6 +118,7 @@ def false_pdf(
 
 
 def is_false_pdf(data: str, label: str) -> bool:
+    """Return whether a media type or file name says PDF, and the base64 has no PDF's header."""
     head = data[:_PDF_HEAD_CHARACTERS]
     if is_data_uri(head):
         label, head = label_of(head), head.partition(",")[2]
@@ -162,6 +169,7 @@ def data_uri(image: Replacement) -> str:
 
 
 def essentials(item: Json) -> Json:
+    """Return an item without the ids, markers and nulls that clients change between requests."""
     return {
         key: value for key, value in item.items() if key not in _INCIDENTAL and value is not None
     }

@@ -55,7 +55,7 @@ def read_request(body: Json, hasher: Hasher = UNCACHED) -> Conversation:
 
 
 def read_answer(body: Json | list[Json]) -> ModelAnswer:
-    """Without `alt=sse`, a stream is one array."""
+    """Read one response, or the array of them that a stream is without `alt=sse`."""
     reader = StreamReader()
     for event in _listed(body):
         if failure := reader.read(event):
@@ -68,7 +68,7 @@ def error_body(message: str, status: int) -> Json:
 
 
 class StreamReader:
-    """The stream has no end marker, so the answer counts only when it closes."""
+    """Reads a stream. It has no end marker, so the answer counts only when the stream closes."""
 
     def __init__(self) -> None:
         self._replies: defaultdict[int, ModelReply] = defaultdict(ModelReply)
@@ -78,6 +78,7 @@ class StreamReader:
         return self.read(documents.load(data))
 
     def read(self, event: Json) -> ModelAnswer | None:
+        """Take one parsed event, and return an empty answer if it reports a failure."""
         if event.get("error") or (event.get("promptFeedback") or {}).get("blockReason"):
             return ModelAnswer()
         for candidate in event.get("candidates") or []:
@@ -93,7 +94,10 @@ class StreamReader:
 
 
 def _add_input(conversation: Conversation, message: Json) -> None:
-    """Gemini CLI removes old images and tool outputs itself, so neither goes into the chain."""
+    """Add a user's turn.
+
+    Gemini CLI removes old images and tool outputs itself, so the history's hash has neither.
+    """
     parts = message["parts"] = _parts(message)
     images, called = [], []
     for index, part in enumerate(parts):
@@ -128,7 +132,7 @@ def _attachment_in(part: Json, replace: "partial[None]") -> LinkOrDocument | Non
 
 
 def _move_tool_images(body: Json) -> None:
-    """A turn of function responses may hold nothing else, so another turn follows it."""
+    """Move the images in function responses to a new turn, since theirs may hold nothing else."""
     edited = []
     for message in _listed(body[HISTORY]):
         taken: list[Json] = []
@@ -149,7 +153,7 @@ def _replace_part(parts: list[Json], index: int, new: Replacement) -> None:
 
 
 def _replace_in_result(result: Json, index: int, new: Replacement) -> None:
-    """A function response's parts cannot hold text, so the note goes into its `response`."""
+    """Replace an image in a function response. A note goes into `response`, as no part takes it."""
     part, response = result["parts"][index], result.get("response") or {}
     if new.base64:
         _with_image(part, new)
@@ -175,6 +179,7 @@ def _with_image(part: Json, new: Replacement) -> Json:
 
 
 def _substitute(value: Any, old: Json, new: str) -> Any:
+    """Return `value` with the note `new` in place of each reference `old`, at any depth."""
     if value == old:
         return new
     if isinstance(value, dict) and old.items() <= value.items():  # beside an earlier note
@@ -200,9 +205,10 @@ def _parts(message: Json) -> list[Json]:
 
 
 def _listed(value: Any) -> list[Any]:
-    """The API takes a single item in place of a list."""
+    """Return a value as a list, since the API takes a single item in place of one."""
     return value if isinstance(value, list) else [value]
 
 
 def _get(holder: Json, camel_case: str) -> Any:
+    """Return the value of a key, whether that is spelled in camel case or in snake case."""
     return holder.get(camel_case) or holder.get(_SNAKE_CASE[camel_case])

@@ -91,6 +91,7 @@ class StreamReader:
         return ModelAnswer()
 
     def _whole(self, index: int) -> Json:
+        """Return a block as an answer that was not streamed would have it."""
         block, streamed = self._blocks[index], "".join(self._deltas[index])
         if block["type"] == "text":
             return block | {"text": block.get("text", "") + streamed}
@@ -98,6 +99,7 @@ class StreamReader:
 
 
 def _answer(blocks: list[Json], model: str) -> ModelAnswer:
+    """Return the answer in these blocks, as given by the last fallback model that took over."""
     took_over = [block["to"]["model"] for block in blocks if block.get("type") == "fallback"]
     return ModelAnswer([_add(ModelReply(), blocks)], [model, *took_over][-1])
 
@@ -144,6 +146,7 @@ def _drop_thinking(body: Json, has_thought: bool, model_thinks: bool) -> list[st
 
 
 def _remove_thinking(body: Json, said: list[tuple[int, Json]], replies: range) -> None:
+    """Take the thinking out of these replies, and drop any message that had nothing else."""
     emptied = set()
     for reply, message in said:
         if reply in replies and isinstance(given := message.get("content"), list):
@@ -153,7 +156,7 @@ def _remove_thinking(body: Json, said: list[tuple[int, Json]], replies: range) -
 
 
 def _move_tool_images(body: Json) -> None:
-    """Results stand at the start of a user's message, so their images follow them in it."""
+    """Move the images in tools' results to just after those, within the same user's message."""
     for message in body[HISTORY]:
         blocks = message["content"] if isinstance(message.get("content"), list) else []
         if results := [at for at, block in enumerate(blocks) if block["type"] == "tool_result"]:

@@ -64,6 +64,7 @@ class StreamReader:
         return self.read(documents.load(data))
 
     def read(self, line: Json) -> ModelAnswer | None:
+        """Take one parsed line, and return the answer if this line ends it."""
         if line.get("error"):
             return ModelAnswer()
         _add(self._reply, line.get("message") or {})
@@ -74,7 +75,7 @@ class StreamReader:
 
 
 def _replace(message: Json, own_text: str, index: int, new: Replacement) -> None:
-    """The notes follow the message's own text, in the order of their images."""
+    """Replace an image. Notes follow the message's own text, in the order of their images."""
     message["images"][index : index + 1] = [new.base64] if new.base64 else []
     if not message["images"]:
         del message["images"]

@@ -23,7 +23,7 @@ HISTORY = "input"
 IMAGE_MARKERS: Sequence[bytes] = [b'"input_image"', b'"computer_call_output"', b'"file_data"']
 
 _TOOL_OUTPUTS = ("function_call_output", "custom_tool_call_output")
-# What the model does by itself within a reply. Clients may drop these, and no turn waits on them.
+# The model takes these steps by itself within a reply. Clients may drop them, and no turn waits.
 _INNER_STEPS = {
     *("reasoning", "web_search_call", "file_search_call", "image_generation_call"),
     *("code_interpreter_call", "mcp_call", "mcp_list_tools"),
@@ -36,7 +36,7 @@ error_body = chat.error_body
 def read_request(
     body: Json, hasher: Hasher = UNCACHED, after: Checkpoint | None = None
 ) -> Conversation:
-    """With `after`, read the request as the items that follow that point of a conversation."""
+    """Read a request. With `after`, its items follow that point of a conversation."""
     conversation = Conversation(
         model=body.get("model"),
         is_streamed=body.get("stream"),
@@ -86,7 +86,10 @@ class StreamReader:
 
 
 def _answer(items: list[Json], model: str | None) -> ModelAnswer:
-    """A hosted tool's output splits an answer into several replies. The first stands for all."""
+    """Return the answer in these items.
+
+    A hosted tool's output splits an answer into several replies, of which the first stands for all.
+    """
     replies = read_request({"input": items}).replies
     first = next((at for at, reply in enumerate(replies) if reply), 0)
     return ModelAnswer(replies[first : first + 1], model or "", empty_before=first)
@@ -139,7 +142,7 @@ def _image_at(blocks: list[Json], index: int) -> content.Found:
 
 
 def _kind(item: Json) -> str:
-    """An item's type, or for a message its role."""
+    """Return an item's type, or its role if it is a message."""
     is_message = "role" in item and item.get("type") in (None, "message")
     return str(item["role"] if is_message else item.get("type") or "item_reference")
 

@@ -10,11 +10,13 @@ from picledger.schemas.documents import Json
 
 
 class EventConsumer(Protocol):
+    """Puts a streamed answer together from its events."""
+
     def feed(self, data: bytes) -> ModelAnswer | None:
-        """Take one event. Returns the answer if this event ends it."""
+        """Take one event, and return the answer if this event ends it."""
 
     def end(self) -> ModelAnswer:
-        """The answer, for a stream that closed without such an event."""
+        """Return the answer of a stream that closed before any event had ended it."""
 
 
 class WireFormat(Protocol):
@@ -25,7 +27,8 @@ class WireFormat(Protocol):
     IMAGE_MARKERS: Sequence[bytes]
     """The JSON of a request with an inline image holds one of these. Others are only skimmed."""
 
-    def read_request(self, body: Json, hasher: Hasher = ...) -> Conversation: ...
+    def read_request(self, body: Json, hasher: Hasher = ...) -> Conversation:
+        """Read a request into a conversation, whose functions edit `body` in place."""
 
     def read_answer(self, body: Any) -> ModelAnswer:
         """Read an answer that was not streamed."""
@@ -38,14 +41,17 @@ class WireFormat(Protocol):
 
 
 class ApiRoute(NamedTuple):
+    """What a request's path says about it."""
+
     format: WireFormat
     only_counts: bool
+    """Whether the route only counts tokens, so that nothing is recorded."""
     stem: str
     """The path before the route's own end. Azure and Gemini name the model there."""
     model: str
-    """The model, for a request whose body names none."""
+    """The model in the path, which counts if the body names none."""
     is_compaction: bool = False
-    """The answer hands the client's messages back, with any notes in place of their images."""
+    """Whether the answer hands the client's messages back, with our notes in place of images."""
     reader: Callable[[Json, Hasher], Conversation] | None = None
     """On a socket, this reads a request as the continuation of what the provider holds."""
 
@@ -55,7 +61,7 @@ class ApiRoute(NamedTuple):
 
 # Other publishers' models on Vertex have the same endings, and speak other formats.
 _VERTEX = r"(?<=/publishers/anthropic/models)"
-# The end of a path, its format, and whether it only counts tokens.
+# Each entry has the end of a path, its format, and whether it only counts tokens.
 _ROUTES: list[tuple[str, WireFormat, bool]] = [
     (r"/chat/completions", chat, False),
     (r"/responses(/compact)?", responses, False),
@@ -71,6 +77,7 @@ _ROUTES: list[tuple[str, WireFormat, bool]] = [
 
 
 def route_for(path: str) -> ApiRoute | None:
+    """Return the route of a path, or None if the proxy does not know its API."""
     for end, form, only_counts in _ROUTES:
         if found := re.search(rf"{end}\Z", path):
             stem = path[: found.start()]

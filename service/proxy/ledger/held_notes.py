@@ -1,7 +1,8 @@
 """The notes in conversations that a provider has stored, as with `previous_response_id`.
 
 The client does not send those images again, so only these rows say which of them are in use. They
-are kept among the edits. One for each response points to one for its set of images.
+are kept in the table of edits. Each response has a row that points to another, which lists its
+images and which responses with the same images share.
 """
 
 import asyncio
@@ -65,7 +66,7 @@ class HeldNotes:
     async def record(
         self, recipient: Recipient, response_id: str, kept: Sequence[KeptImage]
     ) -> None:
-        """Return once the request that continues this response would find them, if that is soon."""
+        """Record a response's images, and wait for that unless the ledger is blocked or slow."""
         images = documents.dump({one.row_id: one.image_id for one in kept}).decode()
 
         def write(tx: Transaction) -> None:

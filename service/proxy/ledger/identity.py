@@ -35,7 +35,7 @@ class Recipient:
         return self.model_key[1]
 
     def key(self, secret: str) -> bytes:
-        """Return the key of occurrence ids. A login's token changes, so it is no part of it."""
+        """Return the key of occurrence ids. It leaves out the credential, which logins renew."""
         return self._key(secret, None)
 
     def credential_key(self, secret: str) -> bytes:
@@ -51,15 +51,16 @@ class Recipient:
         return hmac.digest(secret.encode(), subject, "sha256")
 
     def limits_id(self, secret: str) -> str:
-        return hmac.digest(
-            self.credential_key(secret), documents.dump(self.model_key), "sha256"
-        ).hex()
+        """Return the id under which this model's limits are learned for this provider key."""
+        model = documents.dump(self.model_key)
+        return hmac.digest(self.credential_key(secret), model, "sha256").hex()
 
     def model_id(self) -> str:
         """Return an id for the model on this upstream, whoever asks it and with whatever key."""
         return documents.fingerprint(self.upstream.name, self.upstream.url, self.model)
 
     def edit_id(self, occurrence_id: str, slot: str) -> str:
+        """Return the id of a stored edit. It changes with each `picledger once reset`."""
         resets = [self.upstream.resets] if self.upstream.resets else []
         return documents.fingerprint(occurrence_id, self.model_key, slot, *resets)
 

@@ -27,7 +27,9 @@ class KeptImage(NamedTuple):
     image_id: str
     lifetime: timedelta
     until: int
+    """The row's present deadline for the image, or 0 if it has none."""
     is_left_out: bool
+    """Whether the model gets a note in the image's place."""
 
 
 class ImageKeeper:
@@ -52,7 +54,7 @@ class ImageKeeper:
     def used_by(
         self, recipient: Recipient, facts: RequestFacts, plan: EditPlan
     ) -> Iterator[KeptImage]:
-        """Yield what a try's rows must keep."""
+        """Yield the images that a try depends on, each with the row that keeps it."""
         deadlines = facts.image_deadlines
         for image in facts.images:
             own_id, is_left_out = image.occurrence_id, not plan.sends(image.index)
@@ -60,20 +62,21 @@ class ImageKeeper:
                 lifetime = self.lifetime(plan, image.index)
                 yield KeptImage(own_id, stored.id, lifetime, deadlines.get(own_id, 0), is_left_out)
             edit = plan.edits.get(image.index)
-            if edit and edit.image_id and edit.kind != "placeholder":  # that has an occurrence
+            # A placeholder's image is kept by its occurrence, which was yielded above.
+            if edit and edit.image_id and edit.kind != "placeholder":
                 row_id = recipient.edit_id(own_id, facts.slot_for(edit))
                 lifetime, until = self.edit_lifetime(facts, edit), deadlines.get(row_id, 0)
                 yield KeptImage(row_id, edit.image_id, lifetime, until, is_left_out)
 
-    def for_good(self, images: Iterable[KeptImage]) -> Iterator[KeptImage]:
-        """Keep left-out images as long as receipts, since their client will have only the notes."""
+    def prolong_left_out(self, images: Iterable[KeptImage]) -> Iterator[KeptImage]:
+        """Give left-out images the lifetime of receipts, for a client that keeps only the notes."""
         for kept in images:
             yield (
                 kept._replace(lifetime=self._settings.occurrence_ttl) if kept.is_left_out else kept
             )
 
     def renew(self, images: Iterable[KeptImage]) -> list[KeptImage]:
-        """Move the deadlines, except those that were moved a moment ago, and return them all."""
+        """Move the images' deadlines, unless that was just done, and return all the images."""
         renewed = []
         for kept in images:
             if kept.until < clock.after(kept.lifetime - occurrences.renewal_slack(kept.lifetime)):

@@ -19,7 +19,7 @@ _FEWEST_STEPS = 8
 
 
 class HashCache:
-    """Holds recent hashes, each beside the text that a later request must match. Thread-safe."""
+    """Holds recent hashes, for any thread. One is found only by its key and the same `text`."""
 
     def __init__(self) -> None:
         self._known = LruCache[tuple[str, str]](_KEPT_BYTES)
@@ -40,7 +40,7 @@ class HashCache:
 
 @dataclass(frozen=True)
 class CachedHasher(Hasher):
-    """Each owner has their own entries, so that timing tells nothing of another's requests."""
+    """Uses one owner's entries in the cache, so that timing tells nothing of another's."""
 
     cache: HashCache
     owner: str

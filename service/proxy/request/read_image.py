@@ -37,6 +37,7 @@ def why_missing(conversation: Conversation) -> Verdict | None:
 
 
 def has_read_image(conversation: Conversation) -> bool:
+    """Return whether the request has the tool, or lists it or our server as deferred."""
     tools = list(_tools_in(conversation.tools))
     earlier = conversation.continues
     if any(map(_is_ours, tools)) or (earlier and earlier.has_read_image):
@@ -55,7 +56,7 @@ def _naming_us(texts: Iterable[object]) -> list[str]:
 
 
 def _tools_in(value: object) -> Iterator[Json]:
-    """Tools lie in lists, in namespaces, and under keys that differ by format."""
+    """Yield each tool, whether it lies in a list, in a namespace or under a format's own key."""
     if isinstance(value, list):
         for item in value:
             yield from _tools_in(item)
@@ -65,8 +66,9 @@ def _tools_in(value: object) -> Iterator[Json]:
 
 
 def _is_ours(tool: Json) -> bool:
+    """Return whether this is a `read_image` that takes an id, or our server's empty namespace."""
     name = str(tool.get("name"))
     schema: Json = next(filter(None, map(tool.get, _SCHEMA_KEYS)), {})
     if name.endswith("read_image"):
         return "id" in (schema.get("properties") or {})
-    return bool(_SERVER_NAME.fullmatch(name)) and not tool.get("tools")  # its tools are deferred
+    return bool(_SERVER_NAME.fullmatch(name)) and not tool.get("tools")

@@ -22,15 +22,17 @@ from picledger.schemas.documents import Json
 _QUICK_SKIM_BYTES = limits.MIB
 # A request whose parsed size is within this is read there too, in about 3 ms.
 _QUICK_PARSE_BYTES = 2 * limits.MIB
-# JSON may spell any character of a marker as an escape. None of them follows a backslash.
+# JSON may spell any character of a marker as an escape. An escaped backslash starts no escape.
 _ESCAPED_LETTER = re.compile(rb"\\u00(?<!\\\\u00)(?:3[0-9]|[46][1-9a-fA-F]|[57][0-9aA]|5[fF])")
-# How PNG, JPEG, WebP and GIF begin in base64, at the start of a string or of a data URI's data.
+# PNG, JPEG, WebP and GIF begin like this in base64, at the start of a string or after a comma.
 _IMAGE_START = re.compile(rb'[",](?:iVBORw0KGg|\\?/9j\\?/|_9j_|UklGR|R0lGOD)')
 _OVERLAP = 16
 _ABOUT_STORING = {"previous_response_id", "store"}
 
 
 class ParsedRequest(NamedTuple):
+    """A request's JSON, the conversation that was read from it, and its size in bytes."""
+
     document: Json
     conversation: Conversation
     size: int
@@ -63,7 +65,10 @@ async def read(
 
 
 def skim(form: WireFormat, body: Bytes) -> ParsedRequest | None:
-    """Read only a few fields, if the request is well formed and certainly has no image."""
+    """Return a request with only its model and a few options, or None if it must be read whole.
+
+    That is so if it is malformed, or may hold an image.
+    """
     if len(body) > documents.ONE_STEP_BYTES or _may_hold_image(form, body):
         return None
     with suppress(ValueError, RecursionError, KeyError, TooLarge):
@@ -95,5 +100,5 @@ class ImageScanner:
         self._tail, self._size = text[-_OVERLAP:], self._size + len(piece)
 
     def count(self, reason: Verdict) -> ImageCount:
-        """The body's size stands for that of its images, which is not known."""
+        """Return the count so far. The body's size stands for that of its images."""
         return ImageCount(reason, self._images, self._size if self._images else 0)

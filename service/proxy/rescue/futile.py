@@ -14,12 +14,13 @@ _SECONDS = 15 * 60
 
 
 class FutileRescues:
-    """An error is kept in memory under its request's last image, whose id covers all before it."""
+    """Keeps each such error in memory under its request's last image, whose id covers the rest."""
 
     def __init__(self) -> None:
         self._deadlines = LruCache[float](_KEPT)
 
     def add(self, recipient: Recipient, facts: RequestFacts, refusal: Refusal) -> None:
+        """Note that no edit to this request cured the error."""
         if UNEXAMINED in facts.answers.values():
             return  # a worker failed, so the next rescue may do better
         key = _circumstances(recipient, facts, refusal) + _ids(facts)[-1]
@@ -41,4 +42,5 @@ def _circumstances(recipient: Recipient, facts: RequestFacts, refusal: Refusal) 
 
 
 def _ids(facts: RequestFacts) -> list[str]:
+    """Return the ids of the request's images and attachments, in the order of their steps."""
     return [part.occurrence_id for part in sorted(facts.parts, key=lambda p: p.occurrence.step)]

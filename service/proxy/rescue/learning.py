@@ -10,12 +10,13 @@ from picledger.proxy.rescue.refusals import Cause, RefusedTry
 from picledger.schemas.once import LearnedLimits
 from picledger.storage.tables.learned_limits import Kind, Measure, Observation
 
-# The true limit lies between what was taken and what was refused. A guess that is too low would
-# edit requests that need no edit, and one that is too high costs only another refusal.
+# The true limit lies between what was accepted and what was refused. A guess that is too low
+# would edit requests that need no edit, and one that is too high costs only another refusal.
 _SHARE_OF_REFUSED = 0.75
 
 
 def report(observations: Iterable[Observation]) -> list[LearnedLimits]:
+    """Return the learned limits as `picledger once` shows them."""
     found = []
     for _, group in groupby(sorted(observations), key=lambda one: one.id):
         own = list(group)
@@ -86,6 +87,7 @@ def takes_images(recipient: Recipient) -> Observation:
 def observation(
     recipient: Recipient, secret: str, kind: Kind, measure: Measure, value: int
 ) -> Observation:
+    """Return the ledger's row for a size that this model accepted, or for a limit that it has."""
     model = recipient.model.encode(errors="replace").decode()[: limits.NAME_CHARACTERS]
     own_id = recipient.limits_id(secret)
     return Observation(

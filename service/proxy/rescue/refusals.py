@@ -27,7 +27,7 @@ _LONGEST_PAGE = 64_000
 _MARKUP = re.compile(r"<(style|script)\b.*?(?:</\1>|\Z)|<[a-z/!][^<>]*>", re.DOTALL | re.IGNORECASE)
 _URL = re.compile(r"\b(?:https?|gs|s3)://[^\s\"'<>\\]+")
 
-# Clients act on these themselves.
+# Clients act on errors about tokens and rates themselves.
 _ABOUT_TOKENS = re.compile(
     r"(?<![a-z])tokens?(?![a-z])|context.?(length|window|size|limit)|rate.?limit|quota"
     r"|(prompt|input) (is )?too long|input length|length exceeds (the )?model"
@@ -35,7 +35,7 @@ _ABOUT_TOKENS = re.compile(
     r"|上下文|令牌|限流|频率|配额|额度|トークン|コンテキスト|토큰"
     r"|токен|контекст|kontext|context[eo]"
 )
-# No edit can help with these, and none may be used to get round them.
+# No edit can help with errors about these subjects, and none may be used to get round them.
 _ABOUT_OTHER_THINGS = re.compile(
     r"billing|credit|balance\b|payment|spend(ing)? limit|usage limit"
     r"|余额|欠费|guthaben|saldo|баланс"
@@ -43,7 +43,7 @@ _ABOUT_OTHER_THINGS = re.compile(
     r"|sensitive|prohibited|nsfw|敏感|违规|审核|不安全"
     r"|previous.(response|message)|\bthread(\b|_)"
 )
-# A failed download may quote these too, and is then not about the client's own key.
+# The error for a failed download may have these words too, and is then not about the client's key.
 _ABOUT_ACCESS = re.compile(r"api.?key|authenticat|(un|not )authori[sz]ed|permission|鉴权|密钥")
 _DOWNLOAD = r"download|fetch|retriev|下载"
 _ABOUT_TIME = re.compile(r"timed?.?out|deadline|超时")
@@ -98,7 +98,7 @@ class Cause(Enum):
     """What an error points to."""
 
     UNEXPLAINED = auto()
-    """It names neither images nor size."""
+    """The error names neither images nor size."""
     BAD_IMAGE = auto()
     IMAGE_SIZE = auto()
     REQUEST_TOO_LARGE = auto()
@@ -120,11 +120,11 @@ class Refusal:
     links: frozenset[str] = frozenset()
     """The digests of the URLs that it quotes."""
     says_too_large: bool = False
-    """Its status or its words say so outright, and do not merely mention a size."""
+    """Whether its status or words say outright that something is too large."""
 
     @property
     def wording(self) -> str:
-        """What stays the same when an error comes again, with other numbers and request ids."""
+        """Return what stays the same when an error comes again with other numbers and ids."""
         words = (word for word in re.findall(r"[\w-]+", self.message) if not _is_id(word))
         return re.sub(r"[0-9]", "", " ".join([self.cause.name, *words]))
 
@@ -158,6 +158,8 @@ class Refusal:
 
 @dataclass(frozen=True)
 class RefusedTry:
+    """The edits and the size of a try that was refused, and the reason."""
+
     plan: EditPlan
     size: RequestSize
     refusal: Refusal
@@ -172,7 +174,10 @@ def may_be_refusal(status: int) -> bool:
 
 
 def classify(status: int, body: bytes) -> Refusal | None:
-    """Read an error. Its status is 200 if it came inside a response, before any output."""
+    """Return what an error points to, or None if no change to the images could cure it.
+
+    Its status is 200 if it came inside a response, before any output.
+    """
     if status != 200 and not may_be_refusal(status):
         return None
     text = _text_of(body)
@@ -223,7 +228,7 @@ def _sizes_in(message: str) -> list[int]:
 
 
 def _text_of(body: bytes) -> str:
-    """Only the error's own words count: a validation error may echo the whole request."""
+    """Return only the error's own words, since a validation error may echo the whole request."""
     text = body[:_LONGEST_PAGE].decode(errors="replace")
     with suppress(ValueError, RecursionError):
         text = " | ".join(_texts(documents.load(body.removeprefix(b"data:"))))[:_LONGEST_PAGE]

@@ -21,7 +21,7 @@ MAX_TRIES = 4
 
 _NO_ROOM = RequestLimits(images=1, bytes=1)
 _SAFE_IMAGE_BYTES = MODEL_BYTES // 3 * 4
-# Every vendor takes an image within the first limits. Most refuse one beyond the last.
+# Every vendor takes an image within the safe limits. Most refuse one beyond the generous ones.
 _SAFE_LIMITS = RequestLimits(image_bytes=_SAFE_IMAGE_BYTES, image_side=MODEL_SIDE)
 _COMMON_LIMITS = RequestLimits(image_bytes=5 * 2**20, image_side=LONGEST_SIDE)
 _GENEROUS_LIMITS = RequestLimits(image_bytes=20 * 2**20, image_side=LONGEST_SIDE)
@@ -41,6 +41,8 @@ Step = Callable[[DraftEdits], None]
 
 
 class Cure(NamedTuple):
+    """The steps that one try takes against a refusal."""
+
     steps: Sequence[Step]
     blames: Measure | None = None
     """If the cure works, the upstream may have a limit on this."""
@@ -51,7 +53,7 @@ def _cure(*steps: Step, blames: Measure | None = None) -> Cure:
 
 
 def _combined(cures: Sequence[Cure]) -> Cure:
-    """Several cures at once say which limit there is only if they all blame the same one."""
+    """Return one cure with all the steps. It blames a limit only if they all blame the same."""
     blamed = {cure.blames for cure in cures}
     steps = [step for cure in cures for step in cure.steps]
     return Cure(steps, blamed.pop() if len(blamed) == 1 else None)
@@ -99,10 +101,11 @@ class Rescue:
         return (self._draft(cure), cure.blames) if cure else None
 
     def _next_cure(self) -> Cure | None:
+        """Return the least harmful cure that is left, or all of them for the last try."""
         cause, tries_left = self._refusal.cause, MAX_TRIES - len(self._refused)
         cures, last_resorts = self._for_a_fault(), self._without_images()
         if cause in (Cause.UNEXPLAINED, Cause.BAD_IMAGE):
-            tries_left -= len(last_resorts)  # here the last try is kept for that
+            tries_left -= len(last_resorts)  # the last try is kept for sending no images
         else:
             # The error's words may mislead, so the other cures still follow if a try is left.
             last_resorts = [] if cause is Cause.CLOSED else [_combined(cures), *last_resorts]
@@ -115,7 +118,7 @@ class Rescue:
         return next(filter(self._is_worth_trying, chain(to_the_point, last_resorts)), None)
 
     def _for_a_fault(self) -> list[Cure]:
-        """The error points to no limit, so nothing that is unseen may be lost."""
+        """Return the cures for an error that points to no limit. None loses an unseen image."""
         unseen, refusal = self._unseen, self._refusal
         old_links = [link for link in self._links if link.is_old and self._facts.is_conversation]
         named = [link for link in old_links if link.occurrence.identity in refusal.links]
@@ -138,6 +141,7 @@ class Rescue:
         ]
 
     def _for_count(self) -> list[Cure]:
+        """Return the cures for an error that says that there are too many images."""
         count = self._base.size.images
         stated = RequestLimits(images=self._refusal.stated_count(count))
         half = RequestLimits(images=max(1, len(self._unseen) // 2))
@@ -149,7 +153,10 @@ class Rescue:
         ]
 
     def _for_size(self) -> list[Cure]:
-        """An image is shrunk before the seen ones have gone only if it is over a limit itself."""
+        """Return the cures for an error about the size of an image or of the request.
+
+        An image is shrunk before the seen ones have gone only if it is over a limit itself.
+        """
         cause, stated = self._refusal.cause, self._refusal.stated_bytes(self._base.size.bytes)
         smallest = _cure(_replace_all_seen, self._shrink_to_the_least)
         if cause is Cause.IMAGE_SIZE and (any(self._stated_for_one) or not stated):
@@ -173,7 +180,10 @@ class Rescue:
         ]
 
     def _without_seen(self, measure: Measure | None) -> list[Cure]:
-        """Go down to a size that was accepted, or else to half. Then replace all that are seen."""
+        """Return two cures that replace seen images.
+
+        The first goes down to a size that was accepted, or else to half. The second replaces all.
+        """
         size, accepted = self._base.size, self._facts.accepted
         if measure == "bytes":
             most = accepted.bytes if 0 < accepted.bytes < size.bytes else size.bytes // 2
@@ -187,14 +197,17 @@ class Rescue:
         ]
 
     def _likely_measure(self) -> Measure | None:
-        """Only what is larger than in any accepted request can be over a limit."""
+        """Return the measure in which the request is larger than any that was accepted, if any."""
         size, accepted = self._base.size, self._facts.accepted
         if size.images > accepted.images:
             return "images"
         return "bytes" if size.bytes > accepted.bytes else None
 
     def _without_images(self) -> list[Cure]:
-        """A model may take no images, unless it has taken one or the error says how many."""
+        """Return the cure for a model that takes no images, if this one may be such a model.
+
+        It is not, if it has taken an image or the error says how many it takes.
+        """
         facts, refusal, size = self._facts, self._refusal, self._base.size
         states_count = refusal.cause is Cause.TOO_MANY and refusal.stated_count(size.images)
         if facts.takes_images or states_count:
@@ -215,16 +228,17 @@ class Rescue:
             draft.convert(self._unseen, lambda found: not traits.isdisjoint(found.traits))
 
     def _move(self, draft: DraftEdits) -> None:
+        """Move the images out of tools' results, unless the model has seen one in a result."""
         from_tools = [part for part in [*draft.sent, *self._links] if part.in_tool_result]
         draft.moves_images |= bool(from_tools) and not any(part.is_seen for part in from_tools)
 
     def _refuse_again(self, draft: DraftEdits) -> None:
-        """Images that came back when the model took another may have been at fault themselves."""
+        """Leave out the images that were refused before, and came back when another was taken."""
         draft.refuse([part for part in [*self._unseen, *self._links] if REFUSED in part.remembered])
 
     @cached_property
     def _stated_for_one(self) -> RequestLimits:
-        """The limits in the message that some image is over."""
+        """Return the limits for one image that the message states and that some image is over."""
         base = self._base
         sides = {side for pair in base.sides(base.sent) for side in pair}
         return RequestLimits(
@@ -233,11 +247,12 @@ class Rescue:
         )
 
     def _thin_out(self, draft: DraftEdits) -> None:
-        """A low limit on pixels may hold only for requests with many images."""
+        """Replace seen images, since a low limit on pixels may hold only where there are many."""
         if (self._stated_for_one.image_side or LONGEST_SIDE) < LONGEST_SIDE:
             draft.replace_seen(RequestLimits(images=_FEW_IMAGES))
 
     def _resize_oversized(self, draft: DraftEdits, images: Images) -> None:
+        """Resize the images that are over a stated limit, or else the unseen over a common one."""
         if any(self._stated_for_one):
             draft.resize(images, self._stated_for_one)
             return
@@ -260,6 +275,7 @@ class Rescue:
         draft.shrink(max(target, accepted if accepted < size else 0))
 
     def _shrink_to_the_least(self, draft: DraftEdits) -> None:
+        """Withhold all images that can be, and make the rest as small as is still of use."""
         side = _LAST_SIDE
         if self._refusal.cause is Cause.IMAGE_SIZE:
             side = min(side, self._base.longest_side // 4)
@@ -268,7 +284,7 @@ class Rescue:
         draft.shrink(draft.text_bytes + _LAST_IMAGE_BYTES)
 
     def _is_known_to_be_futile(self) -> bool:
-        """An error that nothing cured is tried again only for a new image with a visible fault."""
+        """Return whether nothing cured this error before, and no new image has a visible fault."""
         if not self._facts.tried_in_vain:
             return False
         draft = self._draft(self._visible_repair)
@@ -279,7 +295,7 @@ class Rescue:
         return all(part.occurrence_id in self._facts.tried_in_vain for part in changed)
 
     def _draft(self, cure: Cure, *, repairs: bool = True) -> DraftEdits:
-        """Every cure starts by mending what is certainly wrong."""
+        """Return the edits of a cure, which starts by repairing what is certainly wrong."""
         draft = DraftEdits(self._facts, self._start.edits, self._start.binding.moves_images)
         if repairs:
             draft.repair(self._unseen)
@@ -306,12 +322,13 @@ class Rescue:
         return not may_help and self._draft(cure).edits == repaired.edits
 
     def _is_new(self, cure: Cure) -> bool:
+        """Return whether a cure gives a request that has not been refused yet."""
         draft = self._draft(cure)
         tried = ((one.plan.edits, one.plan.binding.moves_images) for one in self._refused)
         return (draft.edits, draft.moves_images) not in tried
 
     def _is_worth_trying(self, cure: Cure) -> bool:
-        """A history that reasoning is bound to is never edited on a guess."""
+        """Return whether a cure is new, and edits no history with bound reasoning on a guess."""
         if not self._is_new(cure):
             return False
         if not (self._is_unexplained and (self._facts.is_bound or self._start.binding.must_drop)):
@@ -320,6 +337,7 @@ class Rescue:
         return not any(part.is_replied for part in changed)
 
     def _changed(self, one: DraftEdits, other: DraftEdits) -> Iterable[OccurrenceFacts]:
+        """Yield the images and attachments that two drafts treat differently."""
         for part in self._facts.parts:
             is_moved = part.in_tool_result and one.moves_images != other.moves_images
             if is_moved or one.edits.get(part.index) != other.edits.get(part.index):

@@ -51,7 +51,7 @@ class DraftEdits:
 
     @property
     def text_bytes(self) -> int:
-        """The part of `size` that no edit can remove."""
+        """Return how many of the request's bytes no edit can remove."""
         return self.size.bytes - sum(map(self.sent_bytes, self.facts.images))
 
     @property
@@ -93,6 +93,7 @@ class DraftEdits:
         )
 
     def set(self, image: OccurrenceFacts, edit: ImageEdit) -> None:
+        """Choose an edit for an image or attachment, in place of any other, and update `size`."""
         is_inline = image.index < len(self.facts.images)
         images = self.size.images + is_inline * (edit.sends_image - self.is_sent(image))
         others = self.size.bytes - self._share_of(image) + (0 if self.edits else _THINKING_BYTES)
@@ -149,7 +150,8 @@ class DraftEdits:
         Those that opened the turn say what the work is about, so they go last, and one by one.
         """
         while not limits.admit(self.size):
-            half = self.size.images // 2 + 1  # but on a socket each edit costs the whole history
+            # A batch is about half of the images, but on a socket each edit resends the history.
+            half = self.size.images // 2 + 1
             count = policy.BATCH if self.facts.is_on_socket else min(policy.BATCH, half)
             seen = [image for image in self.sent if image.is_seen]
             if not (batch := [i for i in seen if not self._opened_turn(i)][:count] or seen[:1]):
@@ -201,10 +203,12 @@ class DraftEdits:
                 self.set(part, ImageEdit("refused", placeholder.REFUSED, is_late=part.is_replied))
 
     def unlink(self, links: Images) -> None:
+        """Put a note in place of each link, which says that it may have expired."""
         for link in links:
             self.set(link, ImageEdit("unlinked", placeholder.UNLINKED, is_late=link.is_replied))
 
     def remove_false_documents(self) -> None:
+        """Put a note in place of each file that is labelled as a PDF and is none."""
         for part in self.facts.attachments:
             if not part.is_link and self.is_sent(part):
                 self.set(
@@ -242,9 +246,11 @@ class DraftEdits:
         return list(zip(images, decoded, strict=True))
 
     def _opened_turn(self, image: OccurrenceFacts) -> bool:
+        """Return whether the person gave this image in the turn that is still open."""
         where = image.occurrence
         return not where.is_from_tool and where.step >= self.facts.ended_replies
 
     def _share_of(self, image: OccurrenceFacts) -> int:
+        """Return how many bytes an image and any note for it add to the request."""
         edit = self.edits.get(image.index)
         return self.sent_bytes(image) + (len(edit.note) + _NOTE_JSON_BYTES if edit else 0)
