@@ -15,7 +15,7 @@ _LARGEST_FACT = 2**40
 
 @dataclass(frozen=True, slots=True)
 class ImageBlock:
-    """An image in a host's message. An optional field of the wrong type is ignored."""
+    """An image in a host's message. Optional fields of the wrong type are ignored."""
 
     message_id: str | int
     path: str

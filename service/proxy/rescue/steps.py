@@ -149,14 +149,18 @@ class DraftEdits:
 
         Those that opened the turn say what the work is about, so they go last, and one by one.
         """
-        while not limits.admit(self.size):
+        seen = [image for image in self.sent if image.is_seen]
+        openers = [image for image in seen if self._opened_turn(image)]
+        others = [image for image in seen if not self._opened_turn(image)]
+        while others and not limits.admit(self.size):
             # A batch is about half of the images, but on a socket each edit resends the history.
             half = self.size.images // 2 + 1
             count = policy.BATCH if self.facts.is_on_socket else min(policy.BATCH, half)
-            seen = [image for image in self.sent if image.is_seen]
-            if not (batch := [i for i in seen if not self._opened_turn(i)][:count] or seen[:1]):
-                return
-            self.remove(batch)
+            self.remove(others[:count])
+            del others[:count]
+        for image in openers:
+            if not limits.admit(self.size):
+                self.remove([image])
 
     def shrink(self, max_bytes: int) -> None:
         """Give the unseen images equal shares of the room. Small ones pass on what they leave."""
