@@ -33,7 +33,7 @@ class ImageBlock:
 
     @property
     def image_id(self) -> str | None:
-        """Return the id that its placeholder would offer, or None if it has a path or no such id."""
+        """Return the id that its placeholder would offer, or None if it has a path or no id."""
         bare = self.attachment_id.removeprefix("sha256:")
         return bare if IMAGE_ID.fullmatch(bare) and not self._text("path") else None
 
