@@ -8,10 +8,12 @@ from picledger.storage.schema import edits, occurrences
 from tests.released.test_released import RELEASES, auth, expected_of, local, serve
 from tests.support.api import expect
 
+SCHEMA_0007 = RELEASES[1]
+
 
 def test_once_used_they_survive_a_new_credential_and_their_deadlines_stay(home, model):
-    shutil.copytree(RELEASES[-1] / "home", home.path)
-    server, expected = serve(home, model), expected_of(RELEASES[-1])
+    shutil.copytree(SCHEMA_0007 / "home", home.path)
+    server, expected = serve(home, model), expected_of(SCHEMA_0007)
 
     def deadlines():
         server.once_report()
