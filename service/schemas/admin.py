@@ -68,7 +68,7 @@ class Removed(Totals, frozen=True):
 
 
 class PruneRequest(ApiRequest, frozen=True):
-    """Without a filter, only what has expired is removed. Filters combine with AND."""
+    """What to prune. Filters combine with AND, and without any only what has expired goes."""
 
     older_than_seconds: Annotated[float, Meta(ge=0, le=limits.TTL_SECONDS)] | None = None
     max_size: Annotated[int, Meta(ge=0, le=2**62)] | None = None
@@ -107,7 +107,9 @@ class BackupFailure(ApiModel, frozen=True):
 
 
 class Stats(Totals, frozen=True):
-    """For one owner, `kinds` has no thumbnails, and the fields after `ages` are left out."""
+    """What is stored. For one owner, `kinds` has no thumbnails, and the fields after `ages` are
+    absent.
+    """
 
     owner: str | None
     text_bytes: Annotated[int, Meta(description="They count toward maxBytes, beside bytes.")]

@@ -32,7 +32,7 @@ def sent_bytes(result):
 
 
 def run_every_tool(agent, server):
-    """Returns the links that the tools gave."""
+    """Call each tool, and return the links that they gave."""
     schemas = json.dumps([tool.input_schema for tool in agent.tools().values()])
     assert not any(word in schemas for word in ("$ref", "anyOf"))
 

@@ -20,7 +20,7 @@ BODY = {"model": "m", "messages": [{"role": "user", "content": "Hi."}], "content
 
 
 class SlowProvider:
-    """It sends the start of a stream if the query names one, and holds back the rest."""
+    """A provider that sends the start of any stream that the query names, and then waits."""
 
     def __init__(self):
         self.calls, self.may_finish = [], threading.Event()
@@ -51,7 +51,7 @@ def provider():
 
 
 def with_limits(**seconds):
-    """A wrapper that runs the server with shorter limits."""
+    """Return a wrapper that runs the server with shorter limits."""
     script = (
         f"import sys, picledger.http.server as s, picledger.cli as c; vars(s).update({seconds});"
         "sys.argv.pop(0); c.main()"

@@ -65,7 +65,7 @@ def picture(seed):
 
 
 class Chat:
-    """It posts requests itself, and checks that the model saw each as it was posted."""
+    """A conversation that checks that the model saw each request as it was posted."""
 
     def __init__(self, server, model):
         self.model, self.url = model, server.upstream(model.url)

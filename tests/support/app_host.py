@@ -44,7 +44,7 @@ class Chat:
         )
 
     def asked(self, method):
-        """What the view has asked for in this way, once there is something."""
+        """Wait until the view has made a request with this method, and return what it has asked."""
         found = "method => asked.some(([name]) => name === method)"
         self.page.wait_for_function(found, arg=method)
         return [params for name, params in self.page.evaluate("asked") if name == method]

@@ -2,7 +2,7 @@
 
 
 def recording_desktop(folder):
-    """Returns the environment for it, and a function that lists the URLs opened so far."""
+    """Return the desktop's environment, and a function that lists the URLs opened so far."""
     browser, note = folder / "browser", folder / "opened"
     note.touch()
     browser.write_text(f'#!/bin/sh\necho noise\necho "$1" >> "{note}"\n')
@@ -11,6 +11,6 @@ def recording_desktop(folder):
 
 
 def fake_desktop(folder):
-    """As `recording_desktop`, but the function gives only the latest URL, if there is one."""
+    """Return the desktop's environment, and a function that gives the latest URL, if any."""
     env, opened = recording_desktop(folder)
     return env, lambda: next(reversed(opened()), None)

@@ -15,7 +15,7 @@ REVISIONS = {"2026-07-28": "auto", "2025-11-25": "legacy"}
 
 
 class Agent:
-    """The client runs on a thread of its own, so a call can be left waiting."""
+    """An MCP client that runs on a thread of its own, so that a call can be left waiting."""
 
     def __init__(self, portal, client):
         self._portal, self.client = portal, client
@@ -28,7 +28,7 @@ class Agent:
         return {tool.name: tool for tool in self.run("list_tools").tools}
 
     def start(self, tool, **arguments):
-        """Returns a future of the result."""
+        """Start a call, and return a future of its result."""
 
         async def note(progress, total, message):
             self.progress.append(message)

@@ -21,7 +21,7 @@ class Handler(BaseHTTPRequestHandler):
         self.begin(status, Transfer_Encoding="chunked", Connection="close", **headers)
 
     def chunk(self, data):
-        """An empty one ends the body."""
+        """Send one chunk. An empty one ends the body."""
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def read_body(self):

@@ -167,7 +167,7 @@ class SocketChat(ExitStack):
         self._held = {}
 
     def send(self, history, *, may_resend=True, **fields):
-        """Return the output's items. `history` is as for `Sdk.send`."""
+        """Send a history, as `Sdk.send` does, and return the items of the output."""
         items = [{"role": "developer", "content": self.sdk.system}, *self.sdk.wire(history)]
         if self.connection is None:
             self.reconnect()

@@ -24,7 +24,7 @@ FIXED = (
 @dataclass
 class RichReply(Reply):
     blocks: list = field(default_factory=list)
-    """They follow the others. Text with citations is streamed in deltas."""
+    """These blocks follow the reply's others. Text with citations is streamed in deltas."""
     usage: dict = field(default_factory=dict)
 
 
@@ -45,16 +45,16 @@ class Rejected(Exception):
 
 
 class ThreadModel(Model):
-    """Each of its `requests` has a `kind`, and as `seen` all that the model was given."""
+    """A model that keeps threads. Each request has a `kind`, and in `seen` its whole history."""
 
     def __init__(self):
         super().__init__()
         self.provider = Provider(binding_model=BOUND)
         self.threads, self._lock = {}, threading.Lock()
         self.gateway = None
-        """`ignores` drops the field `thread`, and `refuses` answers 400 to it."""
+        """A gateway that `ignores` drops the field `thread`, and one that `refuses` gives 400."""
         self.unsupported = lambda body: None
-        """Returns the names of what threads do not support in a request, if there are any."""
+        """This returns the names of anything in a request that threads do not support."""
         self.stores = True
         self.compresses = False
         self.failures = []
@@ -149,7 +149,7 @@ class ThreadModel(Model):
         return held
 
     def _store(self, request, held, reply, whole):
-        """It also stores replies that must not be continued, as the real one may."""
+        """Store a reply's thread, even one that must not be continued, as the real API may."""
         if held:
             held.state = "continued"
         if request.kind != "plain" and self.stores and not self.gateway and reply.fault != "status":
@@ -162,7 +162,7 @@ class ThreadModel(Model):
 
 
 def as_seen(body):
-    """What a model makes of a request. A run of the assistant's messages is one."""
+    """Return a request as a model sees it, with a run of assistant messages joined into one."""
     messages = []
     for message in plain(body["messages"]):
         if messages and messages[-1]["role"] == message["role"] == "assistant":
@@ -196,7 +196,7 @@ def _tokens(value):
 
 
 def _message(reply, body, held):
-    """The whole message and its events. What a thread held counts as read from the cache."""
+    """Return the whole message and its events. What a thread held counts as cached."""
     total, cached = (
         _tokens(plain([one.get(name) for name in (*STORED, "messages")])) if one else 0
         for one in (body, held and held.body)
@@ -228,7 +228,7 @@ def scripted_claude():
 
 
 def switch_threads_on(server, model):
-    """For every upstream that leads to `model`."""
+    """Switch threads on for every upstream that leads to `model`."""
     for one in server.api.get("/api/upstreams").json():
         if (one["url"] + "/").startswith(model.url + "/"):
             changed = {"url": one["url"], "threads": True}
