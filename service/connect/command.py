@@ -20,13 +20,19 @@ class Command(NamedTuple):
 
 
 def program() -> list[str]:
-    """This installation, by its absolute path: a desktop client has no shell's PATH."""
+    """Return the command that starts this installation.
+
+    Its path is absolute, since a desktop client does not have the shell's PATH.
+    """
     script = Path(sysconfig.get_path("scripts"), f"picledger{processes.PROGRAM_SUFFIX}")
     return [str(script)] if script.is_file() else [*launch.COMMAND]
 
 
 def mcp_command(settings: Settings, *, opens_pages: bool) -> Command:
-    """It carries the home and this shell's settings, since clients pass on few variables."""
+    """Return the command for a client's entry.
+
+    It carries the home and this shell's settings, since clients pass on few variables.
+    """
     in_shell = {name.upper() for name in os.environ}
     variables = {HOME: str(settings.home)}
     for name, value in settings.spelled().items():
@@ -39,7 +45,7 @@ def mcp_command(settings: Settings, *, opens_pages: bool) -> Command:
 
 
 def has_our_form(entry: Command, *, opens_pages: bool) -> bool:
-    """Whether `mcp_command` could have given it, in any installation."""
+    """Return whether `mcp_command` could have made this entry, in any installation."""
     ending = _arguments(opens_pages)
     is_ours = entry.arguments in (ending, [*launch.COMMAND[1:], *ending])
     return is_ours and Path(entry.program).is_absolute() and HOME in entry.variables

@@ -22,7 +22,10 @@ _BOM = "\ufeff"
 
 
 class Document:
-    """It writes nothing. Raises `Failure` for a file that it cannot parse or edit."""
+    """A file's text and values, with a log of its edits. Only `saving` writes it to disk.
+
+    Its methods raise `Failure` for a file that they cannot parse or edit.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self._format = path, format_of(path)
@@ -39,19 +42,19 @@ class Document:
         self.changes: list[Change] = []
         self.secrets: set[Keys] = set()
         self.is_new = self.stored is None
-        """Whether it is there only for our edits."""
+        """Whether the file exists only to hold our edits."""
         self._open_mode = PRIVATE if self.stored_mode is None else self.stored_mode
         self.made_folders = [str(up) for up in path.resolve().parents if not up.exists()]
         self._splices: list[Splice] = []
 
     def content(self) -> bytes | None:
-        """None if there should be no file."""
+        """Return the bytes to save, or None if there should be no file."""
         if self.is_new and "".join(self._text.split()) in ("", "{}"):
             return None
         return (self._bom + self._text.replace("\n", self._newline)).encode()
 
     def mode(self) -> int:
-        """Its permissions, which shut others out if it holds a secret of ours."""
+        """Return the permissions to save it with, which are private if it holds our secret."""
         if not self.secrets:
             return self._open_mode
         return PRIVATE if platform.is_open_to_others(self.path) else self.stored_mode or PRIVATE
@@ -161,7 +164,7 @@ class Document:
 
 
 class Documents(dict[Path, Document]):
-    """Reads each file when it is first asked for."""
+    """The documents of one client, by path. Each file is read when it is first asked for."""
 
     def __missing__(self, path: Path) -> Document:
         self[path] = Document(path)

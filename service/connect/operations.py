@@ -23,7 +23,7 @@ class ConnectPlan(NamedTuple):
 
     client: AgentClient
     connection: ConnectionRecord | None
-    """What will be in force. For `disconnect`, what was."""
+    """The connection that `connect` makes, or the one that `disconnect` ends."""
     record_writes: list[Write]
     choice: Choice | None = None
     proxy_refusal: CannotProxy | None = None
@@ -34,7 +34,7 @@ class ConnectPlan(NamedTuple):
         return [write for write in writes if write.old != write.new]
 
     def is_stale(self) -> bool:
-        """Whether one of its files has changed since it was read."""
+        """Return whether a file that the plan writes has changed since it was read."""
         return any(Document(write.path).stored != write.old.content for write in self.file_writes())
 
 
@@ -44,7 +44,7 @@ class Recorded(NamedTuple):
 
 
 def find_record(client: AgentClient, home: Path) -> Recorded | None:
-    """It lies in the home that the client was connected to, which need not be `home`."""
+    """Find the client's record, in the home that its entry names or else in `home`."""
     entry = client.registered()
     for folder in filter(None, [entry and entry.variables.get(command.HOME), home]):
         path = records.path(Path(folder), client.name, client.folder)
@@ -54,7 +54,10 @@ def find_record(client: AgentClient, home: Path) -> Recorded | None:
 
 
 def undo(client: AgentClient, connection: ConnectionRecord, *, for_good: bool = False) -> None:
-    """Bring its files, in memory, back to how they would be without `connect`."""
+    """Bring the client's files, in memory, back to how they would be without `connect`.
+
+    With `for_good`, an entry that we added goes even if the user has edited it.
+    """
     for file in connection.files:
         client.files[Path(file.path)].undo(file, owned=client.entry if for_good else None)
 
@@ -66,7 +69,10 @@ def plan_connect(
     proxy: bool | None,
     approve: bool | None,
 ) -> ConnectPlan:
-    """It starts from the files without our edits. A flag that is None stays as it was."""
+    """Plan a connection, starting from the client's files without our earlier edits.
+
+    If `proxy` or `approve` is None, it stays as the earlier connection had it.
+    """
     client = kind()
     recorded = find_record(client, settings.home)
     earlier = recorded.connection if recorded else ConnectionRecord()
@@ -92,7 +98,10 @@ def plan_connect(
 
 
 def plan_disconnect(kind: type[AgentClient], home: Path) -> ConnectPlan:
-    """With no record, as after the home was deleted, only an entry of our own making goes."""
+    """Plan the undoing of a connection.
+
+    With no record, as after the home was deleted, only an entry of our own making is removed.
+    """
     client = kind()
     if recorded := find_record(client, home):
         undo(client, recorded.connection, for_good=True)
@@ -119,7 +128,7 @@ def disconnect(plan: ConnectPlan) -> None:
 
 
 def base_url_in_files(client: AgentClient) -> str | None:
-    """The proxy's URL, if the client's present provider is set to one."""
+    """Return the base URL in the client's files, if that names a picledger proxy."""
     with suppress(CannotProxy):
         provider = client.provider()
         if base_urls.parse(url := client.files[provider.file].get(*provider.keys)):
@@ -128,7 +137,7 @@ def base_url_in_files(client: AgentClient) -> str | None:
 
 
 def provider_after(client: AgentClient, earlier: ProxyRoute | None) -> Provider:
-    """The provider of a client whose edits are undone. Raises `CannotProxy`."""
+    """Return the provider of a client whose edits are undone. Raises `CannotProxy`."""
     provider = client.provider()
     if earlier and earlier.variables and earlier.provider_url != provider.url:
         raise CannotProxy(

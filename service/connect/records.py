@@ -14,7 +14,7 @@ from picledger.storage.files import digest
 
 
 class Change(Struct, frozen=True):
-    """`UNSET` stands for no value."""
+    """One edit of a value in a client's file. `UNSET` stands for a value that is absent."""
 
     keys: Keys
     old: Any = UNSET
@@ -38,12 +38,12 @@ class Splice(NamedTuple):
 class FileRecord(Struct, frozen=True):
     path: str
     digest: str
-    """Of the text after the edits. While it matches, `splices` give back the exact text."""
+    """The hash of the edited text. While it matches, `splices` restore the exact original."""
     splices: list[Splice]
     changes: list[Change]
     is_new: bool
     wider_mode: int | None
-    """The permissions that it had, if it was made private for a secret."""
+    """The file's earlier permissions, if `connect` made it private to hold a secret."""
     made_folders: list[str]
 
 
@@ -53,7 +53,7 @@ class ProxyRoute(Struct, frozen=True):
     upstream: str
     provider_url: str
     variables: dict[str, str] = {}
-    """Only in records of 0.2.0, which took the provider's address from these of the shell."""
+    """The shell variables from which 0.2.0 took the provider's address. Now always empty."""
 
 
 class ConnectionRecord(Struct, frozen=True):
@@ -66,12 +66,12 @@ class ConnectionRecord(Struct, frozen=True):
 
 
 def folder(home: Path) -> Path:
-    """It stays when its last record goes."""
+    """Return the folder of the records. It stays when the last record is removed."""
     return home / "connections"
 
 
 def path(home: Path, client_name: str, client_folder: Path) -> Path:
-    """A user may keep several folders for one client, and connect each."""
+    """Return a record's path. A user may keep several folders for one client, and connect each."""
     folder_id = digest(os.fsencode(client_folder.resolve()))[:8]
     return folder(home) / f"{client_name}-{folder_id}.json"
 
@@ -86,7 +86,7 @@ def uses_own_proxy(home: Path, client_name: str) -> bool:
 
 
 def encode(record: ConnectionRecord) -> bytes:
-    """A value from a client's file may hold a lone surrogate, which only `json` can write."""
+    """Encode a record with `json`, since msgspec cannot write a lone surrogate in a value."""
     return json.dumps(msgspec.to_builtins(record)).encode()
 
 

@@ -31,7 +31,7 @@ class Report(ApiModel, frozen=True, omit_defaults=False):
     client: str
     dry_run: bool
     files: list[FileReport]
-    """Those that change."""
+    """The files that change."""
     notes: list[str]
     approve: bool = False
     upstream: str | None = None

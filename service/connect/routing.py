@@ -25,7 +25,7 @@ class Provider(NamedTuple):
     """Where a client sends its model requests, and the setting that can change it."""
 
     name: str | None
-    """The client's own name for it, if it has one."""
+    """The client's own name for the provider, if it has one."""
     url: str
     file: Path
     keys: Keys
@@ -40,7 +40,7 @@ class Provider(NamedTuple):
 class Choice(NamedTuple):
     upstream: UpstreamView
     rest: str = ""
-    """What the provider's URL has after the upstream's, such as `/v1`."""
+    """The part of the provider's URL that follows the upstream's, such as `/v1`."""
     is_new: bool = False
 
     @property
@@ -92,7 +92,7 @@ def choose(
 
 
 def find(base_url: object, known: Iterable[UpstreamView]) -> Choice | None:
-    """The upstream that a base URL stands for, although its port or its key may have changed."""
+    """Return the upstream that a base URL names, although its port or its key may have changed."""
     if given := base_urls.parse(base_url):
         for upstream in known:
             ours = base_urls.parse(upstream.base_url)

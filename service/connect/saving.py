@@ -14,9 +14,9 @@ from picledger.storage.errors import disk_errors
 
 class Version(NamedTuple):
     content: bytes | None
-    """None for no file."""
+    """The file's bytes, or None if there is no file."""
     mode: int | None = None
-    """None for private."""
+    """The file's permissions, or None to make it private."""
 
 
 class Write(NamedTuple):
@@ -30,7 +30,7 @@ class Write(NamedTuple):
         if content is None:
             return cls(document.path, old, Version(None))
         if document.values == document.stored_values and document.stored is not None:
-            content = document.stored  # wherever the user has moved our lines
+            content = document.stored  # the values are the same, so the layout stays
         return cls(document.path, old, Version(content, document.mode()))
 
 
@@ -51,7 +51,7 @@ def remove_empty_folders(folders: Sequence[str]) -> None:
 
 
 def _store(path: Path, version: Version) -> None:
-    """A symbolic link stays, and its target changes."""
+    """Write or delete a file. A symbolic link stays a link, and its target changes."""
     with disk_errors(f"write {path}"):
         target = path.resolve()
         if version.content is None:

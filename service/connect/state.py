@@ -18,9 +18,9 @@ class State(ApiModel, frozen=True, omit_defaults=False):
     connected: bool = False
     approve: bool = False
     upstream: str | None = None
-    """The one through which its model requests go."""
+    """The upstream through which the client's model requests go."""
     server: str | None = None
-    """The URL of the server that it is connected to, or else the home."""
+    """The URL of the server that the client is connected to, or else the path of the home."""
     error: str | None = None
 
 
@@ -45,7 +45,7 @@ def read(client: AgentClient, home: Path) -> State:
 
 
 def shell_conflicts(client: AgentClient, base_url: str, provider_url: str) -> list[tuple[str, str]]:
-    """What in this shell keeps the client from the proxy, each with its remedy."""
+    """Return each thing in this shell that keeps the client from the proxy, with its remedy."""
     conflicts = []
     if fault := client.shell_conflict(base_url, provider_url):
         conflicts.append((fault, "To use the proxy here, unset that variable."))

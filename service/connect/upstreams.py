@@ -17,12 +17,15 @@ from picledger.schemas.once import UpstreamRequest, UpstreamView
 
 
 class ServerUpstreams:
-    """It starts this home's server if need be, since a base URL holds the server's port."""
+    """Lists and adds upstreams through the server.
+
+    It starts this home's server if need be, since a base URL holds the server's port.
+    """
 
     def __init__(self, settings: Settings, *, can_add: bool) -> None:
         self._settings, self._server, self.can_add = settings, Connection(settings), can_add
         self.notes: list[str] = []
-        """What adding an upstream has done to the network settings."""
+        """Messages for the user about the network settings that `add` has saved."""
 
     def read_all(self) -> list[UpstreamView]:
         known = asyncio.run(self._server.call("GET", "/api/upstreams", list[UpstreamView]))
@@ -61,7 +64,10 @@ class ServerUpstreams:
         return self._direct(view)
 
     def _direct(self, view: UpstreamView) -> UpstreamView:
-        """A public address may lead through a sign-on page, which a program cannot pass."""
+        """Return an upstream whose base URL names this home's server directly.
+
+        A public address may lead through a sign-on page, which a program cannot pass.
+        """
         if self._settings.url:
             return view
         path = view.base_url[view.base_url.rindex(f"/llm/{view.name}/") :]

@@ -67,14 +67,14 @@ class CannotProxy(Exception):
 
 
 class AgentClient(ABC):
-    """Its methods read and edit `files`, which are in memory until they are saved."""
+    """One agent program. Its methods edit `files`, which stay in memory until they are saved."""
 
     name: ClassVar[str]
     title: ClassVar[str]
     program: ClassVar[str | None] = None
-    """The command that starts it."""
+    """The command that starts the client."""
     is_terminal: ClassVar[bool] = False
-    """Such a client draws no images, and has settings that approve tools."""
+    """Whether it runs in a terminal, where it draws no images and settings approve its tools."""
     rewrites_config: ClassVar[bool] = False
     """Whether it saves its configuration from memory, and so undoes edits made while it runs."""
     reads_both_exception_lists: ClassVar[bool] = False
@@ -86,7 +86,7 @@ class AgentClient(ABC):
     """The key in our entry for a call's time limit."""
     timeout_units_per_second: ClassVar[int] = 1_000
     headless_needs: ClassVar[str] = ""
-    """What a run with nobody to ask needs, if our tools are not approved."""
+    """What goes wrong in a headless run if our tools are not approved, in words for the user."""
 
     def __init__(self) -> None:
         self.files = Documents()
@@ -94,12 +94,12 @@ class AgentClient(ABC):
     @property
     @abstractmethod
     def folder(self) -> Path:
-        """Where it keeps a user's settings."""
+        """The folder in which the client keeps a user's settings."""
 
     @property
     @abstractmethod
     def config_file(self) -> Path:
-        """The file that lists its MCP servers."""
+        """The file that lists the client's MCP servers."""
 
     @property
     def config(self) -> Document:
@@ -110,7 +110,7 @@ class AgentClient(ABC):
         return is_on_path or self.folder.exists() or self.config_file.exists()
 
     def register(self, server: Command) -> None:
-        """Write our entry. In one that is there already, other keys stay."""
+        """Write our entry. If the file has one already, its other keys stay."""
         config, entry = self.config, self.entry
         if self.entry_type or config.get(*entry, "type"):
             config.put((*entry, "type"), self.entry_type or "stdio")
@@ -128,7 +128,10 @@ class AgentClient(ABC):
             self._allow_long_waits(self.timeout_key)
 
     def registered(self) -> Command | None:
-        """What our entry runs. Its `program` is empty if it has no command."""
+        """Return the command in our entry, or None if there is no entry.
+
+        Its `program` is empty if the entry has no command.
+        """
         if not isinstance(entry := self.config.get(*self.entry), dict):
             return None
         given, variables = entry.get("command"), entry.get(self.variables_key)
@@ -138,7 +141,7 @@ class AgentClient(ABC):
         return Command(str(program), arguments, {k: str(v) for k, v in variables.items()})
 
     def allowed_wait(self) -> float:
-        """How many seconds a call may wait within the time limit of our entry. 0 if it has none."""
+        """Return the seconds that a call may wait within our entry's time limit, or 0 for none."""
         limit = self.timeout_key and self.config.get(*self.entry, self.timeout_key)
         if not isinstance(limit, int | float):
             return 0
@@ -152,7 +155,9 @@ class AgentClient(ABC):
         return None
 
     def provider(self) -> Provider:
-        """Where its files send it, whatever the shell says. Raises `CannotProxy`.
+        """Return the provider that the client's files name, whatever the shell says.
+
+        Raises `CannotProxy` if no setting can send that provider's requests through the proxy.
 
         Each way of starting it must reach the same provider after `use_proxy` as before. So the
         setting replaces one that already overrules the shell, or else must not overrule it.
@@ -166,19 +171,19 @@ class AgentClient(ABC):
             self.files[provider.file].put(provider.guard, f"{name}={{env:{name}}}")
 
     def speaks_messages(self) -> bool:
-        """Whether it is known to use Anthropic's Messages API with its present provider."""
+        """Return whether the client is known to use Anthropic's Messages API with its provider."""
         return False
 
     def proxy_notes(self) -> list[str]:
-        """When it would miss the proxy, although its files name it."""
+        """Return notes on when the client would miss the proxy, although its files name it."""
         return []
 
     def shell_conflict(self, base_url: str, provider_url: str) -> str | None:
-        """How a variable of this shell keeps it from the proxy that its files name."""
+        """Describe how a variable of this shell keeps the client from the proxy, if one does."""
         return None
 
     def default_url(self, variable: str) -> str | None:
-        """Return the vendor's address for a variable, if it spells that unlike the vendor's SDK."""
+        """Return the client's default for a variable, if that differs from the vendor's SDK's."""
         return None
 
     def dotenv_files(self) -> list[Path]:
@@ -190,15 +195,15 @@ class AgentClient(ABC):
         return None
 
     def run_conflicts(self, variables: Mapping[str, str]) -> list[str]:
-        """Return what would keep it from the proxy if `picledger run` gave it these variables."""
+        """Return what would keep the client from the proxy under `picledger run`'s variables."""
         return []
 
     def run_command(self, options: str) -> str | None:
-        """Return how to start it through `picledger run`, unless it ignores the variables."""
+        """Return the command that starts the client through `picledger run`, if that works."""
         return " ".join(filter(None, ["picledger run", options, "--", self.program]))
 
     def network_variables(self) -> dict[str, str]:
-        """The variables for a network proxy and for certificates that its own files set."""
+        """Return the variables for a network proxy and certificates that its own files set."""
         return {}
 
     def _allow_long_waits(self, key: str) -> None:
@@ -220,5 +225,5 @@ def folder_from(variable: str, default: Path) -> Path:
 
 
 def is_on(value: object) -> bool:
-    """Whether a variable that works as a switch is set."""
+    """Return whether the value of a variable that works as a switch turns it on."""
     return str(value).strip().lower() in ("1", "true", "yes", "on")

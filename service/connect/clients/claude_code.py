@@ -23,7 +23,7 @@ from picledger.proxy import base_urls
 LOSSES = (
     "Remote Control, its organisation's managed settings and its way of sending each message once"
 )
-"""What it gives up behind any base URL but Anthropic's own."""
+"""What Claude Code gives up behind any base URL but Anthropic's own."""
 
 _BASE_URL = "ANTHROPIC_BASE_URL"
 _BACK_END_SWITCHES = (
@@ -72,7 +72,7 @@ class ClaudeCode(AgentClient):
         return True
 
     def provider(self) -> Provider:
-        """Its settings overrule the shell, so only an address that is there already can change."""
+        """Accept only an address that is in its settings already, since they overrule a shell."""
         own = self._own_variables()
         if reason := self.reason_to_keep(_BASE_URL):
             raise CannotProxy(reason)

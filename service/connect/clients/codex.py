@@ -47,7 +47,7 @@ class Codex(AgentClient):
         own = given if isinstance(given, list) else []
         self.config.put((*self.entry, "env_vars"), own + [n for n in _FORWARDED if n not in own])
         self.config.put_default((*self.entry, "startup_timeout_sec"), _START_SECONDS)
-        # Or its own models call our tools from a script, which they then poll every 10 s.
+        # Otherwise its models call our tools from a script, which they then poll every 10 s.
         self.config.put_default((*self.entry, "omit_tools_from"), ["code_mode"])
 
     def approve(self) -> None:
@@ -56,7 +56,7 @@ class Codex(AgentClient):
         self.config.put_default((*self.entry, "tools", WRITING_TOOL, "approval_mode"), "prompt")
 
     def provider(self) -> Provider:
-        """The provider keeps its name, under which Codex files its sessions and its login."""
+        """Keep the provider's name, since Codex files its sessions and its login under that."""
         config, for_all = self.config, self.files[_SYSTEM_FILE]
         for key in ("model_provider", "openai_base_url", "chatgpt_base_url"):
             if for_all.get(key) and not config.get(key):
@@ -84,7 +84,10 @@ class Codex(AgentClient):
         return None
 
     def _wait_for_us(self) -> None:
-        """Or its first request may lack our tools, and find the proxy not yet started."""
+        """Make Codex wait for our MCP server.
+
+        Otherwise its first request may lack our tools, and find the proxy not yet started.
+        """
         self.config.put_default((*self.entry, "required"), True)
 
     def _openai(self) -> Provider:

@@ -12,7 +12,7 @@ class ClaudeDesktop(AgentClient):
 
     @property
     def folder(self) -> Path:
-        """Windows gives an application that came as an MSIX package its own copy of APPDATA."""
+        """The folder, which on Windows lies inside the MSIX package if it came as one."""
         local = folder_from("LOCALAPPDATA", Path.home() / "AppData" / "Local")
         packaged = local.glob("Packages/Claude_*/LocalCache/Roaming/Claude")
         return next(packaged, desktop.desktop_config_folder() / "Claude")

@@ -70,7 +70,7 @@ class Gemini(AgentClient):
         return None
 
     def provider(self) -> Provider:
-        """A shell overrules its `.env`, so an alias for another address works as before."""
+        """Use its `.env`. A shell overrules that, so an alias for another address still works."""
         if (login := self.config.get(*_LOGIN)) is None:
             # With a base URL and no login it stops, and to choose one for the user would overrule
             # GOOGLE_GENAI_USE_VERTEXAI and GOOGLE_GENAI_USE_GCA.

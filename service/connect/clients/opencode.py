@@ -28,7 +28,7 @@ class _Vendor(NamedTuple):
     url_variable: str | None = None
 
 
-# Those whose address is in their SDK, and not in opencode's catalogue.
+# These vendors' addresses are in their SDKs, and not in opencode's catalogue.
 _VENDORS = {
     "anthropic": _Vendor("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
     "openai": _Vendor("https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
@@ -45,7 +45,7 @@ class Opencode(AgentClient):
     entry = ("mcp", SERVER)
     variables_key = "environment"
     entry_type = "local"
-    timeout_key = "timeout"  # for its start too
+    timeout_key = "timeout"  # it also limits the server's start
     headless_needs = "`opencode run` refuses our tools if your `permission` rules say to ask"
 
     @property
@@ -58,12 +58,12 @@ class Opencode(AgentClient):
         return with_comments if with_comments.exists() else self.folder / "opencode.json"
 
     def register(self, server: Command) -> None:
-        if self.config.is_new:  # or it adds this itself, and the file outlives `disconnect`
+        if self.config.is_new:  # else opencode adds this, and `disconnect` leaves the file
             self.config.put_default(("$schema",), "https://opencode.ai/config.json")
         super().register(server)
 
     def approve(self) -> None:
-        """The last rule that matches counts, and with none a tool is allowed."""
+        """Add permission rules. The last one that matches counts, and with none a tool runs."""
         if isinstance(for_all := self._setting("permission"), str):
             self.config.put(("permission",), {"*": for_all})
         for tool in APPROVED_TOOLS:
@@ -100,7 +100,7 @@ class Opencode(AgentClient):
         return Provider(name, self._listed_url(name), file, api, is_default=True)
 
     def use_proxy(self, provider: Provider, base_url: str) -> None:
-        """`api` counts only for the models that a configuration file lists."""
+        """Set the address, and list the models in use, since `api` counts only for those listed."""
         super().use_proxy(provider, base_url)
         if provider.is_default and (name := provider.name):
             for model in self._models_in_use(name):
@@ -139,7 +139,7 @@ class Opencode(AgentClient):
         return next((value for value in found if value is not None), None)
 
     def _provider_name(self) -> str:
-        """That of its configured model, or of the last one used, or the only one that it has."""
+        """Return the provider of its configured model, or of its last model, or its only one."""
         if models := self._models():
             return models[0][0]
         with_key = [name for name, vendor in _VENDORS.items() if os.getenv(vendor.key_variable)]
@@ -164,7 +164,10 @@ class Opencode(AgentClient):
         return self.files[_own_folder("XDG_DATA_HOME", ".local/share") / "auth.json"].values
 
     def _listed_url(self, name: str) -> str:
-        """From its catalogue. One base URL cannot serve models that have addresses of their own."""
+        """Return a provider's address from opencode's catalogue. Raises `CannotProxy`.
+
+        One base URL cannot serve a provider whose models have addresses of their own.
+        """
         catalogue = self.files[_own_folder("XDG_CACHE_HOME", ".cache") / "models.json"]
         url, models = catalogue.get(name, "api"), catalogue.get(name, "models") or {}
         own_urls = {catalogue.get(name, "models", model, "provider", "api") for model in models}
@@ -181,5 +184,5 @@ def _guard(provider_name: str) -> Keys:
 
 
 def _own_folder(variable: str, default: str) -> Path:
-    """It follows XDG on every platform."""
+    """Return one of opencode's folders, which follow the XDG variables on every platform."""
     return folder_from(variable, Path.home() / default) / "opencode"

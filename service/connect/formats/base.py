@@ -3,11 +3,11 @@
 from typing import Any, Protocol
 
 Keys = tuple[str | int, ...]
-"""The way to a value: names in objects, and positions in lists."""
+"""The path to a value: names in objects, and positions in lists."""
 
 
 class Format(Protocol):
-    """Each function raises `ValueError` for text that it cannot handle."""
+    """An editor of one file format. Each function raises `ValueError` for text it cannot handle."""
 
     def parse(self, text: str) -> dict[str, Any]: ...
 
@@ -27,5 +27,5 @@ def lookup(value: Any, keys: Keys, default: object = None) -> Any:
 
 
 def nested(keys: Keys, value: object) -> Any:
-    """`value` inside an object for each key."""
+    """Return `value` wrapped in one object for each key."""
     return {keys[0]: nested(keys[1:], value)} if keys else value

@@ -1,4 +1,4 @@
-"""`.env` files: a `NAME=value` on each line. Other lines are ignored, as their readers do."""
+"""Editing `.env` files. Lines other than `NAME=value` are ignored, as their readers do."""
 
 import re
 from typing import Any
@@ -17,7 +17,7 @@ def parse(text: str) -> dict[str, Any]:
 
 
 def put(text: str, keys: Keys, value: object) -> str:
-    """The value must need no quotes."""
+    """Set a variable. The value is written as it is, so it must need no quotes."""
     if found := _last(text, keys):
         return f"{text[: found.start('value')]}{value}{text[found.end('value') :]}"
     gap = "\n" if text and not text.endswith("\n") else ""

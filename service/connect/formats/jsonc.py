@@ -1,4 +1,4 @@
-"""JSON, with or without comments and trailing commas.
+"""Editing JSON, with or without comments and trailing commas.
 
 Positions are found in a copy in which those are blanked out, so `json` does all the parsing.
 """
@@ -37,7 +37,7 @@ def parse(text: str) -> dict[str, Any]:
 
 
 def put(text: str, keys: Keys, value: object) -> str:
-    """A lone surrogate is written as an escape, since UTF-8 cannot hold one."""
+    """Set a value. A lone surrogate is written as an escape, since UTF-8 cannot hold one."""
     return _put(text, keys, value).encode(errors="backslashreplace").decode()
 
 
@@ -69,7 +69,7 @@ def remove(text: str, keys: Keys) -> str:
 
 
 def _blanked(text: str) -> tuple[str, str]:
-    """Without its comments, and also without its trailing commas."""
+    """Return the text with its comments blanked out, and that with trailing commas blanked too."""
     with suppress(ValueError):  # Claude Code's file is plain JSON, and can run to megabytes
         json.loads(text)
         return text, text
@@ -82,7 +82,7 @@ def _blank(pattern: re.Pattern[str], text: str) -> str:
 
 
 class _Source:
-    """A valid text. An object or a list in it is named by the position of its opening bracket."""
+    """A valid JSON text, in which an object or a list is named by its opening bracket's offset."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -92,12 +92,12 @@ class _Source:
         self._step = indented[1] if indented else "  "
 
     def find(self, opening: int, key: str | int) -> _Member | None:
-        """The last with this key, which is the one that counts."""
+        """Return the last member with this key, which is the one that counts."""
         members, _ = self._members(opening)
         return next((member for member in reversed(members) if member.key == key), None)
 
     def indent_before(self, position: int) -> str | None:
-        """None if something else stands earlier on its line."""
+        """Return the white space that leads up to a position, or None if its line has more."""
         before = self._text[self._text.rfind("\n", 0, position) + 1 : position]
         return None if before.strip() else before
 
@@ -148,7 +148,7 @@ class _Source:
         return before + kept + after
 
     def _members(self, opening: int) -> tuple[list[_Member], int]:
-        """With the position of the closing bracket."""
+        """Return the members of an object or a list, and the position of its closing bracket."""
         plain, end = self._plain, opening + 1
         members: list[_Member] = []
         while plain[start := _skip(_SEPARATORS, plain, end)] not in "]}":

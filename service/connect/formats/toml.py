@@ -1,4 +1,4 @@
-"""TOML, through tomlkit.
+"""Editing TOML, through tomlkit.
 
 tomlkit takes the comments above a table for the end of the table before, and gathers an array's
 tables in one place. So it is given one section at a time, and header lines are handled here.
@@ -65,7 +65,10 @@ def _remove(text: str, keys: Keys) -> str:
 
 
 def _split(text: str, keys: Keys) -> tuple[str, tomlkit.TOMLDocument, str]:
-    """The section for `keys`, from its header to its last value, and the text around it."""
+    """Return the text before the section that holds `keys`, that section, and the text after.
+
+    A section runs from its header to its last value.
+    """
     array_header = rf"(?m)^\s*\[\[\s*{re.escape(str(keys[0]))}\s*]]"
     if len(keys) == 1 and re.search(array_header, text):
         return "", _document(text), ""  # an array of tables has a section for each item
@@ -90,7 +93,10 @@ def _is_valid(text: str, parser: Callable[[str], object] = parse) -> bool:
 
 
 def _stays_valid(text: str, edited: str) -> bool:
-    """By tomllib where it can judge, since tomlkit lets a table be defined twice."""
+    """Return whether the edited text is valid.
+
+    tomllib judges if it could read the original, since tomlkit lets a table be defined twice.
+    """
     return _is_valid(edited, tomllib.loads if _is_valid(text, tomllib.loads) else parse)
 
 
@@ -102,7 +108,7 @@ def _document(text: str) -> tomlkit.TOMLDocument:
 
 
 def _header_of(text: str, keys: Keys) -> re.Match[str] | None:
-    """With the blank line before it."""
+    """Find the header line of a table. The match includes a blank line before it."""
     for line in _HEADER.finditer(text):
         with suppress(tomllib.TOMLDecodeError):
             is_match = tomllib.loads(line[1].strip()) == nested(keys, {})
@@ -120,7 +126,10 @@ def _inline(value: object) -> object:
 
 
 def _check_edit(text: str, edited: str, expected: dict[Keys, object]) -> None:
-    """TOML has many ways to spell a table, so the result of each edit is checked."""
+    """Raise `ValueError` unless an edit gave the expected values.
+
+    TOML has so many ways to spell a table that no edit is trusted.
+    """
     if not _stays_valid(text, edited) or _leaves(parse(edited)) != expected:
         raise ValueError("its tables are laid out in a way that cannot be edited safely")
 
