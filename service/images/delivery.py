@@ -21,6 +21,9 @@ _ENTRY_BYTES = 500
 # Larger files are streamed, so that many slow readers cannot each pin one in memory.
 _LARGEST_CACHED = 2 * limits.MIB
 _PART_BYTES = limits.MIB
+# A read from the system's cache costs little, so it is smaller. With whole parts, many readers at
+# once would make the heap grow and shrink all the time, and page faults would slow them all.
+_CACHED_PART_BYTES = 256 * 1024
 _VERIFIED_FILES = 10_000
 
 
@@ -80,9 +83,11 @@ class Delivery:
 
         The whole file is hashed first, unless it is unchanged since this process last did so.
         """
-        for at in range(start, stop, _PART_BYTES):
-            end = min(stop, at + _PART_BYTES)
-            yield self._read_now(file.key, at, end) or await self._verified_part(file, at, end)
+        while start < stop:
+            piece = self._read_now(file.key, start, min(stop, start + _CACHED_PART_BYTES))
+            piece = piece or await self._verified_part(file, start, min(stop, start + _PART_BYTES))
+            start += len(piece)
+            yield piece
 
     def _read_now(self, key: str, start: int, stop: int) -> bytes | None:
         """Read part of a verified and unchanged file, if the system has it in memory."""
