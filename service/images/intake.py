@@ -39,7 +39,7 @@ class Added(NamedTuple):
     page: int | None = None
     """The page that was asked for, if one was."""
     note: str | None = None
-    """This says what was left out of an SVG or a PDF."""
+    """This says what was left out of the file, if anything."""
 
     def named(self, file_name: str | None) -> str | None:
         """Return the image's name, which tells a chosen page from the others of its PDF."""
@@ -141,10 +141,10 @@ class Intake:
             file.spool.close()  # it was loaded here, and nothing will read it again
         if batch.tally:
             await batch.tally.count(made.image)
-        pending, note = PendingImage(made.image), made.note or None
+        pending, note = PendingImage(made.image), made.note
         if made.spool:
             pending = await adding.stage_in_thread(self._store, made.image, await made.spool.read())
         if file.page is None and (made.pages or 1) > 1:
-            note = f"This PDF has {made.pages:,} pages, and only the first was drawn."
-        added = Added(pending.image, made.pages, file.page, note)
+            note = f"This PDF has {made.pages:,} pages, and only the first was drawn. {note}"
+        added = Added(pending.image, made.pages, file.page, note.strip() or None)
         return replace(pending, original=made.original), added

@@ -28,7 +28,7 @@ class NormalisedFile(NamedTuple):
     pages: int | None = None
     """The number of pages, if the file is a PDF."""
     note: str = ""
-    """This says what was left out of an SVG."""
+    """This says what was left out of the file, if anything."""
 
 
 class Received(NamedTuple):
@@ -82,7 +82,8 @@ class Normaliser:
         if image_id != original:
             await (spool := spools.enter_context(self._spooler.new())).append(data)
         # A drawing's bytes may become another image: from another page, or with other fonts.
-        if original is None or format_named(facts.source_type) in VECTOR_FORMATS:
+        # A note is not stored, so a file that has one is not reused either.
+        if original is None or facts.note or format_named(facts.source_type) in VECTOR_FORMATS:
             original = image_id
         image = Image(image_id, "", facts.media_type, len(data), *facts.size, facts.frames)
         return NormalisedFile(image, original, spool, facts.pages, facts.note)

@@ -300,3 +300,11 @@ def test_a_conversion_stays_within_the_size_limit(monkeypatch, given, media_type
 def with_alpha(image):
     image.putalpha(Image.linear_gradient("L").resize(image.size))
     return image
+
+
+@pytest.mark.parametrize("format_name", ["TIFF", "HEIF"])
+def test_further_pictures_are_in_the_note_of_every_upload(app, format_name):
+    several = encoded(quadrants(), format_name, save_all=True, append_images=[noise(1)])
+    for _ in range(2):
+        assert "has several pictures" in app.upload(several)["note"]
+    assert not normalised(encoded(quadrants(), format_name)).note

@@ -167,3 +167,27 @@ def test_what_cannot_be_read_is_refused_with_the_cause():
     for damaged in (updated, figure[:20], figure[: len(figure) // 2], figure[:-900], pdf()):
         with pytest.raises(CorruptImage, match="cut short"):
             normalised(damaged)
+
+
+def test_a_page_that_is_cropped_to_nothing_is_refused():
+    with pytest.raises(CorruptImage, match="cropped to nothing"):
+        normalised(pdf("/MediaBox [0 0 100 100] /CropBox [200 200 300 300]"))
+
+
+@pytest.mark.parametrize("is_visible", [True, False])
+def test_letters_that_stay_blank_for_want_of_a_font_are_in_the_note(is_visible):
+    descriptor = "/FontDescriptor << /FontName /STSong-Light /Flags 6 >>"
+    system = "/CIDSystemInfo << /Registry (Adobe) /Ordering (GB1) /Supplement 2 >>"
+    glyphs = f"<< /Subtype /CIDFontType0 /BaseFont /STSong-Light {system} {descriptor} >>"
+    font = f"<< /Type /Font /Subtype /Type0 /Encoding /UniGB-UCS2-H /DescendantFonts [{glyphs}] >>"
+    content = f"BT /C 30 Tf {0 if is_visible else 3} Tr 9 9 Td <6C495B57> Tj ET"
+    file = pdf("/MediaBox [0 0 200 40]", content=content, extra=[font])
+    result = normalised(file.replace(b"/Font << /F", b"/Font << /C 4 0 R /F"))
+    is_blank = opened(result.data).convert("L").getextrema() == (255, 255)
+    assert ("汉字" in result.note) == (is_visible and is_blank)  # the machine may have such a font
+
+
+def test_an_xfa_form_is_in_the_note_beside_the_page_count(app):
+    form = "/AcroForm << /Fields [] /XFA 3 0 R >> /NeedsRendering true"
+    note = app.upload(pdf(*["/MediaBox [0 0 100 1]"] * 2, catalog=form))["note"]
+    assert note.startswith("This PDF has 2 pages, and only the first was drawn. This PDF is an XFA")

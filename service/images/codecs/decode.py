@@ -4,10 +4,17 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from itertools import islice
 
 import pillow_heif
-from PIL import IcoImagePlugin, Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
+from PIL import (
+    IcoImagePlugin,
+    Image,
+    ImageSequence,
+    PngImagePlugin,
+    TiffImagePlugin,
+    UnidentifiedImageError,
+)
 
 from picledger import limits
 from picledger.errors import CorruptImage, Problem, TooLarge
@@ -70,6 +77,17 @@ def icon_pixels(ico: bytes) -> int:
     return 0
 
 
+def has_several_stills(data: bytes, format_name: str) -> bool:
+    """Return whether a TIFF or a HEIF has more than one picture, not counting previews."""
+    if format_name not in ("TIFF", "HEIF"):
+        return False
+    # A further picture that cannot be opened is no reason to refuse the first.
+    with suppress(Exception), Image.open(io.BytesIO(data), formats=[format_name]) as image:
+        frames = islice(ImageSequence.Iterator(image), _MOST_PREVIEWS + 2)
+        return sum(not _is_preview(frame) for frame in frames) > 1
+    return False
+
+
 def frame_count(image: Image.Image) -> int:
     """How many frames it has to decode. Other formats hold stills, of which one is kept."""
     return getattr(image, "n_frames", 1) if image.format in ("PNG", "GIF", "WEBP", "AVIF") else 1
@@ -106,10 +124,14 @@ def decode_fully(image: Image.Image, data: bytes) -> None:
         image.load()
 
 
-def _skip_previews(tiff: Any) -> None:
+def _is_preview(frame: Image.Image) -> bool:
+    return bool(getattr(frame, "tag_v2", {}).get(_SUBFILE_TYPE, 0) & 1)
+
+
+def _skip_previews(tiff: Image.Image) -> None:
     """A scanner may put a small copy before the page itself."""
     with suppress(EOFError):
-        while tiff.tag_v2.get(_SUBFILE_TYPE, 0) & 1 and tiff.tell() < _MOST_PREVIEWS:
+        while _is_preview(tiff) and tiff.tell() < _MOST_PREVIEWS:
             tiff.seek(tiff.tell() + 1)
 
 

@@ -30,7 +30,7 @@ class Normalised:
     frames: int
     pages: int | None = None
     note: str = ""
-    """Says what was left out of a drawing."""
+    """This says what was left out of the file, if anything."""
 
 
 def normalise(
@@ -44,8 +44,9 @@ def normalise(
     if format_name == "PDF":
         from picledger.images.codecs import pdf  # slow to import
 
-        picture, pages = pdf.render(data, page, max_cost)
-        return replace(normalise(*_convert(picture, Stripped(b""))), pages=pages)
+        picture, pages, note = pdf.render(data, page, max_cost)
+        file, stored_as = _convert(picture, Stripped(b""))
+        return replace(normalise(file, stored_as), pages=pages, note=note)
     if page != 1:
         raise InvalidRequest(
             f"there is no page {page}; only a PDF has pages, and this is {format_name}",
@@ -78,7 +79,10 @@ def normalise(
             return Normalised(stripped.data, media_type_of(format_name), size, frames)
         else:
             converted = _convert(image, stripped)
-    return normalise(*converted)
+    note = ""
+    if decode.has_several_stills(data, format_name):
+        note = f"This {format_name} has several pictures, and only one was kept."
+    return replace(normalise(*converted), note=note)
 
 
 def count_pages(data: bytes) -> int:
