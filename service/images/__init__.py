@@ -1,1 +1,1 @@
-"""From a source to a stored image, and from a stored image to its renditions."""
+"""This package turns sources into stored images, and stored images into renditions."""

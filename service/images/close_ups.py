@@ -7,11 +7,11 @@ from picledger.images.formats import MODEL_SIDE
 from picledger.schemas.feedback import CloseUp, Mark
 from picledger.schemas.images import Region
 
-# How much is shown around a mark. It is wider than tall, since text runs across.
+# This many pixels are shown around a mark: more at its sides, since text runs across.
 _ACROSS, _DOWN = 500, 200
 # An image up to this wide is shown from edge to edge, so that no line of text is cut.
 _PAGE_WIDTH = 1600
-# Beyond this many, marks that lie apart share a close-up too.
+# If there would be more close-ups than this, marks that lie apart share one too.
 _FEW = 8
 # A larger box is shown in parts, each at two thirds of its size or more.
 _PART_SIDE = MODEL_SIDE * 3 // 2

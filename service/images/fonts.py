@@ -29,7 +29,7 @@ _MONO = (
     "noto sans mono",
     "courier new",
 )
-# What to try for a family that is generic, or is not installed.
+# These are tried for a family that is generic, or is not installed.
 _SUBSTITUTES = {
     **dict.fromkeys(("sans-serif", "system-ui", "ui-sans-serif", "arial", "helvetica"), _SANS),
     **dict.fromkeys(("serif", "ui-serif", "times", "times-roman", "times new roman"), _SERIF),
@@ -56,6 +56,8 @@ _SAMPLES = {
 
 @dataclass(eq=False)
 class Family:
+    """A font family, whose files are read when it is first asked about a character."""
+
     name: str
     faces: list[tuple[Path, int]] = field(default_factory=list)
     """The file of each weight and style, and its index in that file."""
@@ -74,7 +76,7 @@ class Family:
         return float(sum(glyph.x_advance for glyph in buffer.glyph_positions) / font.face.upem)
 
     def has_style(self, *, is_bold: bool, is_italic: bool) -> bool:
-        """Return whether it has a face that is as bold and as slanted as asked for."""
+        """Return whether the family has a face that is as bold and as slanted as asked for."""
         tags = uharfbuzz.StyleTag
         return any(
             (not is_bold or font.get_style_value(tags.WEIGHT) >= 600)
@@ -133,6 +135,7 @@ class Fonts:
         return next(iter(self._families.values()), None)
 
     def having(self, character: str) -> Family | None:
+        """Return the first family that can draw this character, or None if none can."""
         return next((family for family in self._families.values() if family.has(character)), None)
 
 

@@ -3,7 +3,7 @@
 from picledger import limits
 from picledger.errors import MediaTypeMismatch, TooLarge, quoted
 
-# What every vendor's API takes.
+# Every vendor's API takes an image within these limits.
 MODEL_MIN_SIDE = 32
 MODEL_SIDE = 2000
 MODEL_BYTES = 5_000_000 // 4 * 3  # 5 MB once it is base64
@@ -15,7 +15,7 @@ THUMBNAIL_SIDE = 640
 # An image more than this many times as high as it is wide is a page. A phone's screen is not.
 LONG_PAGE_RATIO = 3
 
-# The subtypes that mean each format. The first is the one that picledger reports.
+# Each format goes by these media subtypes. The first is the one that picledger reports.
 _SUBTYPES = {
     "PNG": ("png", "apng", "vnd.mozilla.apng", "x-png"),
     "JPEG": ("jpeg", "jpg", "jpe", "jfif", "pjpeg", "mpo"),
@@ -39,7 +39,7 @@ def media_type_of(format_name: str) -> str:
 
 
 def format_named(spelling: str) -> str | None:
-    """The format that `png`, `.JPG` or `image/png` means, if it is an accepted one."""
+    """Return the accepted format that `png`, `.JPG` or `image/png` means, or else None."""
     media_type = spelling.partition(";")[0].strip().lower()
     return _FORMATS.get(media_type.removeprefix("image/").removeprefix("application/").lstrip("."))
 
@@ -59,6 +59,6 @@ def require_allowed_size(size: int, limit: int = limits.IMAGE_BYTES) -> None:
 
 
 def thumbnail_rows(width: int, height: int) -> int:
-    """How much of an image's height its thumbnail shows: all, or the top of a very tall one."""
+    """Return how many rows a thumbnail shows: all of them, or the top of a very tall image."""
     is_page = height > LONG_PAGE_RATIO * width
     return min(height, max(width * 4 // 3, THUMBNAIL_SIDE)) if is_page else height

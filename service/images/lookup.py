@@ -9,7 +9,10 @@ from picledger.storage.tables.images import Image
 
 
 async def find(ledger: Ledger, caller: Caller, id_or_link: str) -> Image:
-    """An id must be of an image that the caller holds, unless they are an admin."""
+    """Return the image that an id or a link names, or raise `NotFound`.
+
+    An id must be of an image that the caller holds, unless they are an admin.
+    """
     if target := find_link(id_or_link):
         if image := await at_link(ledger, target):
             return image
@@ -23,7 +26,10 @@ async def find(ledger: Ledger, caller: Caller, id_or_link: str) -> Image:
 
 
 async def at_link(ledger: Ledger, target: Target) -> Image | None:
-    """A link opens its image for anybody. A gallery's link will do if it has only one."""
+    """Return the image that a link leads to, whoever asks, or None if it is gone.
+
+    A gallery's link will do if the gallery has only one image.
+    """
     if target.position is not None:
         linked = await shows.resolve_link(ledger, target.id, target.position) or (
             await picks.resolve_link(ledger, target.id, target.position)

@@ -10,7 +10,7 @@ from picledger.platform import paths
 
 _STEM_BYTES = 150
 _EXTENSIONS = {"image/jpeg": "jpg"}
-# What Windows forbids, controls, and the marks that can disguise an extension.
+# This matches what Windows forbids, control characters, and marks that can disguise an extension.
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\s\x00-\x1f\x7f-\x9f\u200e\u200f\u202a-\u202e\u2066-\u2069]+')
 _PAGE = re.compile(r" \(page [0-9]{1,10}\)\Z")
 _DEVICE = re.compile(paths.DEVICE_NAME, re.IGNORECASE)
@@ -20,7 +20,7 @@ _DISPOSITION = re.compile(r"""inline; filename="([^"]*)"(?:; filename\*=UTF-8''(
 
 
 def file_name(wanted: str | None, media_type: str) -> str:
-    """A name like `wanted` that every platform allows, with the extension of `media_type`."""
+    """Return a name like `wanted` that every platform allows, with the type's extension."""
     stem = _FORBIDDEN.sub(" ", unicodedata.normalize("NFC", wanted or "")).strip()
     extension = _EXTENSIONS.get(media_type) or media_type.removeprefix("image/")
     page = _PAGE.search(stem)
@@ -42,7 +42,7 @@ def of_page(name: str | None, page: int) -> str:
 
 
 def disposition(name: str | None, media_type: str) -> str:
-    """A Content-Disposition header. RFC 6266 gives other scripts a second spelling."""
+    """Return a Content-Disposition header. A name outside ASCII is spelled twice (RFC 6266)."""
     full = file_name(name, media_type)
     plain = _NOT_PLAIN.sub("_", full)
     exact = "" if plain == full else f"; filename*=UTF-8''{quote(full, safe='')}"
@@ -50,6 +50,6 @@ def disposition(name: str | None, media_type: str) -> str:
 
 
 def from_disposition(header: str) -> str | None:
-    """The name in what `disposition` wrote."""
+    """Return the file name in a header that `disposition` wrote, or None for any other."""
     found = _DISPOSITION.fullmatch(header)
     return unquote(found[2] or found[1]) if found else None

@@ -20,6 +20,8 @@ from picledger.storage.tables.images import Image
 
 
 class Images:
+    """The operations on a single image, outside any show or pick."""
+
     def __init__(
         self, ledger: Ledger, intake: Intake, renditions: Renditions, settings: Settings
     ) -> None:

@@ -80,6 +80,7 @@ def _is_past(account: quotas.Account, more_bytes: int) -> bool:
 
 
 def _require_room(tx: Transaction, user: str, sizes: Mapping[str, int]) -> None:
+    """Raise `QuotaExceeded` if these would not fit even after all that has expired is removed."""
     account = quotas.read(tx, user)
     if _is_past(account, sum(sizes.values())):
         held = holdings.find_held(tx, user, list(sizes))

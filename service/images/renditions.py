@@ -35,8 +35,8 @@ _FEWEST_PIXELS_AHEAD = 300_000
 class Renditions:
     """Makes copies, and caches them by content. The ledger decides what may be sent.
 
-    `user` is whose turn at the workers a copy takes. A user's requests for the same copy share one
-    job, which is dropped once they have all gone.
+    Each copy takes a turn of its `user` at the pixel workers. A user's requests for the same copy
+    share one job, which is dropped once they have all gone.
     """
 
     def __init__(
@@ -136,7 +136,7 @@ class Renditions:
         if stored := await self._stored_thumbnail(image):
             return self._remember(image, stored)
         data = self._made_ahead.pop(image.id) or await self._shrink(image, user)
-        if len(data) <= image.bytes:  # no quota counts it, so it must not outweigh what one counts
+        if len(data) <= image.bytes:  # quotas ignore thumbnails, so none may outweigh its image
             storing = self._background.start(self._store_thumbnail(image, data))
             await wait_unless_blocked(self._store.ledger, storing, _THUMBNAIL_WRITE_SECONDS)
         return self._remember(image, data)

@@ -21,7 +21,7 @@ _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 def decode(uri: str, limit: int = limits.IMAGE_BYTES) -> bytes:
-    """The bytes in a data URI. Its base64 may be unpadded, wrapped, spaced or URL-safe.
+    """Return the bytes in a data URI. Its base64 may be unpadded, wrapped, spaced or URL-safe.
 
     An SVG may be text instead, as it is or percent-encoded, and may even lack the URI's header.
     """
@@ -52,7 +52,7 @@ def decode(uri: str, limit: int = limits.IMAGE_BYTES) -> bytes:
 
 
 def _unquoted(text: str) -> bytes:
-    """A percent sign that starts no escape, as in `width="100%"`, stays.
+    """Decode percent escapes. A percent sign that starts none, as in `width="100%"`, stays.
 
     It goes piece by piece, because `unquote_to_bytes` makes an object for each escape.
     """

@@ -17,11 +17,11 @@ class Loader:
     """Reads sources with the rights of a server, or of a client on its own machine."""
 
     def __init__(self, settings: Settings, readable: ReadableRoots | None = None) -> None:
-        """Without `readable` it reads any file that this user can."""
+        """Without `readable`, the loader reads any file that this process can."""
         self._settings, self._readable = settings, readable
 
     async def load(self, source: Source, cwd: str | None = None) -> bytes:
-        """The bytes of a `data`, `url` or `path` source, within the size limit."""
+        """Return the bytes of a `data`, `url` or `path` source, which must fit the size limit."""
         kind, value = source.chosen()
         if kind == "url":
             return await self._downloader.fetch(value)

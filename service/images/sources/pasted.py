@@ -37,7 +37,7 @@ _DRIVE = re.compile(
 _WSL_SHARE = re.compile(
     r"[\\/]{2,4}wsl(?:\$|\.localhost)[\\/]+([^\\/]+)(.*)", re.IGNORECASE | re.DOTALL
 )
-# Only those that name a folder: a request must not learn the value of any other.
+# Only variables that name a folder are expanded: a request must not learn any other's value.
 _FOLDER_VARIABLE = re.compile(
     r"(?:%|\$\{?(?:env:)?)(HOME|USERPROFILE|(?:LOCAL)?APPDATA|ONEDRIVE|TE?MP|TMPDIR)[%}]?(?=[\\/])",
     re.IGNORECASE,
@@ -45,7 +45,7 @@ _FOLDER_VARIABLE = re.compile(
 
 
 def readings(text: str) -> Iterator[list[str]]:
-    """The text itself, then all that it becomes in one step, then in two, and so on."""
+    """Yield the text itself, then all that it becomes in one step, then in two, and so on."""
     seen, group = {text}, [text]
     while group and len(seen) <= _MOST_READINGS:
         yield group
@@ -55,12 +55,12 @@ def readings(text: str) -> Iterator[list[str]]:
 
 
 def _trim(text: str) -> str:
-    """Explorer's Properties dialog puts an invisible direction mark before a path."""
+    """Remove spaces and invisible marks, such as the one that Explorer puts before a path."""
     return _INVISIBLE.sub("", text).strip()
 
 
 def _join_lines(text: str) -> str:
-    """A terminal wraps a long path, and may indent the rest."""
+    """Join the lines of a path that a terminal has wrapped, and perhaps indented."""
     return "".join(map(str.strip, text.splitlines()))
 
 
@@ -76,7 +76,7 @@ def _remove_markup(text: str) -> str | None:
 
 
 def _unescape(text: str) -> str | None:
-    """A shell's or markdown's backslashes. No shell puts one before a letter, but Windows does."""
+    """Undo a shell's or markdown's escapes. A backslash before a letter marks a Windows path."""
     if re.search(r"\\[^\W_]", text):
         return None
     with suppress(ValueError):
@@ -90,12 +90,12 @@ def _is_quoted_in_part(text: str) -> bool:
 
 
 def _unescape_for_windows(text: str) -> str:
-    """PowerShell escapes with a backtick, and cmd with a caret."""
+    """Remove PowerShell's backticks and cmd's carets, which are their escapes."""
     return re.sub(r"[`^](\W)", r"\1", text)
 
 
 def _decode_numbers(text: str) -> str | None:
-    """git prints other alphabets as octal bytes, and JSON may print them as code points."""
+    """Decode the octal bytes in which git prints other alphabets, or JSON's code points."""
     if not re.search(r"\\[23][0-7]{2}|\\u[0-9a-fA-F]{4}", text):
         return None
     with suppress(UnicodeError):
@@ -128,14 +128,14 @@ def _from_file_url(text: str) -> str | None:
 
 
 def _from_drive(text: str) -> str | None:
-    """`C:\\x`, a URL's `/C:/x`, Git Bash's `/c/x`, Cygwin's or WSL's, as this system names it."""
+    """Translate `C:\\x`, `/C:/x`, `/c/x`, or Cygwin's or WSL's form into this system's path."""
     found = _DRIVE.fullmatch(text)
     folder = paths.drive_folder(found[1] or found[2]) if found else None
     return str(folder / found[3].replace("\\", "/").lstrip("/")) if found and folder else None
 
 
 def _from_wsl_share(text: str) -> str | None:
-    """A WSL file as Explorer names it, when we are in that distribution."""
+    """Translate Explorer's name for a WSL file, if this process runs in that distribution."""
     found = _WSL_SHARE.fullmatch(text)
     if not found or not paths.may_be_in_wsl(found[1]):
         return None

@@ -35,7 +35,7 @@ class _Match(NamedTuple):
 def read_file(
     given: str, cwd: str | None, readable: ReadableRoots | None, shares: Sequence[Path] = ()
 ) -> LocalFile:
-    """The regular file that `given` means. No outcome reveals what exists outside the roots.
+    """Read the regular file that `given` means. No outcome reveals what is outside the roots.
 
     Without `readable` it may be any local file, or one on the network if it is inside `shares`.
     """
@@ -69,7 +69,7 @@ class _Search:
         self._refusal: PathNotAllowed | None = None
 
     def best_match(self) -> _Match:
-        """The file nearest to the text as it was given, or else the likeliest absent one."""
+        """Return the file that takes the fewest steps to find, or the likeliest absent one."""
         given = quoted(self._given)
         likeliest: _Match | Exception | None = None
         for readings in pasted.readings(self._given):
@@ -92,7 +92,7 @@ class _Search:
         raise likeliest or InvalidRequest(f"{given} cannot be a path")
 
     def _matches(self, reading: str) -> list[_Match]:
-        """The allowed paths that one reading may mean. They need not exist."""
+        """Return the allowed paths that one reading may mean. They need not exist."""
         try:
             path = paths.absolute(Path(*map(os.path.expanduser, (self._base, reading))))
             require_plain(path, self._given, self._trusted)
@@ -117,14 +117,14 @@ class _Search:
 
 
 def _is_foreign(given: str, likeliest: _Match) -> bool:
-    """Whether it is a Windows path that no reading could turn into a path of this system."""
+    """Return whether `given` is a Windows path that no reading turns into one of this system."""
     return not Path(likeliest.reading).is_absolute() and any(
         _WINDOWS_PATH.match(reading) for group in pasted.readings(given) for reading in group
     )
 
 
 def _spellings(path: Path) -> list[Path]:
-    """The existing paths that read like this one, such as with a narrow space for a plain one."""
+    """Return the existing paths that look like this one, as with another kind of space."""
     found = [Path(path.anchor)]
     for part in path.parts[1:]:
         found = [match for folder in found for match in _entries_like(folder, part)]

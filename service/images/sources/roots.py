@@ -13,7 +13,7 @@ from picledger.platform import paths
 
 @dataclass(frozen=True, slots=True)
 class ReadableRoots:
-    """Where a server may read: inside `roots`, and never inside its own `home`."""
+    """A server may read inside `roots`, and never inside its own `home`."""
 
     roots: Sequence[Path]
     home: Path
@@ -45,12 +45,12 @@ def require_plain(path: Path, given: str, trusted: Sequence[Path]) -> None:
 
 
 def real_path(path: Path) -> Path:
-    """With links, junctions and short names resolved, as far as it exists."""
+    """Return the path with links, junctions and short names resolved, as far as it exists."""
     return Path(os.path.realpath(path))
 
 
 def is_resolved(real: Path) -> bool:
-    """Whether a result of `real_path` has no links left.
+    """Return whether a result of `real_path` has no links left.
 
     Before Python 3.13 it stops at a loop of links, so `loop/../link/a` comes back as `link/a`.
     """
@@ -58,7 +58,7 @@ def is_resolved(real: Path) -> bool:
 
 
 def _is_inside(real: Path, folder: Path) -> bool:
-    """Only the file system knows whether two spellings of a folder's name are the same folder."""
+    """Return whether a path is in a folder, also under a spelling that the file system accepts."""
     start = Path(*real.parts[: len(folder.parts)])
     if str(start) == str(folder):
         return True

@@ -19,6 +19,8 @@ _PRIVATE_DOMAINS = (".localhost", ".local", ".internal", ".home.arpa")
 
 
 class DownloadRoute:
+    """Decides how one request reaches its host, and remembers an address that it refused."""
+
     def __init__(self, url: URL, settings: Settings) -> None:
         self._url, self._host, self._settings = url, url.raw_host or "", settings
         self._refused: Address | None = None
@@ -26,13 +28,14 @@ class DownloadRoute:
         self.where = join_host(self._host, url.port)
         self.proxy: URL | None = None
         self.advice = ""
-        """To add to an error, if there is a proxy that it was not safe to take."""
+        """This is added to an error if there is a proxy that it was not safe to take."""
 
     async def choose_proxy(self) -> None:
-        """A proxy hides the address that it dials, so it gets only hosts that cannot be private.
+        """Set `proxy` if a network proxy applies to the URL and its host cannot be private.
 
-        A name could resolve to a private address for the proxy alone. TLS rules that out, since
-        such a host has no certificate for the name. Plain HTTP does not.
+        A proxy hides the address that it dials, and a name could resolve to a private address for
+        the proxy alone. TLS rules that out, since such a host has no certificate for the name.
+        Plain HTTP does not.
         """
         try:
             proxy = network.proxy_for(self._url, self._settings)
@@ -55,7 +58,7 @@ class DownloadRoute:
             )
 
     def open_socket(self, target: aiohttp.AddrInfoType) -> socket.socket:
-        """Sees each address just before it is dialled, whatever the name resolved to earlier."""
+        """Return a socket if the address that is about to be dialled is allowed, or else raise."""
         family, kind, protocol, _, endpoint = target
         address, port, allowed = parse_address(endpoint[0]), endpoint[1], self._settings.fetch_allow
         if is_public(address) or any(rule.admits(self._host, address, port) for rule in allowed):

@@ -25,7 +25,7 @@ _HEADERS = {
     "Accept-Encoding": "identity",
 }
 _HEADER_BYTES, _MOST_HEADERS = 64 * 1024, 256
-# All that a browser leaves as it is in a path or a query, the percent sign included.
+# A browser leaves these as they are in a path or a query, the percent sign included.
 _UNESCAPED = re.sub(r'["<>`]', "", string.punctuation)
 
 
@@ -61,7 +61,7 @@ class Downloader:
     async def _get(
         self, url: URL, route: DownloadRoute, cookies: aiohttp.CookieJar, tls: ssl.SSLContext
     ) -> bytes | URL:
-        """One request: the body, or where it redirects to."""
+        """Send one request, and return its body or the URL that it redirects to."""
         await route.choose_proxy()
         socks = proxied.if_socks(route.proxy)
         options = {} if route.proxy else {"socket_factory": route.open_socket}
@@ -104,7 +104,10 @@ async def _read(response: aiohttp.ClientResponse, url: URL, where: str) -> bytes
 
 
 def _parse(text: str, base: URL | None = None) -> URL | None:
-    """The escapes in a path and a query stay as they are, since a signature may cover them."""
+    """Return the http(s) URL that `text` names, or None if it names none.
+
+    The escapes in its path and query stay as they are, since a signature may cover them.
+    """
     try:
         scheme, authority, path, query, _ = urlsplit(text.strip())
         origin = URL(f"{scheme or (base and base.scheme)}://{authority}") if authority else URL()

@@ -1,1 +1,1 @@
-"""The server's side of the processes that decode pixels. `images/codecs` is their own side."""
+"""This package queues jobs for the pixel workers. The code that they run is `images/codecs`."""

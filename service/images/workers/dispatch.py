@@ -21,9 +21,9 @@ from picledger.schemas.images import ModelRendition, Region
 from picledger.storage.tables.images import Image
 
 Load = Callable[[], Awaitable[Bytes]]
-"""Gets an image's bytes. It is called only when its turn has come, so waiting takes no memory."""
+"""This gets a job's image. It is called only at the job's turn, so waiting takes no memory."""
 
-# The most that an image may cost (see `jobs.cost_of`) in the small lane, and in the medium ones.
+# An image may cost this much (see `jobs.cost_of`) in the small lane, and in the medium ones.
 _SMALL_COST = 10_000_000  # a 4K screenshot
 _MEDIUM_COST = 32_000_000  # a 24-megapixel photo
 # A file is parsed whole before its cost is known, so a larger one skips the small lane.
@@ -33,7 +33,9 @@ _IDLE_SECONDS = 30
 _QUIET_SECONDS = 0.02
 
 
-class _Lane(NamedTuple):
+class _WorkerLane(NamedTuple):
+    """A queue for the jobs that cost up to `max_cost`, or for any if that is None."""
+
     max_cost: int | None
     slots: FairSemaphore
 
@@ -58,9 +60,9 @@ class PixelWorkers:
         self._time_limit = time_limit
         per_user = max(2, min(4, os.cpu_count() or 1))
 
-        def lane(max_cost: int | None) -> _Lane:
+        def lane(max_cost: int | None) -> _WorkerLane:
             capacity = 1 if max_cost is None else per_user + 1
-            return _Lane(max_cost, FairSemaphore(capacity, per_user))
+            return _WorkerLane(max_cost, FairSemaphore(capacity, per_user))
 
         self._raster_lanes = [lane(_SMALL_COST), lane(_MEDIUM_COST), lane(None)]
         self._vector_lanes = [lane(_MEDIUM_COST), lane(None)]
@@ -77,7 +79,7 @@ class PixelWorkers:
         declared_type: str | None = None,
         raster_only: bool = False,
     ) -> tuple[jobs.Done, bytes]:
-        """Tell a file's format, and make the image that is stored for it."""
+        """Detect a file's format, and make the image that is stored for it."""
         job = jobs.Normalise(page=page, declared_type=declared_type, raster_only=raster_only)
         return await self._run_unmeasured(job, load, file_bytes, user)
 
@@ -143,7 +145,10 @@ class PixelWorkers:
     async def _run_unmeasured(
         self, job: jobs.Normalise | jobs.Fit, load: Load, file_bytes: int, user: str
     ) -> tuple[jobs.Done, bytes]:
-        """Only a worker reads an image's header, so the file's size chooses the first lane."""
+        """Run a job whose cost is not known yet, and move it if the worker says so.
+
+        Only a worker reads an image's header, so the file's size chooses the first lane.
+        """
         cost = 0 if file_bytes <= _SMALL_FILE_BYTES else _MEDIUM_COST
         for _ in self._raster_lanes:  # each move is to a costlier lane, so no job needs more tries
             lane = self._lane_for(job, cost)
@@ -159,12 +164,12 @@ class PixelWorkers:
         result, data = await self._run(self._lane_for(job, _cost_of(image)), job, load, user)
         return _done(result), data
 
-    def _lane_for(self, job: jobs.Job, cost: int) -> _Lane:
+    def _lane_for(self, job: jobs.Job, cost: int) -> _WorkerLane:
         lanes = self._vector_lanes if job.format_name in VECTOR_FORMATS else self._raster_lanes
         return next(lane for lane in lanes if lane.max_cost is None or cost <= lane.max_cost)
 
     async def _run(
-        self, lane: _Lane, job: jobs.Job, load: Load, user: str
+        self, lane: _WorkerLane, job: jobs.Job, load: Load, user: str
     ) -> tuple[jobs.Result, bytes]:
         self._begun += 1
         try:
@@ -173,7 +178,9 @@ class PixelWorkers:
         finally:
             self._finished += 1
 
-    async def _run_now(self, lane: _Lane, job: jobs.Job, data: Bytes) -> tuple[jobs.Result, bytes]:
+    async def _run_now(
+        self, lane: _WorkerLane, job: jobs.Job, data: Bytes
+    ) -> tuple[jobs.Result, bytes]:
         seconds = self._seconds_for(job, len(data), lane)
         worker, release = await self._pool.take(), self._pool.end
         try:
@@ -187,7 +194,7 @@ class PixelWorkers:
         finally:
             release(worker)
 
-    def _seconds_for(self, job: jobs.Job, file_bytes: int, lane: _Lane) -> float:
+    def _seconds_for(self, job: jobs.Job, file_bytes: int, lane: _WorkerLane) -> float:
         if job.format_name not in VECTOR_FORMATS:
             return self._time_limit
         shares = 1 + file_bytes // _SMALL_FILE_BYTES + (2 if lane.max_cost is None else 0)
@@ -195,6 +202,7 @@ class PixelWorkers:
 
 
 def is_large(image: Image) -> bool:
+    """Return whether jobs on this image take the lane that runs only one at a time."""
     return _cost_of(image) > _MEDIUM_COST
 
 

@@ -14,7 +14,7 @@ LENGTHS = struct.Struct("!II")
 OUT_OF_MEMORY = "this image takes too much memory to draw"
 READY = b"!"
 
-# What a frame costs to decode, besides its pixels.
+# Each frame costs this much to decode, besides its pixels.
 _FRAME_COST = 10_000
 
 
@@ -26,7 +26,7 @@ class Normalise(_Header, frozen=True):
     """Check a file's format, and make the image that is stored for it."""
 
     format_name: str | None = None
-    """None until a worker has told it, and such a job never draws an SVG or a PDF."""
+    """This is None until a worker has detected it. Until then no SVG or PDF is drawn."""
     page: int = 1
     declared_type: str | None = None
     raster_only: bool = False
@@ -66,6 +66,8 @@ class DrawMarks(_Header, frozen=True):
 
 
 class Done(_Header, frozen=True):
+    """The job succeeded, and this describes the image that follows."""
+
     media_type: str
     size: tuple[int, int] = (0, 0)
     frames: int = 1
@@ -77,6 +79,8 @@ class Done(_Header, frozen=True):
 
 
 class Refused(_Header, frozen=True):
+    """The job raised a `Problem`, which the server raises again."""
+
     code: str
     reason: str
     field: str | None
@@ -94,14 +98,14 @@ Result = Done | Refused | WrongLane
 
 
 class CostExceeded(Exception):
-    """Raised in a worker, which then answers `WrongLane`."""
+    """An image costs more than its job allows, so the worker answers `WrongLane`."""
 
     def __init__(self, cost: int) -> None:
         self.cost = cost
 
 
 def cost_of(pixels: int, frames: int, file_bytes: int) -> int:
-    """A rough measure of the time and memory that an image takes, in pixels."""
+    """Return a rough measure of the time and memory that an image takes, in pixels."""
     return (pixels + _FRAME_COST) * frames + file_bytes
 
 

@@ -9,13 +9,13 @@ from picledger.concurrency.tasks import BackgroundTasks, SingleFlight
 from picledger.errors import Unavailable
 from picledger.images.workers.process import WorkerProcess
 
-# How long a job waits for a busy worker before another is started. A small image is done sooner
+# A job waits this long for a busy worker before another is started. A small image is done sooner
 # than this, and a worker takes several times as long to start.
 _GROW_DELAY_SECONDS = 0.02
 
 
 class WorkerPool:
-    """A job gets the first worker to be free, whether it is new or has just finished another."""
+    """Lends each job the first worker to be free, whether it is new or has just finished one."""
 
     def __init__(self, idle_seconds: float) -> None:
         self._idle_seconds = idle_seconds

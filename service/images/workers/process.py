@@ -15,7 +15,7 @@ from picledger.images.formats import VECTOR_FORMATS
 from picledger.images.workers import jobs
 from picledger.platform import processes
 
-# The only variables that a worker gets: what Python may need to start, and no secret.
+# A worker gets only these variables: what Python may need to start, and no secret.
 # A user's own fonts are under their home folder.
 _INHERITED = (
     "PYTHONHOME",
@@ -30,6 +30,8 @@ _LARGEST_ANSWER = 2 * limits.IMAGE_BYTES
 
 
 class WorkerProcess:
+    """One pixel worker, which runs one job at a time over its standard input and output."""
+
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin
         assert process.stdout
@@ -80,7 +82,7 @@ class WorkerProcess:
             ) from error
 
     async def _has_aborted(self) -> bool:
-        """The renderers abort when an allocation fails."""
+        """Return whether the worker aborted, as resvg and PDFium do when an allocation fails."""
         return self._answers.at_eof() and await self._process.wait() == -signal.SIGABRT
 
     async def end(self) -> None:
