@@ -1,4 +1,4 @@
-"""A pixel worker: runs the jobs on its standard input, until that closes."""
+"""A pixel worker runs the jobs that arrive on its standard input, until that closes."""
 
 import os
 import sys

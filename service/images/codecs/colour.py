@@ -55,14 +55,14 @@ def hdr_coding(image: Image.Image, data: bytes) -> HdrCoding | None:
 
 
 def named_profile(data: bytes) -> bytes | None:
-    """An ICC profile for the wide gamut that a file names by number, if it names one."""
+    """Return an ICC profile for the wide gamut that a file names by number, or else None."""
     found = _NCLX.search(data, 0, 64 * 1024)
     number = int.from_bytes(found[1]) if found else 0
     return _profile_with(number) if number in _PRIMARIES else None
 
 
 def to_rgb(frame: Image.Image, *, keep_gamut: bool = False) -> Image.Image:
-    """A copy in sRGB, with alpha only if it has any, and with no metadata.
+    """Return a copy in sRGB, with alpha only if it has any, and with no metadata.
 
     With `keep_gamut` an RGB profile is not applied, but passed on in `info["icc_profile"]`.
     """
@@ -93,7 +93,7 @@ def to_rgb(frame: Image.Image, *, keep_gamut: bool = False) -> Image.Image:
 
 
 def is_srgb(frame: Image.Image) -> bool:
-    """Whether `to_rgb` would leave the colours of an RGB frame as they are."""
+    """Return whether `to_rgb` would leave the colours of an RGB frame as they are."""
     if frame.info.get("hdr"):
         return False
     profile = frame.info.get("icc_profile")
@@ -101,6 +101,7 @@ def is_srgb(frame: Image.Image) -> bool:
 
 
 def _odd_gamma(frame: Image.Image) -> float | None:
+    """Return a PNG's gamma if it applies and is not sRGB's, or else None."""
     gamma: float | None = frame.info.get("gamma")
     is_overridden = frame.info.get("icc_profile") or "srgb" in frame.info
     return gamma if gamma and not is_overridden and abs(gamma - _SRGB_GAMMA) > 0.02 else None
@@ -108,7 +109,10 @@ def _odd_gamma(frame: Image.Image) -> float | None:
 
 @lru_cache(maxsize=2)
 def _means_srgb(profile: bytes) -> bool:
-    """Many files carry some copy of sRGB, and applying a profile takes as long as decoding."""
+    """Return whether a profile changes no colour.
+
+    Many files carry some copy of sRGB, and applying a profile takes as long as decoding.
+    """
     if profile[16:20] != b"RGB ":
         return False
     samples = bytes(chain.from_iterable(product(range(0, 256, 17), repeat=3)))
@@ -159,7 +163,7 @@ def _eight_bit(frame: Image.Image) -> Image.Image:
 
 
 def _range_of(measurements: Image.Image, usual_white: float) -> tuple[float, float]:
-    """Floats and 32-bit integers have no fixed white: larger values raise the usual one."""
+    """Return black and white for floats or 32-bit integers, widened to hold every value."""
     lowest, highest = cast(tuple[float, float], measurements.getextrema())
     return min(0.0, lowest), max(usual_white, highest)
 

@@ -69,7 +69,7 @@ def opened(data: bytes, format_name: str) -> Iterator[Image.Image]:
 
 
 def icon_pixels(ico: bytes) -> int:
-    """The size of the picture inside an ICO, which `opened` would decode at once."""
+    """Return the number of pixels in an ICO's picture, which `opened` would decode at once."""
     with suppress(Exception):  # `opened` says what is wrong
         start = IcoImagePlugin.IcoFile(io.BytesIO(ico)).entry[0].offset
         with Image.open(io.BytesIO(ico[start:]), formats=["PNG", "DIB"]) as picture:
@@ -89,18 +89,18 @@ def has_several_stills(data: bytes, format_name: str) -> bool:
 
 
 def frame_count(image: Image.Image) -> int:
-    """How many frames it has to decode. Other formats hold stills, of which one is kept."""
+    """Return how many frames must be decoded. Of a format that holds stills, one is kept."""
     return getattr(image, "n_frames", 1) if image.format in ("PNG", "GIF", "WEBP", "AVIF") else 1
 
 
 def animation(image: Image.Image) -> range:
-    """The frames that a person sees. An APNG may start with a poster that is not among them."""
+    """Return the indexes of the frames that a person sees, which omit an APNG's poster."""
     count = frame_count(image)
     return range(1 if count > 1 and image.info.get("default_image") else 0, count)
 
 
 def tone_mapped(image: Image.Image, data: bytes) -> Image.Image | None:
-    """Decode an HDR still to sRGB. Other images are left to `colour.to_rgb`."""
+    """Decode an HDR still to sRGB, or return None to leave an image to `colour.to_rgb`."""
     coding, format_name = image.info.get("hdr"), image.format or ""
     if not coding or format_name not in ("PNG", "JPEG", "WEBP", "HEIF", "AVIF"):
         return None
@@ -129,14 +129,14 @@ def _is_preview(frame: Image.Image) -> bool:
 
 
 def _skip_previews(tiff: Image.Image) -> None:
-    """A scanner may put a small copy before the page itself."""
+    """Seek past the small copies that a scanner may put before the page itself."""
     with suppress(EOFError):
         while _is_preview(tiff) and tiff.tell() < _MOST_PREVIEWS:
             tiff.seek(tiff.tell() + 1)
 
 
 def _rescale_transparent_colour(png: Image.Image, bit_depth: int) -> None:
-    """Pillow scales a PNG's samples to 8 bits, but not the one colour that means transparent."""
+    """Scale a PNG's one transparent colour to 8 bits, as Pillow does only for its samples."""
     clear = png.info.get("transparency")
     if png.mode == "L" and isinstance(clear, int):
         png.info["transparency"] = clear * 255 // (2**bit_depth - 1)

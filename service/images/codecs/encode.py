@@ -7,7 +7,7 @@ from PIL import Image
 
 from picledger.images.codecs.decode import animation
 
-# The formats' own limits.
+# The formats themselves allow no longer side.
 JPEG_SIDE = 65_500
 WEBP_SIDE = 16_383
 

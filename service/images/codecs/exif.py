@@ -14,7 +14,7 @@ _SHORT, _LONG = 3, 4
 
 
 def orientation(block: bytes) -> int:
-    """The orientation, 1 to 8, in an EXIF block. Absent or unreadable is 1, upright."""
+    """Return an EXIF block's orientation, 1 to 8. If none can be read it is 1, upright."""
     tiff = block.removeprefix(HEADER)
     order = "<" if tiff.startswith(b"II") else ">"
     with suppress(struct.error):
@@ -31,7 +31,7 @@ def orientation(block: bytes) -> int:
 
 
 def only_orientation(value: int) -> bytes:
-    """An EXIF block that says nothing else."""
+    """Return an EXIF block that holds this orientation and nothing else."""
     return (
         HEADER + b"MM" + struct.pack(">HIHHHIHHI", 42, 8, 1, _ORIENTATION, _SHORT, 1, value, 0, 0)
     )

@@ -14,7 +14,7 @@ from picledger.images.codecs import vips
 from picledger.images.codecs.colour import PQ, HdrCoding
 
 _WHITE_NITS, _PQ_NITS, _HLG_NITS = 203, 10_000, 1000
-# From linear light in BT.2020 and in P3, by their ITU-T H.273 numbers.
+# These convert linear light in BT.2020 and in P3, and are keyed by their ITU-T H.273 numbers.
 _TO_SRGB = {
     9: [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]],
     12: [[1.2249, -0.2249, 0.0], [-0.0421, 1.0421, 0.0], [-0.0196, -0.0786, 1.0983]],
@@ -47,7 +47,7 @@ def decoded(data: bytes, format_name: str, coding: HdrCoding) -> Image.Image | N
 
 
 def clipped(frame: Image.Image, coding: HdrCoding) -> Image.Image:
-    """Convert an animation's frame. A curve fitted to each frame would make it flicker."""
+    """Convert an animation's frame, clipping its highlights: a curve for each would flicker."""
     return _mapped(vips.from_pillow(frame), coding, has_highlights=False)
 
 
@@ -65,7 +65,7 @@ def _mapped(pixels: pyvips.Image, coding: HdrCoding, *, has_highlights: bool) ->
 
 
 def _light(colours: pyvips.Image, coding: HdrCoding, is_deep: bool) -> pyvips.Image:
-    """Linear light with sRGB's primaries, by the formulas of ITU-R BT.2100."""
+    """Return linear light with sRGB's primaries, by the formulas of ITU-R BT.2100."""
     signal = pyvips.Image.identity(ushort=is_deep) / (65535 if is_deep else 255)
     if coding.transfer == PQ:
         root = signal ** (1 / 78.84375)
@@ -83,7 +83,7 @@ def _light(colours: pyvips.Image, coding: HdrCoding, is_deep: bool) -> pyvips.Im
 
 
 def _peak(brightest: pyvips.Image) -> float:
-    """The light that is to become 255. It is measured, since files seldom state it truly.
+    """Return the light that is to become 255. It is measured, since files seldom state it truly.
 
     A spike of pixels at exactly white marks a screenshot or a graphic, whose white must stay white.
     """
@@ -98,7 +98,7 @@ def _peak(brightest: pyvips.Image) -> float:
 
 
 def _gain(brightest: pyvips.Image, peak: float) -> pyvips.Image:
-    """Dim all that is up to white evenly, and fit the highlights into the room that this makes."""
+    """Return each pixel's factor, which dims all up to white to make room for the highlights."""
     room = min(1, math.log2(peak) / _FULL_HEADROOM) / 2
     shown = brightest.clamp() * (1 - room)
     if room:

@@ -12,13 +12,16 @@ from picledger.images.codecs.strip.jpeg import END
 from picledger.images.codecs.strip.parts import cut_short
 
 _NOISE = hashlib.shake_128().digest(512).replace(b"\xff", b"")
-# It starts with ones, since missing data is read as zeros, and it goes on past any restart marker.
+# The filler starts with ones, since missing data reads as zeros, and outlasts any restart marker.
 _FILLER = b"\xff\0" + b"".join(_NOISE + bytes([0xFF, restart]) for restart in range(0xD0, 0xD8)) * 2
 _MOST_FINAL_ZEROS = 8
 
 
 def without_trailer(jpeg: bytes) -> bytes:
-    """`jpeg` was given an end marker by us. Raises `CorruptImage` if scan lines are missing."""
+    """Cut off what follows the last scan of a JPEG whose end marker the stripper has added.
+
+    Raises `CorruptImage` if scan lines are missing.
+    """
     body = jpeg.removesuffix(END)
     # An unfinished download may be filled up with zeros, which would decode too.
     body = body[: len(body.rstrip(b"\0")) + _MOST_FINAL_ZEROS].rstrip(b"\xff")

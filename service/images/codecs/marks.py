@@ -22,7 +22,7 @@ _AREA_PER_BADGE = 6
 _SUPERSAMPLING = 4
 # A badge goes at most this many of its diameters away from its mark.
 _FARTHEST = 10
-# What it costs a badge to cover each thing, and to move away by its diameter.
+# A badge pays these costs to cover each thing, and to move away by its diameter.
 _ON_BADGE, _ON_MARK, _ON_OWN_MARK, _ON_ENCLOSING_BOX, _ON_CONTENT, _PER_STEP = 100, 50, 9, 5, 2.5, 1
 
 _Point = tuple[float, float]
@@ -62,7 +62,7 @@ class _Box(NamedTuple):
 
 
 def marked(data: bytes, format_name: str, regions: Sequence[Region]) -> scaling.Encoded:
-    """An upright, opaque still with the marks numbered from 1. A region of no size is a point."""
+    """Return an upright, opaque still with marks numbered from 1. An empty region is a point."""
     with decode.opened(data, format_name) as image:
         picture, _ = scaling.flatten(scaling.first_frame(image, data))
     factor = _enlargement(picture.size, len(regions))
@@ -86,12 +86,13 @@ def draw_marks(picture: Image.Image, shown: Region, regions: Sequence[Region]) -
 
 
 def _badge_size(longest_side: int) -> int:
-    """Large enough to be read after the image is scaled down for a model."""
+    """Return a diameter that can still be read after the image is scaled down for a model."""
     usual = min(_USUAL_BADGE, max(_SMALLEST_BADGE, longest_side // 16))
     return max(usual, longest_side * _BADGE_FOR_MODEL // MODEL_SIDE)
 
 
 def _enlargement(size: tuple[int, int], marks: int) -> int:
+    """Return the factor by which a small or crowded image must grow to leave room for badges."""
     longest, area = max(size), size[0] * size[1]
     crowding = marks * _AREA_PER_BADGE * _badge_size(longest) ** 2 / area
     if longest >= _SMALLEST_SIDE and crowding <= 1:
@@ -115,7 +116,7 @@ def _draw(canvas: Image.Image, numbered: Mapping[int, _Box], badge: int) -> None
     contents = [mark.grown(badge / 4) if mark.is_point else mark for mark in marks]
     pen, bounds = ImageDraw.Draw(canvas), _Box(0, 0, *canvas.size)
     for mark, outline, centre in zip(marks, outlines, centres, strict=True):
-        # What is marked shows through every line, but for a box that this mark itself lies in.
+        # No line is drawn over what is marked, except over a box that overlaps this mark.
         reach = outline.grown(outline.distance(centre) + stroke)
         spared = [
             _within(content, bounds).pixels()

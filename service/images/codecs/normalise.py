@@ -1,4 +1,4 @@
-"""From bytes as given to the bytes that are stored."""
+"""Turning the bytes that were given into the bytes that are stored."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,19 +14,21 @@ from picledger.images.codecs.strip import Stripped, gif, jpeg, png, webp
 from picledger.images.formats import MODEL_SIDE, media_type_of
 from picledger.images.workers import jobs
 
-_FILTERS = {"PNG": png.strip, "JPEG": jpeg.strip, "WEBP": webp.strip, "GIF": gif.strip}
+_STRIPPERS = {"PNG": png.strip, "JPEG": jpeg.strip, "WEBP": webp.strip, "GIF": gif.strip}
 
-# The first is the usual one. The others are for a result that would be over the size limit.
+# The first quality is the usual one. The others are for a result that would be over the size limit.
 _QUALITIES = (92, 80, 60, 30)
 _ANIMATION_QUALITIES = (90, 60, 30)
 
 
 @dataclass(frozen=True, slots=True)
 class Normalised:
+    """An image as it is stored."""
+
     data: bytes
     media_type: str
     size: tuple[int, int]
-    """As a person sees it."""
+    """The width and height as a person sees them, after any rotation."""
     frames: int
     pages: int | None = None
     note: str = ""
@@ -38,15 +40,14 @@ def normalise(
 ) -> Normalised:
     """Decode an image fully, drop its metadata, and convert it if browsers need that.
 
-    Its result, normalised again, stays the same. Raises a `Problem` if the image is refused; and
+    The result, normalised again, stays the same. Raises a `Problem` if the image is refused; and
     `CostExceeded`, before it decodes any pixel, for an image above `max_cost`.
     """
     if format_name == "PDF":
         from picledger.images.codecs import pdf  # slow to import
 
         picture, pages, note = pdf.render(data, page, max_cost)
-        file, stored_as = _convert(picture, Stripped(b""))
-        return replace(normalise(file, stored_as), pages=pages, note=note)
+        return replace(normalise(*_convert(picture, Stripped(b""))), pages=pages, note=note)
     if page != 1:
         raise InvalidRequest(
             f"there is no page {page}; only a PDF has pages, and this is {format_name}",
@@ -62,8 +63,8 @@ def normalise(
         return Normalised(file, media_type_of(stored_as), picture.size, 1, note=note)
     if format_name == "ICO":
         jobs.require_affordable(decode.icon_pixels(data), 1, len(data), max_cost)
-    if format_name in _FILTERS:
-        stripped = _FILTERS[format_name](data)
+    if format_name in _STRIPPERS:
+        stripped = _STRIPPERS[format_name](data)
     else:
         stripped = Stripped(data, browser_safe=False, lossy=format_name in ("HEIF", "AVIF"))
     with decode.opened(stripped.data, format_name) as image:
@@ -95,7 +96,7 @@ def count_pages(data: bytes) -> int:
 
 
 def _embedded(data: bytes, max_cost: int | None) -> bytes | None:
-    """An image inside an SVG. A broken one is left out, as in a browser."""
+    """Normalise an image inside an SVG, or return None if it is broken, as a browser omits it."""
     try:
         return normalise(data, sniff_raster(data), max_cost).data
     except (CorruptImage, UnsupportedImage):
@@ -111,7 +112,7 @@ def _require_side_within_limit(image: Image.Image) -> None:
 
 
 def _convert(image: Image.Image, source: Stripped) -> tuple[bytes, str]:
-    """The best encoding that is within the size limit, so that it can be uploaded again."""
+    """Return the best file that is small enough to be uploaded again, and its format."""
     for data, format_name in _encodings(image, source):
         if len(data) <= limits.IMAGE_BYTES:
             return data, format_name
@@ -122,7 +123,7 @@ def _convert(image: Image.Image, source: Stripped) -> tuple[bytes, str]:
 
 
 def _encodings(image: Image.Image, source: Stripped) -> Iterator[tuple[bytes, str]]:
-    """Ways to store `image`, from the most faithful to the smallest."""
+    """Yield the files that `image` could be stored as, from the most faithful to the smallest."""
     # Pillow turns HEIF and TIFF upright by itself, and reports AVIF's rotation as EXIF.
     is_avif = image.format == "AVIF"
     orientation = exif.orientation(image.info.get("exif", b"")) if is_avif else source.orientation

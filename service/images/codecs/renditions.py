@@ -25,7 +25,7 @@ _EFFORT = 2
 
 
 def thumbnail(data: bytes, format_name: str) -> bytes:
-    """An upright sRGB WebP that keeps transparency and, unless it is huge, animation."""
+    """Return an upright sRGB WebP that keeps transparency and, unless it is huge, animation."""
     with decode.opened(data, format_name) as image:
         orientation = exif.orientation(image.info.get("exif", b""))
         width, height = encode.upright_size(image.size, orientation)
@@ -50,7 +50,7 @@ def for_model(
     max_bytes: int = TOOL_RESULT_BYTES,
     marks: Sequence[Region] = (),
 ) -> ModelRendition:
-    """A still, upright, opaque, 8-bit sRGB PNG or JPEG within every vendor's limits.
+    """Return a still, upright, opaque, 8-bit sRGB PNG or JPEG within every vendor's limits.
 
     Those of the `marks` that lie on it are drawn, with their numbers among all of them.
     """
@@ -87,14 +87,14 @@ def for_model(
 def fitted(
     data: bytes, format_name: str, max_side: int, max_bytes: int, min_side: int
 ) -> scaling.Encoded:
-    """As `for_model`, within other limits. If nothing fits, it is the smallest there is."""
+    """Return a model's rendition within these limits, or the smallest one if none fits."""
     with decode.opened(data, format_name) as image:
         whole = scaling.first_frame(image, data, max_side)
         return _encode(scaling.flatten(whole)[0], format_name, max_side, max_bytes, min_side)
 
 
 def _suits_models(image: Image.Image, data: bytes) -> bool:
-    """Whether it is a PNG that has all that `for_model` promises. A JPEG may hide damage."""
+    """Return whether this is a PNG that a model can get as it is. A JPEG may hide damage."""
     return (
         (image.format, image.mode, data[24]) == ("PNG", "RGB", 8)
         and not image.info.keys() & {"transparency", "loop", "exif"}
@@ -106,7 +106,7 @@ def _suits_models(image: Image.Image, data: bytes) -> bool:
 def _encode(
     picture: Image.Image, format_name: str, max_side: int, max_bytes: int, min_side: int
 ) -> scaling.Encoded:
-    """A picture below `min_side` is enlarged as far as `max_side` allows, and then padded."""
+    """Encode a picture. One below `min_side` is enlarged up to `max_side`, and then padded."""
     factor = min(-(-min_side // min(picture.size)), max_side // max(picture.size))
     return scaling.encode_within(
         scaling.enlarged(picture, factor), max_bytes, min_side, is_photo=format_name == "JPEG"

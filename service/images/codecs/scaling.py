@@ -19,10 +19,11 @@ class Encoded:
     data: bytes
     media_type: str
     size: tuple[int, int]
-    """Of the picture, without any padding."""
+    """The picture's width and height, without any padding."""
 
 
 def fit(size: tuple[int, int], side: int) -> tuple[int, int]:
+    """Return `size` scaled down, if need be, so that it is at most `side` long."""
     scale = min(1, side / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
@@ -49,7 +50,7 @@ def first_frame(
 
 
 def _stored_box(region: Region, stored: tuple[int, int], orientation: int) -> Region:
-    """Where a region of the upright image lies in the pixels as they are stored."""
+    """Return where a region of the upright image lies in the pixels as they are stored."""
     x, y, width, height = region
     if orientation >= 5:
         x, y, width, height = y, x, height, width
@@ -84,13 +85,13 @@ def shrunk(picture: Image.Image, side: int) -> Image.Image:
 
 
 def enlarged(picture: Image.Image, factor: int) -> Image.Image:
-    """Each pixel as a crisp square."""
+    """Return the picture with each pixel as a crisp square of `factor` pixels a side."""
     size = picture.width * factor, picture.height * factor
     return picture.resize(size, Image.Resampling.NEAREST) if factor > 1 else picture
 
 
 def padded(picture: Image.Image, min_side: int) -> Image.Image:
-    """With white at the right or the bottom, which leaves every coordinate as it is."""
+    """Pad a thin picture with white at the right or below, which keeps its coordinates."""
     if min(picture.size) >= min_side:
         return picture
     canvas = Image.new("RGB", [max(side, min_side) for side in picture.size], "white")
@@ -118,7 +119,7 @@ def on_backdrop(image: Image.Image, name: str) -> Image.Image:
 
 
 def encode_within(whole: Image.Image, max_bytes: int, min_side: int, *, is_photo: bool) -> Encoded:
-    """The best PNG or JPEG that fits, or else the smallest, padded to `min_side`.
+    """Return the best PNG or JPEG that fits, or else the smallest, padded to `min_side`.
 
     Quality is given up before size, since small text survives that better.
     """

@@ -27,7 +27,7 @@ _IN_WORDS = {
 
 
 def sniff(data: bytes | bytearray) -> str:
-    """The format of `data`. Raises `UnsupportedImage`, naming what it is instead."""
+    """Return the format of `data`. Raises `UnsupportedImage`, naming what it is instead."""
     if not (head := bytes(data[:_HEAD_BYTES])):
         raise UnsupportedImage(f"the file is empty; {_ACCEPTED}")
     found = _MAGIC.from_buffer(head)
@@ -64,7 +64,7 @@ def _how_to_convert(media_type: str, head: bytes) -> str:
 
 
 def sniff_raster(data: bytes | bytearray) -> str:
-    """As `sniff`, for where a rendering cannot stand in for the SVG or PDF that it came from."""
+    """Return the format of `data`, but refuse an SVG or a PDF, which a PNG cannot replace."""
     if (format_name := sniff(data)) in VECTOR_FORMATS:
         raise UnsupportedImage(f"this is {format_name}, not a raster image")
     return format_name

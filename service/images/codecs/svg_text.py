@@ -19,12 +19,12 @@ _ROOT = re.compile(
 
 
 def is_svg(data: bytes | bytearray) -> bool:
-    """Whether its root element is `svg`. An HTML page that holds one is not an SVG."""
+    """Return whether a file's root element is `svg`. An HTML page that holds one is no SVG."""
     return _ROOT.match(decode(uncompressed(data))) is not None
 
 
 def uncompressed(data: bytes | bytearray) -> bytes | bytearray:
-    """An `.svgz` is unpacked, but only to one byte past the size limit."""
+    """Unpack an `.svgz`, up to one byte past the size limit. Other files stay as they are."""
     if data.startswith(_GZIP):
         with suppress(zlib.error):
             return zlib.decompressobj(wbits=31).decompress(data, limits.IMAGE_BYTES + 1)
@@ -32,7 +32,7 @@ def uncompressed(data: bytes | bytearray) -> bytes | bytearray:
 
 
 def decode(data: bytes | bytearray) -> str:
-    """The bytes decide before the declaration, which an editor leaves as it was."""
+    """Return a file's text. Its bytes outrank its XML declaration, which editors leave stale."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", "replace")
     if 0 in data[:2]:

@@ -1,4 +1,4 @@
-"""libvips, restricted to the loaders that we use, and pixels on their way to and from Pillow.
+"""Using libvips with only the loaders that we need, and moving pixels to and from Pillow.
 
 Only the jobs that need it import this module, so that it does not slow a worker's start.
 """
@@ -36,7 +36,7 @@ def load(data: bytes, format_name: str, shrink: int = 1) -> pyvips.Image:
 
 
 def is_whole(data: bytes, format_name: str) -> bool:
-    """Whether all of a file decodes without an error."""
+    """Return whether all of a file decodes without an error."""
     try:
         load(data, format_name, shrink=8).avg()
     except pyvips.Error:
@@ -52,7 +52,7 @@ def from_pillow(image: Image.Image) -> pyvips.Image:
 
 
 def to_pillow(pixels: pyvips.Image) -> Image.Image:
-    """Compute an 8-bit image. The result has no metadata."""
+    """Compute the pixels of an 8-bit image, and return them without metadata."""
     size = pixels.width, pixels.height
     return Image.frombytes(_MODES[pixels.bands], size, pixels.write_to_memory())
 

@@ -1,4 +1,4 @@
-"""GIF: frames and extensions, each a chain of small blocks."""
+"""Stripping a GIF, which is a run of frames and extensions, each a chain of small blocks."""
 
 from picledger.images.codecs.strip.parts import Reader, Stripped
 
@@ -48,7 +48,7 @@ def _skip_palette(reader: Reader, flags: int) -> None:
 
 
 def _skip_blocks(reader: Reader) -> None:
-    """The empty block that ends a chain may be missing at the end of the file."""
+    """Move past a chain of blocks. The empty one that ends it may be missing at the file's end."""
     data, at, end = reader.data, reader.at, len(reader.data)
     while at < end and (size := data[at]):
         at += size + 1

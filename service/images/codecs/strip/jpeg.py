@@ -1,4 +1,4 @@
-"""JPEG: a run of marker segments, with entropy-coded data after each start of scan."""
+"""Stripping a JPEG, which is a run of segments, with coded pixels after each start of scan."""
 
 import re
 
@@ -21,7 +21,7 @@ _END_OF_SCAN = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 
 
 def strip(data: bytes) -> Stripped:
-    """Keeps tables, scans, the colour profile and the orientation.
+    """Keep only the tables, the scans, the colour profile and the orientation.
 
     It stops at the first image's end, which drops the gain map or depth map of a phone photo.
     """
@@ -68,7 +68,7 @@ def strip(data: bytes) -> Stripped:
 
 
 class _Progress:
-    """Which of each component's 64 coefficients no scan has yet given in full."""
+    """Tracks which of each component's 64 coefficients no scan has yet given in full."""
 
     def __init__(self, marker: int, frame: bytes) -> None:
         self._is_progressive = marker in _PROGRESSIVE_FRAMES

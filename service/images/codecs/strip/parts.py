@@ -8,6 +8,8 @@ from picledger.errors import CorruptImage, TooLarge
 
 @dataclass(frozen=True, slots=True)
 class Stripped:
+    """A file without its metadata, and what the stripper learned of it."""
+
     data: bytes
     orientation: int = 1
     """The EXIF orientation that the file carried."""
@@ -15,7 +17,7 @@ class Stripped:
     """Whether every browser shows `data` as the original was meant. If not it is converted."""
     lossy: bool = False
     lacked_end: bool = False
-    """A JPEG's last scan had no end marker, so it may be cut short or run into a trailer."""
+    """Whether a JPEG's last scan had no end marker, and so may be cut short or hold a trailer."""
 
 
 def cut_short(format_name: str) -> CorruptImage:
@@ -47,7 +49,7 @@ class Reader:
         return self.at >= len(self.data)
 
     def count_frame(self) -> None:
-        """Raises `TooLarge` at the first frame too many, since reading them all takes seconds."""
+        """Count a frame. The first too many raises `TooLarge`, since reading all takes seconds."""
         self._frames += 1
         if self._frames > limits.FRAMES:
             raise TooLarge(f"the animation is over the limit of {limits.FRAMES:,} frames")

@@ -1,4 +1,4 @@
-"""PNG and APNG: a run of checksummed chunks."""
+"""Stripping a PNG or an APNG, which is a run of checksummed chunks."""
 
 import zlib
 
@@ -49,7 +49,7 @@ def strip(data: bytes) -> Stripped:
 
 
 def _is_end(data: bytes, at: int) -> bool:
-    """Whether no whole chunk that counts starts here. Decoding tells if any pixels are missing."""
+    """Return whether no chunk worth reading starts here. Decoding finds any missing pixels."""
     kind, length = data[at + 4 : at + 8], int.from_bytes(data[at : at + 4])
     if kind in _PIXELS:
         return False

@@ -1,4 +1,4 @@
-"""WebP: RIFF chunks, with one more level of them inside each animation frame."""
+"""Stripping a WebP, which is a run of RIFF chunks, with more inside each animation frame."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,10 @@ def strip(data: bytes) -> Stripped:
 
 
 def _outer_chunks(file: Reader) -> Iterator[tuple[bytes, memoryview]]:
-    """Encoders get the file's size wrong. It counts only where nothing else tells the end."""
+    """Yield the kind and body of each chunk of the file.
+
+    Encoders get the file's size wrong, so that counts only where nothing else tells the end.
+    """
     stated_end = 8 + int.from_bytes(file.take(12)[4:8], "little")
     last, has_picture = b"", False
     while not file.at_end() and not (file.at == stated_end and has_picture):
