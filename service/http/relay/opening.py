@@ -13,8 +13,8 @@ from picledger.http import asgi
 from picledger.http.relay import responding
 from picledger.http.relay.outbound import NoResponse, UpstreamResponse, UpstreamTarget
 from picledger.http.relay.responding import AnswerFollower
-from picledger.proxy.formats import answers
-from picledger.proxy.formats.answers import OpeningReader
+from picledger.proxy.formats import openings
+from picledger.proxy.formats.openings import OpeningReader
 
 _HOLD_SECONDS = 2
 
@@ -72,7 +72,7 @@ class ClientResponse:
     async def _pass_opening(self, response: UpstreamResponse) -> bool:
         """Pass on the pings and announcements so far. Return whether something else follows."""
         head, start = await response.peek(0), self._passed.setdefault(response, 0)
-        parts, text = [*answers.opening_parts(head, start)], b""
+        parts, text = [*openings.opening_parts(head, start)], b""
         for part in filter(None, parts):
             self._passed[response] += len(part.text)
             text += b"" if part.comes_once and self._has_announced else part.text

@@ -8,7 +8,7 @@ from websockets.frames import Opcode
 
 from picledger.concurrency.memory import BodyMemory
 from picledger.http.relay.sockets.messages import SocketMessage
-from picledger.proxy.formats.answers import ANNOUNCEMENTS
+from picledger.proxy.formats.openings import ANNOUNCEMENTS
 from picledger.proxy.rescue import refusals
 from picledger.proxy.rescue.refusals import Refusal
 from picledger.schemas import documents
