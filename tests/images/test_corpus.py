@@ -41,7 +41,7 @@ FRAMES = """async (url) => {
 
 @pytest.fixture(scope="module")
 def shown(server):
-    """`{name: (facts, stored bytes)}` for all that must be accepted."""
+    """Return `{name: (facts, stored bytes)}` for every file that must be accepted."""
     files = [p for p in sorted(corpus().glob("*/*")) if p.parent.name != "licences"]
     names = {path.relative_to(corpus()).as_posix() for path in files} - UNDECODABLE.keys()
     assert len(names) > 100
@@ -58,7 +58,7 @@ def page(browser, server):
 
 @pytest.fixture(scope="module")
 def render(page):
-    """Gives an image's size, and how Chromium draws it. Many are stored as they were sent."""
+    """Give a cached function that returns an image's size, and how Chromium draws it."""
 
     @cache
     def render(data):

@@ -139,7 +139,7 @@ def test_brotli_is_unpacked_but_not_past_the_limit(server):
 
 @pytest.fixture
 def behind_a_proxy(monkeypatch, tmp_path):
-    """A machine on which no outside name resolves. Yields a downloader, and what the proxy saw."""
+    """Yield a downloader for which no outside name resolves, and what its proxy saw."""
 
     def resolve(host, *args, real=socket.getaddrinfo, **options):
         known = {"127.0.0.1": "127.0.0.1", "10.0.0.7": "10.0.0.7", "wiki.test": "10.0.0.7"}

@@ -22,7 +22,7 @@ TO_BT2020 = [(0.6274, 0.3293, 0.0433), (0.0691, 0.9195, 0.0114), (0.0164, 0.0880
 
 
 def nits(colour, white=203):
-    """An sRGB colour as light in BT.2020."""
+    """Return an sRGB colour as light in BT.2020."""
     linear = [v / 3294.6 if v < 11 else ((v / 255 + 0.055) / 1.055) ** 2.4 for v in colour]
     return [white * sum(a * b for a, b in zip(row, linear, strict=True)) for row in TO_BT2020]
 
@@ -53,7 +53,7 @@ def hdr_png(lights, transfer=PQ, width=SIDE, tag=None):
 
 
 def profiled_png(lights, transfer):
-    """Its profile has a `cicp` tag, in the place of another."""
+    """Return a PNG whose profile has a `cicp` tag, in the place of another."""
     profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
     entry = profile.index(b"chrm")
     profile[entry : entry + 12] = struct.pack(">4sII", b"cicp", len(profile), 12)
@@ -71,7 +71,7 @@ def heic(lights, transfer):
 
 
 def avif(lights, transfer):
-    """libvips writes the deep pixels, and its label of sRGB is then replaced."""
+    """Return an AVIF. libvips writes its deep pixels, and its label of sRGB is then replaced."""
     samples = row(lights, transfer, "=") * SIDE
     pixels = pyvips.Image.new_from_memory(samples, SIDE * len(lights), SIDE, 3, "ushort")
     data = pixels.copy(interpretation="rgb16").heifsave_buffer(

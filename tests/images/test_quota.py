@@ -13,7 +13,7 @@ PAST_UNCHECKED = 9 * 2**20
 
 
 def padded(data):
-    """Normalising drops the padding."""
+    """Return a file made large with padding, which normalising drops."""
     return data.ljust(PAST_UNCHECKED, b"\0")
 
 

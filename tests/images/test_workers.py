@@ -46,7 +46,7 @@ def workers_of(pid=None):
 
 
 def busy_workers(server):
-    """Starting, and any small image, take a worker much less processor time than this."""
+    """Return the workers that have used more CPU time than starting or a small image takes."""
     found = []
     for worker in workers_of(server.process.pid):
         with suppress(psutil.NoSuchProcess):
@@ -69,7 +69,7 @@ def send_unanswered(server, token, path, body=b""):
 
 @asynccontextmanager
 async def pool(**options):
-    """A pool, and a function that lists the workers that it has started."""
+    """Yield a pool, and a function that lists the workers that it has started."""
     others, workers = workers_of(), PixelWorkers(**options)
     try:
         yield workers, lambda: [worker for worker in workers_of() if worker not in others]

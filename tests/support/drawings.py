@@ -24,6 +24,6 @@ def drawn(markup):
 
 
 def count(picture, colour):
-    """How many pixels have exactly this opaque colour."""
+    """Return how many pixels have exactly this opaque colour."""
     counts = {found: n for n, found in picture.convert("RGBA").getcolors(2**20)}
     return counts.get((*colour, 255), 0)

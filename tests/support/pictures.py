@@ -23,7 +23,7 @@ def noise(seed, size=(24, 16)):
 
 
 def png(seed=0, size=(24, 16)):
-    """Clean, so it is stored byte for byte, and different for each seed."""
+    """Return a PNG that differs for each seed, and is clean, so it is stored byte for byte."""
     return encoded(noise(seed, size))
 
 
@@ -32,7 +32,7 @@ def png_of(seed, about_bytes):
 
 
 def quadrants(size=(64, 32)):
-    """Red, green, blue and yellow corners, from which any turn or flip can be told."""
+    """Return a picture with four coloured corners, from which any turn or flip can be told."""
     corners = Image.new("RGB", (2, 2))
     corners.putdata([(255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 0)])
     return corners.resize(size, Image.Resampling.NEAREST)
@@ -62,6 +62,6 @@ def normalised(data, **options):
 
 
 def distance(a, b):
-    """The mean difference of two pictures at one small size, from 0 to 255."""
+    """Return the mean difference of two pictures at one small size, from 0 to 255."""
     small = [image.convert("RGB").resize((32, 32), Image.Resampling.BOX) for image in (a, b)]
     return sum(ImageStat.Stat(ImageChops.difference(*small)).mean) / 3

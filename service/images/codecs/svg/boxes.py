@@ -28,6 +28,8 @@ class BoundingBox(NamedTuple):
 
 
 class Boxes:
+    """Measures the elements of one drawing by tracing their outlines."""
+
     def __init__(self, by_link: Mapping[str, Element], viewport: Size) -> None:
         self._by_link, self._viewport = by_link, viewport
 

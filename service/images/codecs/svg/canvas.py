@@ -16,14 +16,14 @@ Size = tuple[float, float]
 DEFAULT_SIZE = (300.0, 150.0)  # a browser's
 _SCALE = 2
 _SHORTEST_LONG_SIDE = 512
-# For a drawing that has only a `viewBox`, in units too fine to be meant as pixels.
+# A drawing comes out this long if it has only a `viewBox`, in units too fine to be pixels.
 _UNSIZED_LONG_SIDE = 4096
 _SCALED_DOWN_PIXELS = 30_000_000
 
 _DARK, _PALE = 140, 192
-# The shares of the pixels next to transparency that must be dark, or pale, to need a backdrop.
+# A drawing needs a backdrop if these shares of the pixels next to transparency are dark, or pale.
 _DARK_SHARE, _PALE_SHARE = 0.01, 0.2
-# The share that must be pale and no part of a coloured shape, to need a dark one.
+# For a dark backdrop, this share must also be pale and no part of a coloured shape.
 _EXPOSED_SHARE = 0.05
 _TINT = 24
 _SHAPES_SIDE = 200
@@ -39,7 +39,7 @@ def view_box(root: Element) -> Size | None:
 
 
 def stated_size(root: Element) -> Size | None:
-    """In CSS pixels. None if it states neither both sides nor a `viewBox`."""
+    """Return a drawing's size in CSS pixels, or None if it lacks a side and has no `viewBox`."""
     width, height = values.length(root.get("width")), values.length(root.get("height"))
     if any(side is not None and side <= 0 for side in (width, height)):
         raise CorruptImage("this SVG has a width or a height of zero, so nothing would be seen")
@@ -55,7 +55,7 @@ def stated_size(root: Element) -> Size | None:
 
 
 def viewport(root: Element) -> Size:
-    """What its percentages refer to."""
+    """Return the size that a drawing's percentages refer to."""
     return view_box(root) or stated_size(root) or DEFAULT_SIZE
 
 
@@ -123,7 +123,7 @@ def _coloured_shapes(survey: Image.Image) -> Image.Image:
 
 
 def _count_shades(image: Image.Image, mask: Image.Image) -> tuple[int, int, int]:
-    """The pixels that are dark in every channel, those pale in every channel, and all."""
+    """Count the masked pixels that are dark in every channel, pale in every channel, and all."""
     channels = image.split()[:3]
     highest = reduce(ImageChops.lighter, channels).histogram(mask)
     lowest = reduce(ImageChops.darker, channels).histogram(mask)

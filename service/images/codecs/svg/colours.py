@@ -8,7 +8,7 @@ from tinycss2 import color4
 
 from picledger.images.codecs.svg import values
 
-# From the linear coordinates of each space to linear sRGB.
+# These convert the linear coordinates of each space to linear sRGB.
 _MATRICES = {
     "srgb-linear": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
     "xyz-d65": ((3.2410, -1.5374, -0.4986), (-0.9692, 1.8760, 0.0416), (0.0556, -0.2040, 1.0570)),
@@ -22,7 +22,7 @@ _Rgba = tuple[float, ...]
 
 
 def as_hex(token: Any) -> str | None:
-    """`#rrggbbaa`, or None if it is no colour."""
+    """Return a CSS token's colour as `#rrggbbaa`, or None if it is no colour."""
     try:
         rgba = _rgba(token)
     except (ArithmeticError, ValueError, IndexError):  # tinycss2 trips over some malformed colours
@@ -56,7 +56,7 @@ def _rgba(token: Any) -> _Rgba | None:
 
 
 def _mixed(parts: list[list[Any]]) -> _Rgba | None:
-    """In sRGB, whichever space was asked for."""
+    """Compute a `color-mix()` in sRGB, whichever space it asks for."""
     colours = [next(filter(None, map(_rgba, part)), None) for part in parts]
     if len(colours) != 2 or colours[0] is None or colours[1] is None:
         return None
@@ -69,7 +69,7 @@ def _mixed(parts: list[list[Any]]) -> _Rgba | None:
 
 
 def _relative(function: str, origin: Any, channels: list[Any]) -> _Rgba | None:
-    """A colour computed from another, as Mermaid picks a label's to contrast with its box."""
+    """Compute a colour from another, as Mermaid does to make a label contrast with its box."""
     space = channels.pop(0).serialize() if function == "color" else function
     if (rgba := _rgba(origin)) is None or space not in _SPACES:
         return None

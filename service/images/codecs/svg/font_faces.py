@@ -19,6 +19,8 @@ _ITALIC, _REGULAR = 0x01, 0x40  # bits of the OS/2 table's `fsSelection`
 
 
 class FontFace(NamedTuple):
+    """What one `@font-face` rule declares."""
+
     family: str
     weight: int
     is_italic: bool

@@ -18,7 +18,7 @@ _DRAWN = (
     "letter-spacing",
     "baseline-shift",
 )
-# How far the baseline is below the middle of a line, in ems.
+# The baseline is this many ems below the middle of a line.
 _BASELINE = 0.35
 # A line may break at a space, after a hyphen, and between Chinese or Japanese characters.
 _WORDS = re.compile(r"\n| +|[\u2e80-\u9fff][、。，！？）]?|[^ \n\u2e80-\u9fff-]+-?|-")
@@ -48,7 +48,7 @@ def words_in(text: str | None, style: Style) -> Iterator[Word]:
 
 
 def break_lines(words: Sequence[Word], width: float) -> list[list[Word]]:
-    """A word that is wider than `width` gets a line to itself, and overflows it."""
+    """Break words into lines. One that is wider than `width` overflows a line of its own."""
     lines: list[list[Word]] = [[]]
     used = 0.0
     for group in _unbreakable(words):
@@ -75,7 +75,7 @@ def width_of(words: Sequence[Word]) -> float:
 
 
 def draw_line(parent: Element, line: Sequence[Word], left: float, top: float) -> float:
-    """Returns the line's height."""
+    """Draw one line of words, and return its height."""
     height = max(word.style.line_height for word in line)
     size = max(word.style.size * word.style.zoom for word in line)
     baseline = top + height / 2 + size * _BASELINE
@@ -101,7 +101,7 @@ def draw_box(
 
 
 def _unbreakable(words: Sequence[Word]) -> Iterator[list[Word]]:
-    """A change of style inside a word is no place for a break."""
+    """Yield groups of words that must stay on one line, as where a word changes its style."""
     group: list[Word] = []
     for word in words:
         last = group[-1] if group else word

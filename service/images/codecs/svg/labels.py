@@ -27,7 +27,7 @@ def convert(parent: Element, fonts: FontChooser, viewport: tuple[float, float]) 
 
 
 def as_html(flow: Element) -> None:
-    """Inkscape's flowed text is paragraphs in a rectangle, as a label is."""
+    """Turn Inkscape's flowed text, which is paragraphs in a rectangle, into an HTML label."""
     region = flow.find("flowRegion/rect")
     box = {} if region is None else region.attrib
     flow.attrib.update({name: box[name] for name in ("x", "y", "width", "height") if name in box})
@@ -71,7 +71,7 @@ def _label(source: Element, style: Style, viewport: tuple[float, float]) -> Elem
 
 
 def _as_rows(grid: Element) -> None:
-    """A grid is drawn as a table, since one column of its cells would run off the canvas."""
+    """Turn a grid into a table, since a single column of its cells would run off the canvas."""
     template = grid.attrib["grid-template-columns"]
     columns = int(found[1]) if (found := _REPEAT.match(template)) else len(values.words(template))
     if columns > 1 and "grid" in grid.get("display", ""):

@@ -45,7 +45,7 @@ class Box:
         self.narrowest, self.widest = self._natural_width(0), self._natural_width(math.inf)
 
     def draw(self, room: float, outer_height: float | None, *, shrinks: bool) -> Drawn:
-        """With its padding and margins. The size is at least that of what overflows it."""
+        """Draw the box with its padding and margins. Its size includes what overflows it."""
         (top, right, bottom, left), (above, after, below, before) = self._padding, self._margin
         width, height = self._size("width", room), self._size("height", outer_height)
         if self._display == "table-cell" and height is None:
@@ -131,7 +131,7 @@ class Box:
         return Drawn(group, width, top)
 
     def _alignment(self) -> tuple[float, float]:
-        """The shares of the spare width and height that go before the content."""
+        """Return the shares of the spare width and height that go before the content."""
         get = self._element.get
         if "flex" in self._display or "grid" in self._display:
             cross = _share(get("align-items") or get("place-items", ""))
@@ -146,7 +146,7 @@ class Box:
         return content + sum(self._padding[1::2]) + sum(self._margin[1::2])
 
     def _size(self, name: str, whole: float | None) -> float | None:
-        """Without the padding."""
+        """Return the box's stated width or height without its padding, or None if it has none."""
         size = values.length(self._element.get(name), whole, self._style.size)
         if size and self._element.get("box-sizing") == "border-box":
             return max(0, size - sum(self._padding[0 if name == "height" else 1 :: 2]))
@@ -185,12 +185,12 @@ def _flow(element: Element, style: Style) -> Iterator[Box | Word]:
 
 
 def _is_positioned(element: Element) -> bool:
-    """Whether it is out of the flow. Its offsets are taken from its parent."""
+    """Return whether an element is out of the flow, and placed by offsets from its parent."""
     return element.get("position") in ("absolute", "fixed") and any(map(element.get, SIDES))
 
 
 def _width_of(part: Box | list[Word], room: float) -> float:
-    """With no room, the narrowest that it can be; with endless room, the widest."""
+    """Return a part's least width if `room` is 0, and its greatest if `room` is infinite."""
     if isinstance(part, Box):
         return part.widest if room else part.narrowest
     return max(map(inline.width_of, inline.break_lines(part, room)), default=0)

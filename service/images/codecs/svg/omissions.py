@@ -9,7 +9,7 @@ _MOST_NAMED = 15
 _NO_EFFECT = re.compile(
     r"(0(px)? ?)+|0(px)? .*|none|normal|auto|visible|inherit|initial|unset|transparent|static|"
 )
-# The properties that a browser applies to shapes and text, and resvg does not.
+# A browser applies these properties to shapes and text, and resvg does not.
 _NOT_IN_SVG = re.compile(
     r"vector-effect|text-shadow|backdrop-filter|offset(-path)?|outline(-style)?|perspective|zoom"
     r"|(-webkit-)?mask-image|font-feature-settings|font-variant-.+|text-decoration-(style|color)"

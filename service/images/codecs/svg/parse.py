@@ -1,4 +1,4 @@
-"""From an SVG file to a tree of elements with plain names."""
+"""Parsing an SVG file into a tree of elements with plain names."""
 
 import re
 from html.entities import html5
@@ -26,7 +26,7 @@ _ROOT_TAG = re.compile(r"<svg(?=[\s>])(?![^>]*xmlns:xlink)")
 
 
 def parse(data: bytes) -> Element:
-    """Tags and attributes lose their namespaces. No external entity or DTD is read."""
+    """Return a file's tree without namespaces. No external entity or DTD is read."""
     unpacked = svg_text.uncompressed(data)
     if len(unpacked) > limits.IMAGE_BYTES:
         raise TooLarge(f"this SVG unpacks to over {limits.IMAGE_BYTES // limits.MIB} MiB")

@@ -13,7 +13,7 @@ SIDES = ("top", "right", "bottom", "left")
 _PAINT_WORDS = {"none", "inherit", "context-fill", "context-stroke"}
 _NO_VALUE = {"undefined", "null"}
 _RESETS = {"", "initial", "unset", "revert", "revert-layer"}
-# The initial values of the inherited properties. Without its attribute, any other has its own.
+# These are the inherited properties' initial values. Any other is reset by removing its attribute.
 _INITIAL = {
     **dict.fromkeys(("fill", "color"), "#000000ff"),
     **dict.fromkeys(("stroke", "stroke-dasharray", "text-transform"), "none"),
@@ -86,7 +86,7 @@ def attributes(name: str, value: str) -> dict[str, str]:
 
 
 def _first_colour(value: str) -> str | None:
-    """A gradient is drawn in its first colour."""
+    """Return the first colour in a background, which stands in for a gradient too."""
     tokens = values.words(value)
     for token in tokens[:]:
         if token.type == "function" and token.lower_name.endswith("gradient"):

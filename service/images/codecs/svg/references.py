@@ -1,4 +1,4 @@
-"""What a drawing refers to: only its own elements and embedded images, and not without end."""
+"""Keeping a drawing's references to its own elements and embedded images, and few in number."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from picledger.images.codecs.svg import values
 from picledger.images.codecs.svg.omissions import Omissions
 
 _IMAGES = ("image", "feImage")
-# resvg takes an image's link that is not an element's id for a path, so this is no path.
+# resvg takes an image's link for a path unless it names an element, so only plain ids are kept.
 _PLAIN_ID = re.compile(r"#[\w.-]+")
 _URL = re.compile(r"url\(#([^)]+)\)")
 _ANY_URL = re.compile(r"url\([^)]*\)")
@@ -29,7 +29,7 @@ _LONGEST_CHAIN = 300
 _MOST_FILTER_STEPS = 100
 _MOST_KERNEL_VALUES = 15 * 15
 _LARGEST_RADIUS = 32
-# The longest side of a filter's region: in pixels, or as a multiple of what it is applied to.
+# A filter's region may be this long: in pixels, or as a multiple of what it is applied to.
 _LARGEST_REGION, _LARGEST_RELATIVE_REGION = 100_000, 100
 _MOST_OCTAVES = 10  # further ones are finer than 8 bits of colour
 

@@ -38,12 +38,12 @@ from picledger.images.sources import data_uri
 from picledger.images.workers import jobs
 
 Embed = Callable[[bytes], bytes | None]
-"""Gives an embedded raster image as a PNG, JPEG, GIF or WebP, or None if it is broken."""
+"""This returns an embedded raster image as a PNG, JPEG, GIF or WebP, or None if it is broken."""
 
 _DEEPEST_EMBEDDING = 4
 # A drawing that states no size is first drawn this much smaller, to see how far it reaches.
 _PROBE_ZOOM = 1 / 8
-# The later moments of an animation that are tried, at a small size. A large file gets fewer.
+# These later moments of an animation are tried, at a small size. A large file gets fewer.
 _MOMENTS = (0.8, 1, 0.5, 0.25)
 _STILL_SIDE, _STILLS_BYTES = 400, 500_000
 _CLEARLY_MORE, _SOMEWHAT_MORE = 1.3, 1.02
@@ -53,12 +53,13 @@ _NEVER_DRAWN = ("metadata", "script", "style")
 class Drawing(NamedTuple):
     picture: Image.Image
     png: bytes | None
-    """The same picture as a file, if the renderer's own is still true of it."""
+    """The file that resvg wrote, or None if the picture has been given a backdrop since."""
     note: str
-    """Says how it differs from a browser's picture, if it does."""
+    """This says how the picture differs from a browser's, if it does."""
 
 
 def render(data: bytes, embed: Embed, max_cost: int | None) -> Drawing:
+    """Draw an SVG file. Raises a `Problem`, or `CostExceeded` for a canvas above `max_cost`."""
     with ExitStack() as cleanup:
         folder = cache(lambda: Path(cleanup.enter_context(TemporaryDirectory(prefix="picledger-"))))
         try:
@@ -107,6 +108,7 @@ class _Renderer:
         return best
 
     def prepare(self, data: bytes, progress: float = 0, depth: int = 0) -> Element:
+        """Return a file's tree, rewritten for resvg as it is at `progress` of its animation."""
         root = parse.parse(data)
         cascade = styles.Cascade(root, self._omissions, progress)
         cascade.apply()
@@ -138,7 +140,7 @@ class _Renderer:
         return root
 
     def extent(self, root: Element) -> canvas.Size:
-        """A browser's default size, grown to hold all that is drawn."""
+        """Return a browser's default size, grown to hold all that is drawn."""
         try:
             probe = _opened(self._png(root, _PROBE_ZOOM))
             reach = [(side + 1) / _PROBE_ZOOM for side in probe.size]
@@ -175,7 +177,10 @@ class _Renderer:
             ) from error
 
     def _embedded(self, uri: str, progress: float, depth: int) -> str | None:
-        """resvg is told the true type, so that it never takes unchecked bytes for an SVG."""
+        """Return a data URI of an embedded image once it is checked, or None if it is broken.
+
+        The URI has the true type, so that resvg never takes unchecked bytes for an SVG.
+        """
         if depth > _DEEPEST_EMBEDDING:
             raise TooLarge(f"this SVG's images are embedded over {_DEEPEST_EMBEDDING} deep")
         try:
@@ -205,7 +210,7 @@ def _markup(root: Element) -> str:
 
 
 def _remove_unseen(root: Element) -> None:
-    """This also makes each `switch` choose as a browser does."""
+    """Empty the elements that are never drawn, and make each `switch` choose as in a browser."""
     for parent in root.iter():
         parent.attrib.pop("requiredFeatures", None)
         has_chosen = False  # draw.io gives each label a PNG as its fallback, which is slow to check

@@ -15,7 +15,7 @@ _CSS_SHADOW = re.compile(r"drop-shadow\(([^()]*)\)")
 _SHAPES = ("g", "path", "rect", "circle", "ellipse", "line", "polyline", "polygon", "title")
 _MARKERS = {"marker-start", "marker-mid", "marker-end"}
 _REGION = {"x": "-10%", "y": "-10%", "width": "120%", "height": "120%"}  # with the defaults
-# The steps of a filter that leave clear what is clear, except within their blur and offset.
+# These steps of a filter leave clear what is clear, except within their blur and offset.
 _LOCAL_STEPS = ("feGaussianBlur", "feOffset", "feDropShadow", "feBlend", "feColorMatrix")
 _LONGEST_MITRE = 5  # in stroke widths, at draw.io's limit of 10
 

@@ -15,7 +15,7 @@ from picledger.images.codecs.svg.font_faces import FontFace
 from picledger.images.codecs.svg.omissions import Omissions
 from picledger.images.codecs.svg.variables import Variables, is_dynamic
 
-# A browser's defaults for the HTML in labels.
+# These are a browser's defaults for the HTML in labels.
 _DEFAULTS = """
 div, p, h1, h2, h3, h4, h5, h6, ul, ol, li, dl, dt, dd, pre, body, html, section, article, header,
 footer, main, blockquote, center, table, thead, tbody, tfoot, caption, hr { display: block }
@@ -102,7 +102,7 @@ class Cascade:
         return attributes
 
     def _generated(self, node: Any) -> dict[str, str]:
-        """The words of `::before` and `::after`, without an icon font's private characters."""
+        """Return the words of `::before` and `::after`, without an icon font's characters."""
         return {
             f"content-{pseudo_element}": _UNDRAWABLE.sub("", token.value)
             for _, _, pseudo_element, declarations in self._rules.match(node)
@@ -113,7 +113,7 @@ class Cascade:
         }
 
     def _declarations_for(self, node: Any, in_html: bool) -> list[_Declaration]:
-        """From the weakest to the strongest."""
+        """Return an element's declarations, from the weakest to the strongest."""
         written = node.etree_element.attrib
         found = list(_matching(self._defaults, node)) if in_html else []
         found += [_Declaration(*item) for item in written.items() if _is_style(*item)]
@@ -186,7 +186,7 @@ class Cascade:
 
 
 def _is_style(name: str, value: str) -> bool:
-    """Whether an attribute must be rewritten as a declaration is."""
+    """Return whether an attribute must be rewritten as a declaration is."""
     if name in properties.COLOURS or name in ("style", "font-size", "filter"):
         return value != "freeze"  # an animation's `fill` is no colour
     return name != "href" and (is_dynamic(value) or _CSS_LENGTH.fullmatch(value) is not None)

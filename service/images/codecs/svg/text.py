@@ -27,7 +27,7 @@ class _Line:
 
 
 def assign_fonts(root: Element, fonts: FontChooser) -> None:
-    """Raises `UnsupportedImage` if no font has one of its characters."""
+    """Name a font for every text, or raise `UnsupportedImage` if no font has a character."""
     root.attrib.setdefault("font-family", "sans-serif")
     _visit(root, Style(fonts))
     fonts.require_none_missing()

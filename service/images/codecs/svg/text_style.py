@@ -96,7 +96,7 @@ class FontChooser:
         return sum(one.width(run, is_bold=is_bold) for one, run in self.runs(text, family))
 
     def runs(self, text: str, family: Family) -> list[tuple[Family, str]]:
-        """The text, cut wherever another family must take over."""
+        """Return the text in runs, cut wherever another family must take over."""
         text = text.replace(_KEYCAP, "")
         if text and all(map(family.has, set(text))):
             return [(family, text)]
@@ -140,14 +140,17 @@ class FontChooser:
 
 @dataclass(frozen=True, eq=False)
 class Style:
+    """The text properties in force at one element."""
+
     fonts: FontChooser
     zoom: float = 1
-    """Shrinks all text, but not the boxes that hold it."""
+    """This shrinks all text, but not the boxes that hold it."""
     size: float = values.FONT_SIZE
     properties: dict[str, str] = field(default_factory=dict)
     highlight: str | None = None
 
     def inside(self, element: Element, *, is_inline: bool = False) -> "Style":
+        """Return the style of a child element."""
         if not (is_inline or self.highlight or element.tag in _SHIFTS) and _READ.isdisjoint(
             element.attrib
         ):

@@ -13,7 +13,7 @@ from picledger.images.codecs.svg.omissions import Omissions
 from picledger.images.codecs.svg.text_style import Style
 
 DECLARED = "css-transform"
-"""The attribute in which the cascade leaves an element's CSS transform functions."""
+"""The cascade leaves an element's CSS transform functions in this attribute."""
 SINGLE_PROPERTIES = ("translate", "rotate", "scale")
 """These apply in this order, before `transform`."""
 
@@ -71,7 +71,7 @@ def _origin(written: str, size: Size) -> tuple[float, float]:
 
 
 def _function(function: Any, size: Size) -> str | None:
-    """Return None if a flat drawing has no such function."""
+    """Spell a CSS transform function as SVG does, or return None if SVG has no such function."""
     name = function.lower_name
     kind = next((one for one in ("translate", "scale") if name.startswith(one)), name)
     axis = name.removeprefix(kind)
@@ -93,7 +93,7 @@ def _function(function: Any, size: Size) -> str | None:
 
 
 def _number(token: Any, whole: float) -> float:
-    """Return NaN if the token is no length, angle or sum of them."""
+    """Return the value of a length, an angle or a sum of them, or NaN for any other token."""
     try:
         number = values.number([token], {"%": whole / 100, **_DEGREES})
     except ValueError:

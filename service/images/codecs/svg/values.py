@@ -21,7 +21,7 @@ _FUNCTIONS: dict[str, Callable[[list[float]], float]] = {
 
 
 def length(text: str | None, whole: float | None = None, em: float = FONT_SIZE) -> float | None:
-    """In pixels. None for `auto` and the like, and for a percentage of an unknown `whole`."""
+    """Return a length in pixels, or None for a keyword or a percentage of an unknown `whole`."""
     if not (found := _LENGTH.fullmatch(text or "")):
         return None
     units = {**_PIXELS, "em": em, "ex": em / 2, "ch": em / 2, "rem": FONT_SIZE}
@@ -30,7 +30,7 @@ def length(text: str | None, whole: float | None = None, em: float = FONT_SIZE) 
 
 
 def number(tokens: Sequence[Any], names: Mapping[str, float]) -> float:
-    """The value of a `calc()` expression, with lengths in pixels. Raises `ValueError`.
+    """Return the value of a `calc()` expression, with lengths in pixels. Raises `ValueError`.
 
     `names` gives the values of words, and of further units such as `%`.
     """
@@ -52,7 +52,7 @@ def number(tokens: Sequence[Any], names: Mapping[str, float]) -> float:
 
 
 def arguments(function: Any) -> list[list[Any]]:
-    """The tokens between a CSS function's commas, without white space."""
+    """Return the tokens between a CSS function's commas, without white space."""
     parts: list[list[Any]] = [[]]
     for token in function.arguments:
         if token == ",":
@@ -63,6 +63,7 @@ def arguments(function: Any) -> list[list[Any]]:
 
 
 def words(text: str) -> list[Any]:
+    """Return the tokens of a CSS value, without white space."""
     tokens = tinycss2.parse_component_value_list(text, skip_comments=True)
     return [token for token in tokens if token.type != "whitespace"]
 

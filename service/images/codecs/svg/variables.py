@@ -15,14 +15,14 @@ def is_dynamic(value: str) -> bool:
 
 
 class Variables:
-    """Those that one element declares, in front of those that it inherits."""
+    """The variables that one element declares, which hide those that it inherits."""
 
     def __init__(self, declared: dict[str, str], outer: "Variables | None" = None) -> None:
         self._declared, self._outer = declared, outer
         self._known: dict[str, str] = {}
 
     def substitute(self, value: str) -> str:
-        """The value in a light theme. It is empty if it needs a variable that is not set."""
+        """Return a value as a light theme sees it, or "" if it needs a variable that is not set."""
         if not is_dynamic(value):
             return value
         if value not in self._known:
