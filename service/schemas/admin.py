@@ -107,9 +107,7 @@ class BackupFailure(ApiModel, frozen=True):
 
 
 class Stats(Totals, frozen=True):
-    """What is stored. For one owner, `kinds` has no thumbnails, and the fields after `ages` are
-    absent.
-    """
+    """What is stored. For one owner, `kinds` has no thumbnails, and no field follows `ages`."""
 
     owner: str | None
     text_bytes: Annotated[int, Meta(description="They count toward maxBytes, beside bytes.")]
