@@ -77,15 +77,16 @@ class Chain:
 
         After a warm-up or an incomplete response, the next whole reply gives the receipts.
         """
+        answer = responses.read_answer(response)
+        if record and not (self.checkpoint and answer.replies):
+            await record(ModelAnswer(response_id=answer.response_id))  # it gives no receipts
         if self.checkpoint is None:
             return self
-        answer, replies = responses.read_answer(response), self.checkpoint.replies
+        replies = self.checkpoint.replies
         waiting = [*self.unanswered, *([UnansweredRequest(record, replies)] if record else [])]
         for one in waiting if answer.replies else []:
             between = answer.empty_before + replies - one.replies_before
             await one.record(answer._replace(empty_before=between))
-        if record and not answer.replies:
-            await record(ModelAnswer())
         after = responses.read_request({"input": response["output"]}, after=self.checkpoint)
         unanswered = () if answer.replies else waiting[-_UNANSWERED_KEPT:]
         return replace(self, checkpoint=_checkpoint(after), unanswered=unanswered)

@@ -192,7 +192,8 @@ class _Exchange(Generic[R]):
             if request is None:
                 return await _unread(body)
             first, conversation = await self._plan(request, may_continue), request.conversation
-            if self.route.reader or self.route.only_counts:  # a socket follows its own chains
+            # A chain that is not stored ends with its socket, which renews the images itself.
+            if self.route.only_counts or (self.route.reader and not conversation.is_stored):
                 return first
             previous, is_stored = conversation.previous_response_id, conversation.is_stored
             return replace(first, previous_response_id=previous, is_stored=is_stored)
@@ -283,7 +284,8 @@ class _Exchange(Generic[R]):
         # The images are renewed before the send, since they could expire while the model thinks.
         keeper = self.proxy.keeper
         used = keeper.used_by(recipient, facts, plan)
-        used = keeper.prolong_left_out(used) if self.route.is_compaction else used
+        is_continued = request.conversation.previous_response_id and request.conversation.is_stored
+        used = keeper.prolong_left_out(used) if self.route.is_compaction or is_continued else used
         kept = [] if self.route.only_counts else keeper.renew(used)
         return _Try(outgoing, counts, size, recipient, planned, kept)
 

@@ -145,6 +145,24 @@ def test_a_stored_conversation_keeps_the_images_of_its_notes_across_a_restart(ho
     assert (wait(talk, days=89), wait(talk, days=2)) == (1, 0)
 
 
+def test_a_stored_chain_on_a_socket_keeps_the_images_of_its_notes_across_a_restart(home, model):
+    talk = SocketTalk(home.serve(), model)
+    with talk.chat:
+        history = [*talk.loop([png(1)]), LAST]
+        talk.chat.reconnect()
+        talk.say(history, store=True)
+        assert can_be_read(talk) == [True]
+        talk.chat.close()
+        talk.server.stop()
+        talk.server.start()
+        for idle_days in (6, 80, 80):
+            assert wait(talk, days=idle_days) == 1
+            previous = talk.chat.events[-1].response.id
+            talk.chat.reconnect()
+            talk.say([NEXT], store=True, previous_response_id=previous)
+    assert (wait(talk, days=89), wait(talk, days=2)) == (1, 0)
+
+
 def test_an_image_whose_note_a_compaction_hands_back_lasts_with_its_receipt(home, model):
     talk = Talk(home.serve(), model, "responses")
     history = talk.sdk.wire([*talk.opening(), NEXT])

@@ -97,6 +97,8 @@ class Model:
         self.is_aside = lambda request: False
         self.provider = Provider()
         self.has_sockets, self.sockets, self.warm_ups = False, [], []
+        self.stored_histories = {}
+        """The history of each response that a socket stored, which any socket may continue."""
 
     @property
     def accepted(self):

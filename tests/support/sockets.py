@@ -104,7 +104,8 @@ class ProviderSocket:
 
     def _answer(self, body, request):
         model, lane, previous = self._model, body.get("stream_id"), body.get("previous_response_id")
-        held = dict(self._lanes.values()).get(previous) if previous else []
+        known = model.stored_histories | dict(self._lanes.values())
+        held = known.get(previous) if previous else []
         self._lanes.pop(lane, None)
         history = (held or []) + body["input"]
         request.whole = replace(request, raw=json.dumps(body | {"input": history}).encode())
@@ -129,6 +130,8 @@ class ProviderSocket:
             whole, events = whole | {"output": []}, [events[0], events[-1]]
         events[-1]["response"]["output"] = []  # the items came in events of their own
         self._lanes[lane] = whole["id"], history + whole["output"]
+        if body.get("store") is not False:
+            model.stored_histories.update([self._lanes[lane]])
         return [*events[:-1], None] if reply.fault == "cut" else events
 
 
