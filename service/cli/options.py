@@ -1,7 +1,8 @@
-"""Options that several commands share, and the settings that follow from them."""
+"""Options and arguments that several commands share, and the settings that follow from them."""
 
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 from msgspec import UNSET, UnsetType
 
-from picledger import links
+from picledger import limits, links
 from picledger.cli.output import printable
 from picledger.config import units
 from picledger.errors import quoted
+from picledger.platform import desktop, paths
 
 if TYPE_CHECKING:
     from picledger.config.settings import Settings
@@ -24,6 +26,7 @@ ROWS = 50
 """How long a list is for a person who gives no --limit."""
 
 _HOME = "picledger.home"
+_STANDARD_INPUT = "-"
 
 
 class Parsed(click.ParamType[T]):
@@ -91,6 +94,19 @@ limit = click.option(
     metavar="N",
     help=f"The newest N.  [default: {ROWS}; all with --json]",
 )
+
+
+def files_named(arguments: Sequence[str]) -> tuple[tuple[str, ...], list[object]]:
+    """Return the names with wildcards expanded, and the same with standard input's bytes for -."""
+    names = tuple(one for argument in arguments for one in paths.expand_wildcards(argument))
+    piped = _read_standard_input() if _STANDARD_INPUT in names else None
+    return names, [piped if name == _STANDARD_INPUT else name for name in names]
+
+
+def _read_standard_input() -> bytes:
+    if desktop.is_terminal(0):
+        raise click.UsageError("Pipe an image into the command, or name a file in place of -.")
+    return sys.stdin.buffer.read(limits.IMAGE_BYTES + 1)
 
 
 def settings(**flags: object) -> "Settings":

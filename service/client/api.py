@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 from msgspec.structs import replace
 
-from picledger.client import launch
+from picledger.client import browser
 from picledger.client.connection import Connection, Unreachable, WithFiles
 from picledger.errors import InvalidRequest, NotFound, error_field
 from picledger.images import names
@@ -164,7 +164,7 @@ class Client(Connection):
         return await self.call("POST", "/api/signin-links", SignInLink)
 
     async def present(self, url: str) -> bool:
-        return await asyncio.to_thread(launch.open_page, url)
+        return await asyncio.to_thread(browser.open_page, url)
 
     async def _form(self, request: _WithImages, files: Mapping[str, bytes] | None) -> WithFiles:
         loaded, more = await self._load(request.sources(), request.cwd)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from picledger import limits
-from picledger.client import reaching
+from picledger.client import browser
 from picledger.client.api import Client
 from picledger.client.connection import Unreachable
 from picledger.errors import AlreadyClosed, Failure
@@ -48,7 +48,7 @@ async def _wait(client: Client, pick: PickView) -> PickView:
     if pick.note:
         print(pick.note, file=sys.stderr)
     print(f"Waiting for an answer at {pick.url}", file=sys.stderr, flush=True)
-    reaching.print_hint(pick.url)
+    browser.print_hint(pick.url)
     await client.present(pick.url)
     while pick.status == "pending":
         try:

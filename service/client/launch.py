@@ -1,7 +1,6 @@
-"""The processes that a client starts: its home's server, and the person's browser."""
+"""Starting and stopping a home's server."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,7 +17,7 @@ from picledger.config.instance import Record
 from picledger.config.restart import RestartPlan
 from picledger.config.settings import ENV_PREFIX, Settings
 from picledger.errors import Failure
-from picledger.platform import desktop, processes
+from picledger.platform import processes
 from picledger.storage.errors import disk_errors
 
 # `-P` keeps a folder named `picledger` in the working directory from shadowing ours.
@@ -28,9 +27,6 @@ _START_SECONDS = 300  # a migration of a large ledger is part of a start
 _STOP_SECONDS = 80  # the server waits a minute for model calls
 _SLOW_STOP_SECONDS = 2
 _POLL_SECONDS = 0.03
-_BROWSER_SECONDS = 3
-# In a process of its own, a browser can neither block us nor write to our standard output.
-_OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 
 
 def log_path(folder: Path) -> Path:
@@ -144,23 +140,3 @@ def _has_ended(folder: Path, record: Record, seconds: float) -> bool:
             return False
         time.sleep(_POLL_SECONDS)
     return True
-
-
-def open_page(url: str) -> bool:
-    """Whether a browser was started for it, which does not prove that a page came up."""
-    if not desktop.has_desktop():
-        return False
-    env = dict(os.environ)
-    env.pop("TERM", None)  # rules out text browsers
-    opener = subprocess.Popen(
-        [sys.executable, "-I", "-c", _OPEN, url],
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        **processes.DETACHED,
-    )
-    try:
-        return opener.wait(_BROWSER_SECONDS) == 0
-    except subprocess.TimeoutExpired:
-        return True  # a browser that had not been running stays in the foreground

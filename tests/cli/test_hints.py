@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import pytest
 
-from picledger.client.reaching import find_obstacle
+from picledger.client.browser import find_obstacle
 from tests.support.pictures import png
 
 SSH, CONTAINER = {"SSH_TTY": "/dev/pts/0"}, {"container": "podman"}

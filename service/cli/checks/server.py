@@ -9,8 +9,8 @@ from picledger.addresses import join_host, listening_address
 from picledger.cli.checks.base import Finding, fault, field, get, ok, warning
 from picledger.client import launch
 from picledger.client.api import Client
+from picledger.client.browser import find_obstacle
 from picledger.client.connection import Unreachable
-from picledger.client.reaching import find_obstacle
 from picledger.client.transport import Response
 from picledger.config import instance
 from picledger.config.settings import ENV_PREFIX, Settings

@@ -7,7 +7,6 @@ from datetime import datetime
 import click
 
 from picledger.cli import options
-from picledger.cli.files import files_named
 from picledger.cli.output import print_json, printable
 from picledger.client import inputs
 from picledger.client.api import Client
@@ -23,7 +22,7 @@ from picledger.schemas.inbox import InboxItem, Unread, item_id_in
 @options.home
 def send(images: tuple[str, ...], note: str | None, session: str | None, as_json: bool) -> None:
     """Send images and a note to your agent. A - reads standard input."""
-    images, given = files_named(images)
+    images, given = options.files_named(images)
     client = Client(options.settings())
     with inputs.naming_arguments(images):
         item = asyncio.run(client.send(*inputs.send_request(given, note, session)))

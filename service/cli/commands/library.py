@@ -6,7 +6,7 @@ import click
 
 from picledger.cli import options
 from picledger.cli.output import print_json, printable
-from picledger.client import reaching
+from picledger.client import browser
 from picledger.client.api import Client
 
 
@@ -18,7 +18,7 @@ def open_library(as_json: bool) -> None:
     client = Client(options.settings())
     link = asyncio.run(client.sign_in_link())
     is_opened = asyncio.run(client.present(link.url))
-    reaching.print_hint(link.url)
+    browser.print_hint(link.url)
     if as_json:
         print_json({"url": link.url, "expiresAt": link.expires_at, "opened": is_opened})
         return

@@ -6,9 +6,8 @@ from datetime import timedelta
 import click
 
 from picledger.cli import options
-from picledger.cli.files import files_named
 from picledger.cli.output import print_json, printable
-from picledger.client import inputs, reaching
+from picledger.client import browser, inputs
 from picledger.client.api import Client
 from picledger.errors import InvalidRequest
 
@@ -38,14 +37,14 @@ def show(
     as_json: bool,
 ) -> None:
     """Store images and print a markdown line for each. A - reads standard input."""
-    images, given = files_named(images)
+    images, given = options.files_named(images)
     with inputs.naming_arguments(images):
         try:
             request, files = inputs.show_request(given, captions, pages, session, ttl)
         except InvalidRequest as error:
             raise click.UsageError(f"{error.reason.capitalize()}.") from error
         shown = asyncio.run(Client(options.settings(), name="shell").show(request, files))
-    reaching.print_hint(shown.url)
+    browser.print_hint(shown.url)
     if as_json:
         return print_json(shown)
     click.echo("\n".join(shown.markdown))

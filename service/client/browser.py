@@ -1,17 +1,43 @@
-"""Telling a person how to reach a link that their own browser cannot open."""
+"""Opening a link in the person's browser, or telling them why their browser cannot reach it."""
 
+import os
+import subprocess
 import sys
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from picledger.addresses import is_loopback, join_host
-from picledger.platform import desktop
+from picledger.platform import desktop, processes
+
+_BROWSER_SECONDS = 3
+# In a process of its own, a browser can neither block us nor write to our standard output.
+_OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 
 
 class Obstacle(NamedTuple):
     browser: str
     """Which browser cannot open the link."""
     remedy: str
+
+
+def open_page(url: str) -> bool:
+    """Whether a browser was started for it, which does not prove that a page came up."""
+    if not desktop.has_desktop():
+        return False
+    env = dict(os.environ)
+    env.pop("TERM", None)  # rules out text browsers
+    opener = subprocess.Popen(
+        [sys.executable, "-I", "-c", _OPEN, url],
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        **processes.DETACHED,
+    )
+    try:
+        return opener.wait(_BROWSER_SECONDS) == 0
+    except subprocess.TimeoutExpired:
+        return True  # a browser that had not been running stays in the foreground
 
 
 def find_obstacle(link: str) -> Obstacle | None:
