@@ -5,7 +5,6 @@ The client is imported by the first call, so that importing these names stays qu
 
 import operator
 import os
-import re
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -192,9 +191,8 @@ def base_url(provider_url: str) -> str:
     from picledger.connect import routing
     from picledger.connect.upstreams import ServerUpstreams
 
-    # A name made of the whole address keeps two programs from adding different ones under one.
     url = str(provider_url).strip()
-    name = re.sub(r"\Ahttps://", "", url)
+    name = routing.full_name(url)
     with _one_error():
         upstreams = ServerUpstreams(settings.load(), can_add=True)
         choice = _in_thread(lambda _: asyncio.to_thread(routing.choose, url, name, upstreams))

@@ -8,7 +8,6 @@ from typing import TypeVar
 import click
 from rich import box
 from rich.console import Console
-from rich.progress import track
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -94,6 +93,8 @@ def _console() -> Console:
 def progress(items: Sequence[T], description: str, /) -> Iterable[T]:
     if not items or not desktop.is_terminal(2):
         return items
+    from rich.progress import track  # slow to import
+
     return track(items, description, console=Console(stderr=True), transient=True)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -106,11 +107,12 @@ def _failure(base: str, response: transport.Response) -> Failure:
         if not response.body:  # the answer to HEAD
             kinds = {400: InvalidRequest, 404: NotFound}
             return kinds.get(response.status, Failure)(f"{base} answered: {response.reason}")
-        details = msgspec.json.decode(response.body, type=ProblemDetails)
-        if response.status == 503:
-            return Unreachable(f"{details.detail} ({details.code})", details.code)
-        reason = details.detail.removeprefix(f"{details.field}: ")
-        return problem_with_code(details.code, reason, details.field)
+        with suppress(msgspec.DecodeError):  # a gateway in front may have a form of its own
+            details = msgspec.json.decode(response.body, type=ProblemDetails)
+            if response.status == 503:
+                return Unreachable(f"{details.detail} ({details.code})", details.code)
+            reason = details.detail.removeprefix(f"{details.field}: ")
+            return problem_with_code(details.code, reason, details.field)
     kind = Unreachable if response.status in (502, 503, 504) else Failure
     return kind(f"{base} returned HTTP {response.status} {response.reason}")
 

@@ -176,7 +176,9 @@ def memory_limit(most_bytes: int) -> Iterator[None]:
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if soft == resource.RLIM_INFINITY or soft > most_bytes:
             resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, hard))
-        yield
-        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
     else:
         yield

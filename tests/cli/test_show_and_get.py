@@ -6,6 +6,7 @@ from PIL import Image
 from picledger.client import saving
 from picledger.config import instance
 from picledger.errors import PathNotAllowed
+from tests.support.origin import origin
 from tests.support.pictures import encoded, opened, png
 from tests.support.service import PICLEDGER
 
@@ -70,6 +71,16 @@ def test_a_dead_link_is_not_written_through(tmp_path):
     (tmp_path / "a.png").symlink_to(tmp_path / "target")
     assert saving.write_new(tmp_path, "../a.png", "image/png", png()) == tmp_path / "a-2.png"
     assert not (tmp_path / "target").exists()
+
+
+def test_a_gateways_own_problem_document_is_one_line(home):
+    def refuse(handler):
+        handler.answer(403, b'{"title": "No"}', Content_Type="application/problem+json")
+
+    with origin(refuse) as url:
+        env = home.env() | {"PICLEDGER_URL": url, "PICLEDGER_TOKEN": "t" * 40}
+        result = subprocess.run([PICLEDGER, "open"], env=env, capture_output=True, text=True)
+    assert result.stderr == f"picledger: {url} returned HTTP 403 Forbidden\n"
 
 
 def test_a_server_of_another_release_is_named_with_the_remedy(server):

@@ -42,7 +42,9 @@ def show(
         try:
             request, files = inputs.show_request(given, captions, pages, session, ttl)
         except InvalidRequest as error:
-            raise click.UsageError(f"{error.reason.capitalize()}.") from error
+            raise click.UsageError(
+                printable(f"{error.reason[:1].upper()}{error.reason[1:]}.")
+            ) from error
         shown = asyncio.run(Client(options.settings(), name="shell").show(request, files))
     browser.print_hint(shown.url)
     if as_json:
