@@ -87,7 +87,7 @@ class AskResult:
     id: str
     url: str
     status: Literal["pending", "answered", "cancelled", "expired"]
-    """`cancelled` if the person declined. `ask` waits while it is `pending`."""
+    """How it ended: `cancelled` if the person declined. `ask` waits while it is `pending`."""
     selected: list[str]
     """The labels of the chosen options."""
     custom: str | None
@@ -181,7 +181,7 @@ def ask(
 
 
 def base_url(provider_url: str) -> str:
-    """The URL to give an SDK in place of `provider_url`, so that it goes through the LLM proxy.
+    """Return the URL to give an SDK in place of `provider_url`, to go through the LLM proxy.
 
     It adds an upstream for the provider if there is none. The result is a secret.
     """
@@ -237,7 +237,7 @@ def _one_error() -> Iterator[None]:
 
 
 def _flat(*values: object) -> list[Any]:
-    """The values, with the items of each list or tuple in its place."""
+    """Return the values, with the items of each list, tuple or range in its place."""
     lists = (value if isinstance(value, list | tuple | range) else [value] for value in values)
     return [item for items in lists for item in items]
 
@@ -266,5 +266,5 @@ def _figure(url: str, caption: str) -> str:
 
 
 def _text(text: str) -> str:
-    """Text as HTML. Notebooks would take what stands between two dollar signs for a formula."""
+    """Escape text for a notebook, which would take a pair of dollar signs for a formula."""
     return escape(text).replace("$", "<span>$</span>").replace("\n", "<br>")

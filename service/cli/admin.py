@@ -45,7 +45,7 @@ DEFERRED = "A backup is running, so the files stay on disk until the next prune 
 
 
 class Backend(ABC):
-    """Every method blocks, and raises the same `Problem`s wherever the store is."""
+    """A store for admin commands. Its methods block, and raise the same errors wherever it is."""
 
     settings: Settings
 
@@ -55,21 +55,21 @@ class Backend(ABC):
 
     @abstractmethod
     def place(self) -> dict[str, object]:
-        """The fields that name the store in a command's JSON."""
+        """Return the fields that name the store in a command's JSON."""
 
     @abstractmethod
     def call(self, endpoint: Endpoint[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T: ...
 
     @abstractmethod
     def prune(self, request: PruneRequest, confirm: Confirm | None) -> Pruned:
-        """Nothing goes that `confirm` was not told of, or that is used while it waits."""
+        """Prune no more than `confirm` was shown, and spare what is used while it waits."""
 
     def own_name(self) -> str:
         return self.call(users.get_me).name
 
 
 class LocalBackend(Backend):
-    """Runs operations on this home's store, with or without a server."""
+    """This home's store, on which operations run in this process, with or without a server."""
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
@@ -93,7 +93,7 @@ class LocalBackend(Backend):
         return cast(T, started if endpoint.is_blocking else asyncio.run(started))
 
     def prune(self, request: PruneRequest, confirm: Confirm | None) -> Pruned:
-        """The plan stays in this process, so a preview writes nothing, even on a full disk."""
+        """Keep the plan in this process, so that a preview writes nothing, even on a full disk."""
         will_preview = request.dry_run or confirm is not None
         planned = pruning.plan(self.context, _checked(request), will_preview=will_preview)
         if request.dry_run:
@@ -104,7 +104,7 @@ class LocalBackend(Backend):
 
 
 class RemoteBackend(Backend):
-    """Calls operations on a server, with the rights of the configured token."""
+    """A server, whose operations are called with the rights of the configured token."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -138,7 +138,7 @@ class RemoteBackend(Backend):
 
 @contextmanager
 def connect() -> Iterator[Backend]:
-    """The configured server, or else this home's store."""
+    """Open the configured server, or else this home's store."""
     settings = options.settings()
     if settings.url:
         with _usage_errors():
@@ -150,7 +150,7 @@ def connect() -> Iterator[Backend]:
 
 @contextmanager
 def local(**flags: object) -> Iterator[LocalBackend]:
-    """This home's store, whether or not a server is configured."""
+    """Open this home's store, whether or not a server is configured."""
     settings = options.settings(**flags)
     with stores.existing(settings) as store, _usage_errors():
         yield LocalBackend(settings, store)
@@ -167,7 +167,7 @@ def start_if_new_home() -> None:
 
 
 def owner(settings: Settings) -> Caller:
-    """Whoever may open the home's files is its admin."""
+    """Return the caller for local commands. Whoever may open the home's files is its admin."""
     port = instance.last_port(settings.home) or settings.port
     own = instance.last_url(settings.home) or format_base("http", settings.host, port)
     return Caller(
@@ -176,7 +176,7 @@ def owner(settings: Settings) -> Caller:
 
 
 def totals_of(result: Totals) -> dict[str, object]:
-    """Only the counts of a result, for JSON."""
+    """Return only the counts of a result, for JSON."""
     return {name: getattr(result, name) for name in Totals.__struct_fields__}
 
 
@@ -223,7 +223,7 @@ def collect(
 
 @contextmanager
 def _usage_errors() -> Iterator[None]:
-    """An argument that an operation refuses is a usage error."""
+    """Turn an operation's refusal of an argument into a usage error."""
     try:
         yield
     except InvalidRequest as error:
@@ -242,7 +242,7 @@ def _checked(request: T) -> T:
 
 
 def _segment(name: str) -> str:
-    """A name as one step of a path. Raises `InvalidRequest` if it would lead to another route."""
+    """Quote a name for a path. Raises `InvalidRequest` if it would lead to another route."""
     if "/" in name or not name.strip(". "):
         raise InvalidRequest(f"{quoted(name)} is not a name")
     return quote(name, safe="")

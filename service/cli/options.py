@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 ROWS = 50
-"""How long a list is for a person who gives no --limit."""
+"""The number of rows that a list has if the person gives no --limit."""
 
 _HOME = "picledger.home"
 _STANDARD_INPUT = "-"
@@ -41,7 +41,7 @@ class Parsed(click.ParamType[T]):
 
 
 def _moment(text: str) -> str:
-    """An age as it is, or a time with its zone, which is the user's unless it says."""
+    """Return an age as it is, or a time in ISO form, in the user's zone unless it names one."""
     with suppress(ValueError):
         units.parse_duration(text)
         return text
@@ -51,7 +51,7 @@ def _moment(text: str) -> str:
 
 
 def setting(text: str | None, kind: Parsed[T], flag: str) -> T | UnsetType | None:
-    """The value of a flag that changes something: UNSET if it is absent, and None for `none`."""
+    """Parse a flag that changes a setting. Return UNSET if it is absent, and None for `none`."""
     if text is None:
         return UNSET
     try:
@@ -116,7 +116,7 @@ def settings(**flags: object) -> "Settings":
 
 
 def home_folder() -> Path:
-    """For commands that must work while another setting is broken."""
+    """Return the home alone, for commands that must work while another setting is broken."""
     from picledger.config.settings import locate_home
 
     return locate_home(home=click.get_current_context().meta.get(_HOME))

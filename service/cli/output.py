@@ -20,7 +20,7 @@ def use_utf8() -> None:
 
 
 def printable(text: str) -> str:
-    """A user's text as one line, with terminal control characters escaped."""
+    """Return a user's text as one line, with terminal control characters escaped."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

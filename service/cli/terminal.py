@@ -31,7 +31,7 @@ def name_home(home: Path, *, aside: bool = False) -> None:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A header that ends in `>` is right-aligned. The first column is never cut."""
+    """Print a table. A header that ends in `>` is right-aligned. The first column is never cut."""
     grid = _grid(headers)
     for row in rows:
         grid.add_row(*map(_cell, row))
@@ -41,7 +41,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def linked_table(title: str, links: Sequence[str], rows: Sequence[Mapping[str, object]]) -> None:
-    """Rows by their headers, each with a whole link: below it, if there is no room beside it."""
+    """Print rows, keyed by header, each with its whole link: beside it if it fits, or below."""
     console = _console()
     if console.width >= len(links[0]) + _CELLS_BESIDE_A_LINK:
         pairs = zip(links, rows, strict=True)
@@ -62,7 +62,7 @@ def linked_table(title: str, links: Sequence[str], rows: Sequence[Mapping[str, o
 
 
 def brief(text: str) -> str:
-    """A caption or a question, cut to suit a table."""
+    """Cut a caption or a question short enough for a table."""
     return text if len(text) <= _BRIEF_CHARACTERS else f"{text[: _BRIEF_CHARACTERS - 1]}…"
 
 
@@ -108,7 +108,7 @@ def confirm(question: str) -> None:
 
 
 def relative(moment: datetime | None) -> str:
-    """Such as `3h ago` or `in 2d`."""
+    """Describe a time by its distance from now, such as `3h ago` or `in 2d`."""
     if moment is None:
         return "never"
     seconds = (moment - datetime.now(UTC)).total_seconds()

@@ -1,1 +1,1 @@
-"""What the clients share: `show`, `ask`, `mcp` and the dsh bridge."""
+"""The client side of the HTTP API, which the commands, the Python API, MCP and dsh share."""

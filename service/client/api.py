@@ -48,7 +48,7 @@ class Client(Connection):
     async def show(
         self, request: ShowRequest, files: Mapping[str, bytes] | None = None
     ) -> ShowView:
-        """`files` are those that the request's sources name with `PART_SCHEME`."""
+        """Create a show. `files` are those that the request's sources name with `PART_SCHEME`."""
         return await self.call("POST", "/api/shows", ShowView, await self._form(request, files))
 
     async def send(
@@ -60,7 +60,7 @@ class Client(Connection):
         return await self.call("GET", f"/api/inbox/{quote(item_id, safe='')}", InboxItem)
 
     async def get_items(self, ids: Sequence[str]) -> list[InboxItem]:
-        """Return those that have not been removed meanwhile."""
+        """Return the inbox items with these ids, leaving out any that were removed meanwhile."""
         items = []
         for item_id in ids:
             with suppress(NotFound):
@@ -72,7 +72,7 @@ class Client(Connection):
         return await self.call("GET", path, Unread, may_start=may_start)
 
     async def mark_read(self, ids: Sequence[str]) -> list[str]:
-        """Return those that no other reader had taken."""
+        """Mark inbox items as read, and return the ids of those that no other reader had taken."""
         return (await self.call("POST", "/api/inbox/read", ItemIds, ItemIds([*ids]), False)).ids
 
     async def recent_sessions(self) -> RecentSessions:
@@ -99,7 +99,7 @@ class Client(Connection):
         return await self.call("POST", path, PickView, request)
 
     async def wait(self, pick_id: str, seconds: float) -> PickView:
-        """The pick once it is closed, or after `seconds`. It waits through a restart."""
+        """Return the pick once it is closed, or after `seconds`. The wait outlasts a restart."""
         deadline, pick = time.monotonic() + seconds, None
         while True:
             left = max(0, deadline - time.monotonic())
@@ -133,7 +133,7 @@ class Client(Connection):
         return ModelRendition(answer.body, headers["Content-Type"], headers["X-Picledger-Note"])
 
     async def images_at(self, id_or_link: str) -> list[str]:
-        """The links of a gallery's images, or else only the argument."""
+        """Return the links of a gallery's images, or else a list of the argument alone."""
         try:
             target = parse_pasted(id_or_link)
         except ValueError:
@@ -144,7 +144,7 @@ class Client(Connection):
         return [image.url for image in show.images]
 
     async def download(self, id_or_link: str, thumbnail: bool = False) -> Download:
-        """A stored image, under the name that its link gives it."""
+        """Fetch a stored image, with the name that its link gives it."""
         query, target = "?size=thumb" if thumbnail else "", find_link(id_or_link)
         if target is None or target.position is None:
             answer = await self.request("GET", _api_path(id_or_link) + query)
@@ -189,7 +189,11 @@ class Client(Connection):
         return loaded, files
 
     async def _needs_no_file(self, source: Source) -> bool:
-        """The server may know itself by another name than a link does, so it is asked."""
+        """Return whether the server can take a source as it is, with no file from this machine.
+
+        The server is asked about a link, since it may know itself by another name than the link
+        does.
+        """
         kind, value = source.chosen()
         if source.link() is None:
             return kind == "id" or (kind == "data" and value.startswith(PART_SCHEME))
@@ -203,7 +207,7 @@ class Client(Connection):
 
 
 def _api_path(id_or_link: str) -> str:
-    """The route takes a link in place of an id. Only the link's secret and position count."""
+    """Return the API's path for an image's id or link. Of a link, the host does not count."""
     if (target := find_link(id_or_link)) is None:
         return f"/api/images/{quote(id_or_link.strip(), safe='') or '-'}"
     position = "" if target.position is None else f"/{target.position}"

@@ -21,7 +21,9 @@ _STOP_SECONDS = 3
 async def ask(
     client: Client, request: PickRequest, files: Mapping[str, bytes], stopped: asyncio.Future[Any]
 ) -> PickView | None:
-    """The closed pick. Once `stopped` is done it withdraws the question, since nobody waits for it.
+    """Ask a question, and return the pick once it is closed.
+
+    Once `stopped` is done, the question is withdrawn, since nobody waits for it.
 
     It returns None if it was stopped before the question was stored.
     """

@@ -16,12 +16,12 @@ _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
 
 class Obstacle(NamedTuple):
     browser: str
-    """Which browser cannot open the link."""
+    """The browser that cannot open the link, in words for the person."""
     remedy: str
 
 
 def open_page(url: str) -> bool:
-    """Whether a browser was started for it, which does not prove that a page came up."""
+    """Return whether a browser was started for a link, which does not prove that it came up."""
     if not desktop.has_desktop():
         return False
     env = dict(os.environ)

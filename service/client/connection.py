@@ -32,16 +32,19 @@ class WithFiles(NamedTuple):
 
 
 class Connection:
-    """Each call finds the server anew, so it outlives restarts. Refusals are `Problem`s."""
+    """Calls to the server, which raise a `Problem` for a refusal.
+
+    Each call finds the server anew, so a connection outlives its restarts.
+    """
 
     def __init__(
         self, settings: Settings, read_seconds: float | None = 300, name: str = ""
     ) -> None:
-        """`name` is the program's, such as `shell`. The library shows it with what it makes."""
+        """`name` says which program is calling, such as `shell`, for the library to show."""
         self._settings, self._read_seconds, self._name = settings, read_seconds, name
 
     async def address(self, may_start: bool = True) -> str:
-        """The configured server, or else this home's.
+        """Return the address of the configured server, or else of this home's.
 
         Polling never starts the server, so that it cannot interfere with an admin's restart.
         """

@@ -32,7 +32,7 @@ Files = dict[str, bytes]
 IMAGE_NAME = re.compile(
     r"\.(a?png|jpe?g|jfif|webp|gif|hei[cf]|avif|tiff?|bmp|ico|svgz?|pdf)$", re.IGNORECASE
 )
-# These can only mean a file too, though not one that can be drawn.
+# A name with one of these endings also means a file, though not one that can be drawn.
 _OTHER_MEDIA_NAME = re.compile(r"\S\.(mp4|m4v|mov|webm|mkv|avi|ogv|wmv|mpe?g|jxl)$", re.IGNORECASE)
 _URL = re.compile(r"(?!file:|vscode://file/)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _NOT_PLAIN_TEXT = re.compile(rb"\0|<(\w+:)?svg|<html|%PDF-")
@@ -48,7 +48,10 @@ def show_request(
     session: str | None,
     ttl: timedelta | None,
 ) -> tuple[ShowRequest, Files]:
-    """Captions and pages go to the images in order. With one image, each page is an image."""
+    """Build a show. Captions and pages go to the images in order.
+
+    If there is only one image, each of its pages becomes an image of the show.
+    """
     selections = [PageSelection.parse(page) for page in pages if page is not None]
     if len(images) == 1 and len(captions) > len(pages) == len(selections):
         is_known = not any(selection.is_open for selection in selections)
@@ -81,7 +84,7 @@ def pick_request(
     session: str | None,
     ttl: timedelta | None,
 ) -> tuple[PickRequest, Files]:
-    """A text is a label or names an image. Anything else is an image."""
+    """Build a question. A choice that is a text is a label or names an image; others are images."""
     _require_no_more("labels", labels, "options", choices)
     files: Files = {}
     options: list[Option] = []
@@ -121,7 +124,10 @@ def naming_arguments(arguments: Sequence[object]) -> Iterator[None]:
 
 
 def _source_of(image: object, page: int | str | None, files: Files) -> Source:
-    """An object is added to `files`, only once if it is given again: a stream is read once."""
+    """Return the source for an argument, and add an object's bytes to `files`.
+
+    An object that is given again is added only once, since a stream can be read only once.
+    """
     if isinstance(image, str):
         return _source_for(image, page)
     if isinstance(image, os.PathLike):
@@ -132,7 +138,7 @@ def _source_of(image: object, page: int | str | None, files: Files) -> Source:
 
 
 def _source_for(argument: str, page: int | str | None = None) -> Source:
-    """A file's name wins over an id or a markdown snippet that is spelled the same."""
+    """Return the source that a text names. A file wins over an id or a snippet spelled the same."""
     if argument.startswith("data:"):
         return Source(data=argument, page=page)
     if _URL.match(argument.strip()):
@@ -145,7 +151,7 @@ def _source_for(argument: str, page: int | str | None = None) -> Source:
 
 
 def _option_for(argument: str) -> tuple[str, Source | None]:
-    """A label and its image. `text:` is removed only before what would be an image."""
+    """Return an option's label and image. `text:` is removed only before what would be an image."""
     rest = argument.removeprefix(_TEXT_PREFIX)
     image = _image_for(rest)
     return (rest, None) if image and rest != argument else (argument, image)
@@ -177,7 +183,7 @@ def _require_no_more(name: str, values: Sequence[object], what: str, of: Sequenc
 
 
 def _text(value: object) -> str | None:
-    """A value as text that JSON can hold. A file's name may have bytes that are not UTF-8."""
+    """Return a value as text that JSON can hold, although a file's name may not be UTF-8."""
     if value is None:
         return None
     escaped = re.sub(r"[\ud800-\udc7f\udd00-\udfff]", "\ufffd", str(value))

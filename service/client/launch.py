@@ -47,13 +47,16 @@ def ensure_running(settings: Settings) -> str:
 
 
 def detach(settings: Settings, flags: Sequence[str]) -> str:
-    """Start a server that outlives this process, unless one runs. Returns once it answers."""
+    """Start a server that outlives this process, unless one runs, and return its address."""
     home.require_own(settings.home)
     return start(settings.home, flags, os.environ)
 
 
 def start(folder: Path, flags: Sequence[str], environment: Mapping[str, str]) -> str:
-    """As `detach`, in a given environment. A server that is stopping is waited for first."""
+    """Start a server in the given environment, unless one runs, and return its address.
+
+    A server that is stopping is waited for first.
+    """
     if (record := instance.running(folder)) and record.url:
         if record.version != __version__:
             raise Failure(
@@ -72,7 +75,7 @@ def start(folder: Path, flags: Sequence[str], environment: Mapping[str, str]) ->
         )
         deadline = time.monotonic() + _START_SECONDS
         while time.monotonic() < deadline:
-            # It ends once our server answers, has failed, or finds that another one was quicker.
+            # The starter ends once our server answers, fails, or finds that another was quicker.
             ended = starter.poll() is not None
             record = instance.running(folder) if ended else None
             if record and record.url:

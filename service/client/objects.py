@@ -13,7 +13,7 @@ _TIFF_MODES = ("CMYK", "LAB", "I", "F", "I;16L")
 
 
 def file_of(image: Any) -> bytes:
-    """The bytes of an open file, a Pillow image or a figure. Raises a `Problem`."""
+    """Return the bytes of an open file, a Pillow image or a figure. Raises a `Problem`."""
     try:
         data = _encoded(image)
     except (OSError, ValueError) as error:
@@ -23,7 +23,7 @@ def file_of(image: Any) -> bytes:
 
 
 def name_of(image: object) -> str | None:
-    """The name of the file from which an open file or a Pillow image comes."""
+    """Return the name of the file from which an open file or a Pillow image comes, if any."""
     path = getattr(image, "filename", None) or (
         hasattr(image, "read") and getattr(image, "name", 0)
     )
@@ -49,7 +49,7 @@ def _encoded(image: Any) -> bytes:
 
 
 def _from_file(file: Any) -> bytes:
-    """The whole file, since one that was just written stands at its end. It keeps its position."""
+    """Read a file from its start, since one just written is at its end, and keep its position."""
     position = file.tell() if isinstance(file, io.IOBase) and file.seekable() else None
     if position is not None:
         file.seek(0)
@@ -62,7 +62,7 @@ def _from_file(file: Any) -> bytes:
 
 
 def _from_pillow(image: Any) -> bytes:
-    """A lossless file, unless that is over the limit, as a large photograph's may be."""
+    """Encode an image without loss, or as a JPEG if that would be over the size limit."""
     if image.mode not in _PNG_MODES + _TIFF_MODES:
         image = image.convert("RGBA")
     # The server turns the image upright by its EXIF data, and then removes that.

@@ -11,7 +11,7 @@ from picledger.platform import paths
 
 
 def folder_inside(base: Path, given: str | None) -> Path:
-    """The folder `given`, which is made if need be. Raises `PathNotAllowed` if it leaves `base`."""
+    """Return the folder `given`, made if need be. Raises `PathNotAllowed` if it leaves `base`."""
     base = base.resolve()
     outside = PathNotAllowed(
         f"{quoted(given)} is outside {base}, where images are saved", field="dir"
@@ -39,7 +39,7 @@ def write_new(folder: Path, name: str | None, media_type: str, data: bytes) -> P
 
 
 def create(path: Path, data: bytes) -> bool:
-    """Write a new file, whole or not at all. False if anything has that name, even a dead link."""
+    """Write a new file, whole or not at all. Return False if even a dead link has that name."""
     is_ours = False
     try:
         with path.open("xb") as file:

@@ -33,7 +33,7 @@ class Response(NamedTuple):
 
 
 def multipart(parts: Mapping[str, bytes]) -> Payload:
-    """A form whose names need no escaping."""
+    """Encode a multipart form. The names of its parts must need no escaping."""
     boundary, pieces = os.urandom(16).hex(), []
     for name, data in parts.items():
         head = f'--{boundary}\r\nContent-Disposition: form-data; name="{name}"\r\n\r\n'
@@ -50,7 +50,10 @@ async def exchange(
     read_seconds: float | None,
     ca_file: Path | None,
 ) -> Response:
-    """Raises one of `ERRORS`. Cancelling it closes the connection."""
+    """Send one request, and read its whole response. Raises one of `ERRORS`.
+
+    Cancelling the call closes the connection.
+    """
     address = urlsplit(url)
     connection = _connection(address, ca_file)
     target = address._replace(scheme="", netloc="").geturl()
@@ -65,7 +68,7 @@ async def exchange(
         with connection.getresponse() as response:
             return Response(response.status, response.reason, response.headers, response.read())
 
-    # A thread of its own, since a long poll would hold up a shared one.
+    # Each exchange has a thread of its own, since a long poll would hold up a shared one.
     loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1)
     try:
         await loop.run_in_executor(thread, connection.connect)

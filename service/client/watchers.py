@@ -17,7 +17,7 @@ from picledger.config.home import locked
 class Watcher(NamedTuple):
     pid: int
     command: str
-    """The program that `picledger run` started, or nothing for `picledger mcp`."""
+    """The program that `picledger run` started, or an empty text for `picledger mcp`."""
 
 
 @contextmanager

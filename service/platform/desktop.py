@@ -14,13 +14,13 @@ def is_under_ssh() -> bool:
 
 
 def is_in_container() -> bool:
-    """Whether Docker, Podman, systemd or Kubernetes has left its mark."""
+    """Return whether Docker, Podman, systemd or Kubernetes says that this is a container."""
     has_file = any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv")))
     return has_file or any(map(os.environ.get, ("container", "KUBERNETES_SERVICE_HOST")))
 
 
 def has_desktop() -> bool:
-    """Whether the person can see a window. Never under SSH, where the screen is someone else's."""
+    """Return whether the person can see a window. Under SSH the screen is someone else's."""
     if is_under_ssh():
         return False
     return sys.platform in ("darwin", "win32") or any(
@@ -29,7 +29,7 @@ def has_desktop() -> bool:
 
 
 def desktop_config_folder() -> Path:
-    """Where desktop applications keep a user's settings, each in a folder of its own."""
+    """Return the folder in which desktop applications keep a user's settings."""
     if sys.platform == "win32":
         return Path(os.environ.get("APPDATA") or Path.home() / "AppData" / "Roaming")
     if sys.platform == "darwin":
@@ -38,7 +38,7 @@ def desktop_config_folder() -> Path:
 
 
 def font_folders() -> list[Path]:
-    """Where the system's fonts and the user's own are installed."""
+    """Return the folders in which the system's fonts and the user's own are installed."""
     if sys.platform == "win32":
         folders = ["$SYSTEMROOT/Fonts", "~/AppData/Local/Microsoft/Windows/Fonts"]
     elif sys.platform == "darwin":
@@ -51,7 +51,7 @@ def font_folders() -> list[Path]:
 
 def is_terminal(descriptor: int) -> bool:
     answer = os.isatty(descriptor)
-    if sys.platform == "win32" and answer:  # there, NUL counts as one too
+    if sys.platform == "win32" and answer:  # `isatty` is true for NUL too
         handle, mode = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor)), ctypes.c_ulong()
         answer = bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(mode)))
     return answer

@@ -14,7 +14,7 @@ def new_server_loop() -> asyncio.AbstractEventLoop:
                 return asyncio.ensure_future(self._accept_next(listener))
 
             async def _accept_next(self, listener: socket.socket) -> Any:
-                """asyncio would close the listener at the first error, such as a client's reset."""
+                """Accept despite errors such as a reset, at which asyncio would stop listening."""
                 while True:
                     try:
                         return await super().accept(listener)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 @contextmanager
 def bundled_libmagic() -> Iterator[str]:
-    """Inside, `import magic` loads the library from our wheels. Yields its database's path."""
+    """Make `import magic` load the library from our wheels, and yield its database's path."""
     environment = os.environ.copy()
     try:
         if sys.platform == "win32":
-            # It would prefer a DLL in the working folder or on PATH, and libmagic cannot open a
-            # path that is not ASCII.
+            # python-magic prefers a DLL in the working folder or on PATH, and libmagic cannot open
+            # a path that is not ASCII.
             package = importlib.util.find_spec("magic")
             assert package
             assert package.origin

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 DEVICE_NAME = r"(?:con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[0-9¹²³]) *(?:\.|$)"
-"""Matches the start of a file name that Windows takes for a device, in any letter case."""
+"""A pattern for the start of a file name that Windows takes for a device, in any letter case."""
 _SPECIAL_PATHS = {
     "a device path": rf"^\\\\[?.]\\|\\{DEVICE_NAME}[^\\]*$",
     "a network path": r"^\\\\",
@@ -26,7 +26,7 @@ _WINDOWS_FOLDERS = ("SYSTEMROOT", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMD
 
 
 def may_be_project(folder: Path) -> bool:
-    """Whether a resolved folder is none of the root, a system folder, the home and its parents."""
+    """Return whether a resolved folder is not the root, a system folder, the home or above it."""
     home = Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111
     if folder == folder.parent or home.is_relative_to(folder):
         return False
@@ -39,13 +39,13 @@ def may_be_project(folder: Path) -> bool:
 
 
 def absolute(path: Path) -> Path:
-    """The path as the system will read it, found without touching any file."""
+    """Return the absolute path as the system will read it, without touching any file."""
     # Windows drops `..`, and a name's last dots and spaces, before it follows links.
     return Path(os.path.abspath(path)) if sys.platform == "win32" else path.absolute()  # noqa: PTH100
 
 
 def special_kind(path: Path) -> str | None:
-    """What an `absolute` path is, if it is no plain local one and must not even be looked up.
+    """Name the kind of an `absolute` path that must not even be looked up, or return None.
 
     Looking up a network path sends the user's credentials to the host that it names.
     """
@@ -54,7 +54,7 @@ def special_kind(path: Path) -> str | None:
 
 
 def expand_wildcards(argument: str) -> list[str]:
-    """The files that a command's argument names. Shells on Windows leave that to the program."""
+    """Return the files that an argument names. Shells on Windows leave wildcards to the program."""
     if sys.platform == "win32" and re.search(r"[*?]", argument):
         with suppress(ValueError, RuntimeError):
             pattern = Path(argument.replace("[", "[[]")).expanduser()
@@ -64,18 +64,18 @@ def expand_wildcards(argument: str) -> list[str]:
 
 
 def may_be_in_wsl(distribution: str) -> bool:
-    """Whether this is that WSL distribution, as far as we know: some clients drop the variable."""
+    """Return whether this may be that WSL distribution. Some clients drop the name's variable."""
     own = os.environ.get("WSL_DISTRO_NAME", distribution)
     return sys.platform == "linux" and own.lower() == distribution.lower()
 
 
 def drive_folder(letter: str) -> Path | None:
-    """Where a Windows drive is: under WSL, where it is mounted. None if it is nowhere here."""
+    """Return a Windows drive's root, or its mount point under WSL, or None if it has neither."""
     if sys.platform == "win32":
         folder = Path(f"{letter.upper()}:\\")
     else:
         folder = Path("/mnt", letter.lower())
-        # Such as `C:\134 /mnt/c drvfs rw` and `drvfs /c 9p rw,aname=drvfs;path=C:\;uid=0`.
+        # Mounts look like `C:\134 /mnt/c drvfs rw` and `drvfs /c 9p rw,aname=drvfs;path=C:\;uid=0`.
         drive = rf"{letter}:(?:\\134|\\)?"
         mount = rf"^(?:{drive} |(?=.*\bpath={drive}[;,])\S+ )(\S+)"
         with suppress(OSError):

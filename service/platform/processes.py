@@ -145,7 +145,7 @@ def lower_priority() -> None:
 
 
 def raise_open_file_limit() -> None:
-    """macOS allows 256 files and sockets by default. Windows has no such limit."""
+    """Allow this process more open files and sockets, since macOS allows only 256 by default."""
     if sys.platform != "win32":
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         for wanted in (65_536, 10_240):  # macOS refuses more than the second
@@ -176,9 +176,7 @@ def memory_limit(most_bytes: int) -> Iterator[None]:
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if soft == resource.RLIM_INFINITY or soft > most_bytes:
             resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, hard))
-        try:
-            yield
-        finally:
-            resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+        yield
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
     else:
         yield

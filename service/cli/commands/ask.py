@@ -58,7 +58,7 @@ def ask(
 
 
 async def _ask(client: Client, request: PickRequest) -> PickView:
-    """A signal to end withdraws the question. One that is ignored, as under nohup, stays so."""
+    """Ask until a signal withdraws the question. An ignored signal, as under nohup, stays so."""
     loop, stopped = asyncio.get_running_loop(), asyncio.Event()
     for number in (*processes.STOP_SIGNALS, *processes.HANG_UP_SIGNALS):
         if signal.getsignal(number) != signal.SIG_IGN:

@@ -65,6 +65,6 @@ def uninstall(profile: Profile) -> None:
 @dsh.command(hidden=True)
 @click.argument("name", type=click.Choice(calls.NAMES))
 def call(name: str) -> None:
-    """Used by the bridge plugin."""
+    """Run one call of the bridge plugin, with JSON on standard input and output."""
     answer = asyncio.run(calls.call(options.settings(), name, sys.stdin.buffer.read()))
     click.echo(msgspec.json.encode(answer))

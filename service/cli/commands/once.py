@@ -117,7 +117,7 @@ def _apply(change: RuleChange) -> None:
 
 
 def _warn_of_unknown(change: RuleChange, upstreams: Sequence[str]) -> None:
-    """It is no error, since dsh names its providers itself."""
+    """Warn that no upstream has the name. That is no error, since dsh names its own providers."""
     name, listed = quoted(change.provider), ", ".join(upstreams) or "none"
     effect = "It had no rule."
     if change.changes is not None:

@@ -184,7 +184,7 @@ def _seconds(span: timedelta | None) -> float | None:
 
 
 def _print_token(news: str, new: NewToken, as_json: bool) -> None:
-    """Standard output gets only the token, so that a script can keep it."""
+    """Print a new token. Standard output gets nothing else, so that a script can keep it."""
     if as_json:
         print_json(new)
         return
