@@ -1,7 +1,16 @@
 """The database: the interface, SQLite and PostgreSQL."""
 
 from picledger.storage.ledger.base import LEDGER_FILE, Ledger, Transaction
-from picledger.storage.ledger.sql import Upsert, batches, lock, lock_topic, upsert, upserts
+from picledger.storage.ledger.sql import (
+    Upsert,
+    batches,
+    later,
+    lock,
+    lock_topic,
+    unindexed,
+    upsert,
+    upserts,
+)
 
 __all__ = [
     "LEDGER_FILE",
@@ -9,8 +18,10 @@ __all__ = [
     "Transaction",
     "Upsert",
     "batches",
+    "later",
     "lock",
     "lock_topic",
+    "unindexed",
     "upsert",
     "upserts",
 ]

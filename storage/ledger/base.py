@@ -28,7 +28,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 Transaction = Connection
-Query = Select[*tuple[Any, ...]]
+LookupQuery = Select[*tuple[Any, ...]]
 Turn = AbstractAsyncContextManager[None] | None
 """What a job must enter before it is queued. The wait counts toward its time-out."""
 
@@ -121,7 +121,7 @@ class Ledger(ABC):
     def writing(self) -> AbstractContextManager[Transaction]: ...
 
     @abstractmethod
-    async def fetch_one(self, query: Query, **params: str | int) -> Sequence[Any] | None:
+    async def fetch_one(self, query: LookupQuery, **params: str | int) -> Sequence[Any] | None:
         """Return the one row of a lookup by a unique key, or None, with the least overhead.
 
         It sees every commit that any process made before the call. `query` must be a constant, and

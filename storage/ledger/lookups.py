@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-Key = tuple[str | int, ...]
-Row = Sequence[Any]
+LookupKey = tuple[str | int, ...]
+LookupRow = Sequence[Any]
 
 _MOST_CACHED_ROWS = 4096
 # This counts the bytes or characters of all of a row's columns together.
@@ -19,14 +19,14 @@ class RowCache:
 
     def __init__(self, version: object = None) -> None:
         self._version = version
-        self.rows: dict[Hashable, Row] = {}
+        self.rows: dict[Hashable, LookupRow] = {}
 
     def at(self, version: object) -> "RowCache":
         """Return this cache, or an empty one if the data has changed or this one is full."""
         is_usable = version == self._version and len(self.rows) < _MOST_CACHED_ROWS
         return self if is_usable else RowCache(version)
 
-    def add(self, key: Hashable, row: Row) -> None:
+    def add(self, key: Hashable, row: LookupRow) -> None:
         if sum(len(v) for v in row if isinstance(v, str | bytes)) <= _LARGEST_CACHED_ROW:
             self.rows[key] = row
 
@@ -38,16 +38,18 @@ class LookupBatcher:
     committed before it arrived.
     """
 
-    def __init__(self, fetch: Callable[[set[Key]], Awaitable[Mapping[Key, Row]]]) -> None:
+    def __init__(
+        self, fetch: Callable[[set[LookupKey]], Awaitable[Mapping[LookupKey, LookupRow]]]
+    ) -> None:
         self._fetch = fetch
-        self._waiting: list[tuple[Key, asyncio.Future[Row | None]]] = []
+        self._waiting: list[tuple[LookupKey, asyncio.Future[LookupRow | None]]] = []
         self._latest: asyncio.Task[None] | None = None
 
-    async def look_up(self, key: Key) -> Row | None:
+    async def look_up(self, key: LookupKey) -> LookupRow | None:
         """Return the row for `key`, or None if there is none."""
         if not self._waiting:
             self._latest = asyncio.create_task(self._answer_after(self._latest))
-        answer: asyncio.Future[Row | None] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[LookupRow | None] = asyncio.get_running_loop().create_future()
         self._waiting.append((key, answer))
         return await answer
 

@@ -26,8 +26,8 @@ from sqlalchemy.sql.visitors import replacement_traverse
 
 from picledger import migrations
 from picledger.storage.errors import Deadlock, StorageFull, StoreUnavailable
-from picledger.storage.ledger.base import READERS, TIMEOUT_SECONDS, Ledger, Query, Transaction
-from picledger.storage.ledger.lookups import Key, LookupBatcher, Row, RowCache
+from picledger.storage.ledger.base import READERS, TIMEOUT_SECONDS, Ledger, LookupQuery, Transaction
+from picledger.storage.ledger.lookups import LookupBatcher, LookupKey, LookupRow, RowCache
 from picledger.storage.ledger.sqlite import SqliteLedger
 
 # PostgreSQL locks by image, so one slow write need not hold up the others.
@@ -90,7 +90,7 @@ def _ping(connection: _Connection, record: object, proxy: object) -> None:
         raise DisconnectionError from error
 
 
-def _for_many_keys(query: Query, example: Mapping[str, str | int]) -> str:
+def _for_many_keys(query: LookupQuery, example: Mapping[str, str | int]) -> str:
     """Return SQL that runs `query` for each key of a batch, given an array for each parameter.
 
     Each row of the result starts with the position of its key, counted from 1.
@@ -99,7 +99,7 @@ def _for_many_keys(query: Query, example: Mapping[str, str | int]) -> str:
     def key_column(element: Any, **_: Any) -> Any:
         return literal_column(f"k.{element.key}") if isinstance(element, BindParameter) else None
 
-    one = cast(Query, replacement_traverse(query, {}, key_column))
+    one = cast(LookupQuery, replacement_traverse(query, {}, key_column))
     arrays = ", ".join(
         "%b::bigint[]" if isinstance(value, int) else "%b::text[]" for value in example.values()
     )
@@ -124,7 +124,7 @@ class PostgresLedger(Ledger):
         event.listen(self._engine, "checkout", _ping)
         self._snapshots = self._engine.execution_options(isolation_level="REPEATABLE READ")
         self._single_statements = self._engine.execution_options(isolation_level="AUTOCOMMIT")
-        self._batchers: dict[Query, LookupBatcher] = {}
+        self._batchers: dict[LookupQuery, LookupBatcher] = {}
         self._cache = RowCache()
 
     @contextmanager
@@ -147,7 +147,7 @@ class PostgresLedger(Ledger):
             )
             yield tx
 
-    async def fetch_one(self, query: Query, **params: str | int) -> Row | None:
+    async def fetch_one(self, query: LookupQuery, **params: str | int) -> LookupRow | None:
         key = tuple(params.values())
         if any(isinstance(value, str) and _UNSTORABLE.search(value) for value in key):
             return None  # no row has such text, and sending it would fail the whole batch
@@ -174,7 +174,7 @@ class PostgresLedger(Ledger):
         super().close()
         self._engine.dispose()
 
-    def _fetch_many(self, statement: str, keys: set[Key]) -> dict[Key, Row]:
+    def _fetch_many(self, statement: str, keys: set[LookupKey]) -> dict[LookupKey, LookupRow]:
         """Return the rows of those keys that have one. Only uncached ones are sent for."""
         with self.scanning() as connection:
             version = cast(_Connection, connection.connection.driver_connection).data_version

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, TypeVar, get_args
 
-from sqlalchemy import Table, text
+from sqlalchemy import ColumnElement, Table, case, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from picledger.storage.ledger.base import Transaction
@@ -44,6 +44,19 @@ def upsert(tx: Transaction, table: Table) -> Upsert:
 def upserts(table: Table, build: Callable[[Upsert], Upsert]) -> dict[str, Upsert]:
     """As `upsert`, for a statement that is built once. The keys are the dialects' names."""
     return {"sqlite": build(sqlite.insert(table)), "postgresql": build(postgresql.insert(table))}
+
+
+def later(column: ColumnElement[int], moment: ColumnElement[int] | int) -> ColumnElement[int]:
+    """Return SQL for the later of two times. It is `moment` if either is null."""
+    return case((column > moment, column), else_=moment)
+
+
+def unindexed(column: ColumnElement[str]) -> ColumnElement[str]:
+    """Return a text column as an expression, which keeps SQLite from using the column's index.
+
+    SQLite has no statistics here, and would take the index of owners where another is far better.
+    """
+    return column + ""
 
 
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -14,10 +14,10 @@ from sqlalchemy import Engine, QueuePool, create_engine
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
+from picledger.storage import durable
 from picledger.storage.errors import StorageFull, StoreUnavailable, disk_errors
-from picledger.storage.ledger import reserve
-from picledger.storage.ledger.base import READERS, TIMEOUT_SECONDS, Ledger, Query, Transaction
-from picledger.storage.ledger.lookups import Row, RowCache
+from picledger.storage.ledger.base import READERS, TIMEOUT_SECONDS, Ledger, LookupQuery, Transaction
+from picledger.storage.ledger.lookups import LookupRow, RowCache
 
 # SQLite's own busy handler backs off to 100 ms between tries, and would sleep through the
 # pauses that a long job leaves. Writers poll for the lock at this interval instead.
@@ -29,6 +29,8 @@ _BLOCKED_SECONDS = 0.5
 # It is larger than a batch of a long job writes, since growing the file again is slow.
 _LOG_BYTES = 16 * 1024 * 1024
 _CACHE_BYTES = 16_000 * 1024
+# Even deleting rows needs disk space, so a file of zeros beside the ledger reserves this much.
+_RESERVE_BYTES = 8 * 1024 * 1024
 # A migration needs room for a copy of the ledger, for the log and for the ledger's own growth.
 # These are multiples of its size. Schema 0007 adds the search index, which is large.
 _ROOM_TO_MIGRATE, _ROOM_TO_ADD_SEARCH = 3, 7
@@ -52,7 +54,7 @@ class SqliteLedger(Ledger):
         self._waiting_since: float | None = None
         self._is_closed = False
         self._lookups: sqlite3.Connection | None = None
-        self._statements: dict[Query, str] = {}
+        self._statements: dict[LookupQuery, str] = {}
         self._cache = RowCache()
 
     @property
@@ -63,7 +65,7 @@ class SqliteLedger(Ledger):
     def has_room_for(self, size: int) -> bool:
         with disk_errors(f"measure the disk that holds {self.name}"):
             # The bytes are written twice: to the log, and then to the ledger.
-            return shutil.disk_usage(self._path).free > 2 * (size + reserve.MOST_BYTES)
+            return shutil.disk_usage(self._path).free > 2 * (size + _RESERVE_BYTES)
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
@@ -86,7 +88,7 @@ class SqliteLedger(Ledger):
                 if self._log_path.stat().st_size > _LOG_BYTES:
                     tx.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
 
-    async def fetch_one(self, query: Query, **params: str | int) -> Row | None:
+    async def fetch_one(self, query: LookupQuery, **params: str | int) -> LookupRow | None:
         # On the event loop: it never waits for a writer, and a thread hop costs more than it does.
         try:
             connection = self._lookups = self._lookups or self._connect(busy_ms=1000)
@@ -112,7 +114,14 @@ class SqliteLedger(Ledger):
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
     def update_disk_reserve(self) -> None:
-        reserve.update(self._path)
+        reserve = self._path.with_name(f"{self._path.name}.reserve")
+        with suppress(OSError):  # without it, everything else still works
+            disk = shutil.disk_usage(self._path)
+            size = min(_RESERVE_BYTES, disk.total // 16)
+            if disk.free < size:
+                reserve.unlink()
+            elif disk.free > 3 * size and not reserve.exists():
+                durable.write_new(reserve, bytes(size))
 
     def check_integrity(self) -> None:
         with self.scanning() as connection:
@@ -160,7 +169,7 @@ class SqliteLedger(Ledger):
         ):
             c.exec_driver_sql("VACUUM INTO ?", (str(empty_file.absolute()),))
 
-    def _compiled(self, query: Query) -> str:
+    def _compiled(self, query: LookupQuery) -> str:
         if query not in self._statements:
             self._statements[query] = str(query.compile(dialect=sqlite.dialect(paramstyle="named")))
         return self._statements[query]

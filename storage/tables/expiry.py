@@ -3,7 +3,7 @@
 from sqlalchemy import ColumnElement, and_, exists, func, or_, select, true, union
 
 from picledger.storage import clock
-from picledger.storage.ledger import Transaction
+from picledger.storage.ledger import Transaction, unindexed
 from picledger.storage.schema import holdings, picks, shows
 from picledger.storage.tables import references
 from picledger.storage.tables.picks import has_expired
@@ -14,21 +14,24 @@ def any_for(tx: Transaction, owner: str) -> bool:
     """Whether anything of the owner's has expired."""
     now = clock.now()
     found = (exists().where(_expired(kind, owner, now)) for kind in references.ALL)
-    images = (exists().where(_lets_go(kind, owner, now)) for kind in references.IN_CONVERSATIONS)
-    return bool(tx.scalar(select(or_(*found, *images, exists().where(_overdue(owner, now))))))
+    images = (
+        exists().where(_has_overdue_image(kind, owner, now)) for kind in references.IN_CONVERSATIONS
+    )
+    uploads = exists().where(_is_overdue_upload(owner, now))
+    return bool(tx.scalar(select(or_(*found, *images, uploads))))
 
 
 def counted_bytes(tx: Transaction, owner: str) -> int:
     """Return how much of the owner's total a sweep would free."""
     now = clock.now()
     images = union(
-        select(holdings.c.image_id).where(_overdue(owner, now)),
+        select(holdings.c.image_id).where(_is_overdue_upload(owner, now)),
         *(
             select(kind.image_id).where(kind.link == kind.table.c.id, _expired(kind, owner, now))
             for kind in references.ALL
         ),
         *(
-            select(kind.image_id).where(_lets_go(kind, owner, now))
+            select(kind.image_id).where(_has_overdue_image(kind, owner, now))
             for kind in references.IN_CONVERSATIONS
         ),
     )
@@ -36,7 +39,7 @@ def counted_bytes(tx: Transaction, owner: str) -> int:
         exists().where(
             kind.image_id == holdings.c.image_id,
             kind.link == kind.table.c.id,
-            kind.table.c.owner + "" == owner,
+            unindexed(kind.table.c.owner) == owner,
             or_(_expired(kind, owner, now), kind.has_overdue_image(now)).is_not(true()),
         )
         for kind in references.ALL
@@ -61,15 +64,14 @@ def unanswered_picks(tx: Transaction, owner: str | None) -> list[str]:
 def _expired(kind: ReferenceKind, owner: str, now: int) -> ColumnElement[bool]:
     if kind is references.PICKS:
         return and_(or_(kind.is_expired(now), has_expired(now)), picks.c.owner == owner)
-    # An expression, so that SQLite takes the index of deadlines, not that of owners.
     return and_(
-        kind.table.c.expires_at <= now, kind.is_expired(now), kind.table.c.owner + "" == owner
+        kind.table.c.expires_at <= now, kind.is_expired(now), unindexed(kind.table.c.owner) == owner
     )
 
 
-def _lets_go(kind: ReferenceKind, owner: str, now: int) -> ColumnElement[bool]:
-    return and_(kind.has_overdue_image(now), kind.table.c.owner + "" == owner)
+def _has_overdue_image(kind: ReferenceKind, owner: str, now: int) -> ColumnElement[bool]:
+    return and_(kind.has_overdue_image(now), unindexed(kind.table.c.owner) == owner)
 
 
-def _overdue(owner: str, now: int) -> ColumnElement[bool]:
-    return and_(holdings.c.kept_until <= now, holdings.c.owner + "" == owner)
+def _is_overdue_upload(owner: str, now: int) -> ColumnElement[bool]:
+    return and_(holdings.c.kept_until <= now, unindexed(holdings.c.owner) == owner)

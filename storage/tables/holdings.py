@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 from picledger.storage import clock
-from picledger.storage.ledger import Transaction, batches, lock, upsert
+from picledger.storage.ledger import Transaction, batches, later, lock, upsert
 from picledger.storage.schema import (
     edits,
     holdings,
@@ -83,7 +83,7 @@ def hold(tx: Transaction, claim: Claim, new: Iterable[Image]) -> None:
     if known and claim.kept_until:
         own = holdings.c.owner == claim.owner, holdings.c.image_id.in_(known)
         renewed = {
-            "kept_until": _later(holdings.c.kept_until, claim.kept_until),
+            "kept_until": later(holdings.c.kept_until, claim.kept_until),
             "listed_at": listed_at,
             "is_proxied": claim.is_proxied or holdings.c.is_proxied,
         }
@@ -160,7 +160,3 @@ def _delete(tx: Transaction, *conditions: ColumnElement[bool]) -> None:
         freed[owner] += size
     for owner, size in sorted(freed.items()):
         quotas.charge(tx, owner, images=-size)
-
-
-def _later(column: ColumnElement[int], moment: int) -> ColumnElement[int]:
-    return case((column > moment, column), else_=moment)

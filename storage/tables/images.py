@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, case, delete, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from picledger.storage import clock
-from picledger.storage.ledger import Ledger, Transaction, batches, upsert
+from picledger.storage.ledger import Ledger, Transaction, batches, later, upsert
 from picledger.storage.schema import images, originals, thumbnails
 
 
@@ -87,11 +87,8 @@ def create(tx: Transaction, image: Image, deadlines: Deadlines) -> None:
 
 def extend_deadlines(tx: Transaction, image_id: str, deadlines: Deadlines) -> None:
     """A deadline that is already later stays."""
-    later = {
-        name: case((images.c[name] < at, at), else_=images.c[name])
-        for name, at in deadlines._asdict().items()
-    }
-    tx.execute(update(images).where(images.c.id == image_id).values(later))
+    extended = {name: later(images.c[name], at) for name, at in deadlines._asdict().items()}
+    tx.execute(update(images).where(images.c.id == image_id).values(extended))
 
 
 def set_key(tx: Transaction, image_id: str, key: str) -> None:

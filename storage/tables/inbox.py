@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, Row, func, or_, select, union_all, update
 
 from picledger.storage import clock
-from picledger.storage.ledger import Transaction
+from picledger.storage.ledger import Transaction, unindexed
 from picledger.storage.schema import picks, shows
 from picledger.storage.tables.shows import Show, find_all, is_live
 
@@ -99,7 +99,7 @@ def _items_of(owner: str) -> tuple[ColumnElement[bool], ...]:
 
 
 def _uncollected_of(owner: str) -> tuple[ColumnElement[bool], ...]:
-    is_own = picks.c.owner + "" == owner  # an expression, so that SQLite takes a better index
+    is_own = unindexed(picks.c.owner) == owner
     is_kept = picks.c.kept_until > clock.now()
     return is_own, is_kept, picks.c.status == "answered", picks.c.read_at.is_(None)
 

@@ -29,7 +29,7 @@ class Observation(NamedTuple):
     expires_at: int = 0
 
 
-def _replace_if_news(statement: Upsert) -> Upsert:
+def _replace_if_superseded(statement: Upsert) -> Upsert:
     old, new = learned_limits.c, statement.excluded
     return statement.on_conflict_do_update(
         index_elements=["id", "measure", "kind"],
@@ -38,7 +38,7 @@ def _replace_if_news(statement: Upsert) -> Upsert:
     )
 
 
-_RECORD = upserts(learned_limits, _replace_if_news)
+_RECORD = upserts(learned_limits, _replace_if_superseded)
 _COLUMNS = [learned_limits.c[name] for name in Observation._fields]
 _LIVE = select(*_COLUMNS).where(learned_limits.c.expires_at > bindparam("now"))
 _LIVE_FOR_IDS = _LIVE.where(learned_limits.c.id.in_(bindparam("ids")))

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, Select, Table, case, func, or_, select, text
 
 from picledger.storage import clock
-from picledger.storage.ledger import Transaction
+from picledger.storage.ledger import Transaction, unindexed
 from picledger.storage.schema import holdings, images, occurrences, picks, show_images, shows
 from picledger.storage.tables import inbox, search
 from picledger.storage.tables import picks as pick_table
@@ -143,10 +143,9 @@ def _matching(table: Table, query: Query, *, has_better_index: bool) -> Select[A
     if query.session_id is not None:
         matching = matching.where(table.c.session_id == query.session_id)
     if query.owner is not None:
-        # An expression keeps SQLite from the owner's index, which it cannot know to be the worse.
         hides_index = has_better_index or query.session_id is not None
         matching = matching.where(
-            (table.c.owner + "" if hides_index else table.c.owner) == query.owner
+            (unindexed(table.c.owner) if hides_index else table.c.owner) == query.owner
         )
     return matching
 
@@ -173,6 +172,6 @@ def _in_time(
     conditions = [] if query.since is None else [moment >= query.since]
     if query.latest is not None:  # one bound, since an index takes only one
         conditions.append(moment <= query.latest)
-    if after := query.after:
-        conditions.append(or_(moment + 0 < after.created_at, own_id + "" < after.id))
+    if after := query.after:  # adding 0 keeps the index's range to the bound above
+        conditions.append(or_(moment + 0 < after.created_at, unindexed(own_id) < after.id))
     return conditions

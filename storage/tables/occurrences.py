@@ -7,12 +7,10 @@ from datetime import timedelta
 import msgspec
 from sqlalchemy import (
     BigInteger,
-    ColumnElement,
     Table,
     Text,
     Update,
     bindparam,
-    case,
     delete,
     exists,
     func,
@@ -22,7 +20,7 @@ from sqlalchemy import (
 )
 
 from picledger.storage import clock
-from picledger.storage.ledger import Transaction, Upsert, batches, lock, upserts
+from picledger.storage.ledger import Transaction, Upsert, batches, later, lock, upserts
 from picledger.storage.schema import ADMIN, edits, holdings, occurrences, receipts, tickets
 
 
@@ -64,15 +62,11 @@ _IMAGE_IF_HELD = select(holdings.c.image_id).where(
 )
 
 
-def _later_deadline(table: Table, new: ColumnElement[int]) -> ColumnElement[int]:
-    return case((table.c.image_until > new, table.c.image_until), else_=new)
-
-
 def _keeping(table: Table) -> Update:
     wanted, until = bindparam("wanted", type_=Text), bindparam("until", type_=BigInteger)
     is_held = exists().where(holdings.c.image_id == wanted, holdings.c.owner == table.c.owner)
     own = update(table).where(table.c.id == bindparam("row"), is_held)
-    return own.values(image_id=wanted, image_until=_later_deadline(table, until))
+    return own.values(image_id=wanted, image_until=later(table.c.image_until, until))
 
 
 def _add_or_renew(statement: Upsert) -> Upsert:
@@ -80,7 +74,7 @@ def _add_or_renew(statement: Upsert) -> Upsert:
     kept_image = func.coalesce(new.image_id, occurrences.c.image_id)
     changes = {"used_at": new.used_at, "expires_at": new.expires_at, "image_id": kept_image}
     changes["image_until"] = func.coalesce(
-        _later_deadline(occurrences, new.image_until), occurrences.c.image_until
+        later(occurrences.c.image_until, new.image_until), occurrences.c.image_until
     )
     return statement.values(image_id=_IMAGE_IF_HELD.scalar_subquery()).on_conflict_do_update(
         index_elements=["id"], set_=changes

@@ -51,6 +51,9 @@ class Show:
     """The program that made it, if that gave its name."""
 
 
+_SHOW_COLUMNS = [shows.c[name] for name in Show.__dataclass_fields__ if name != "images"]
+
+
 class LinkTarget(NamedTuple):
     """What a public link leads to, and until when."""
 
@@ -71,7 +74,7 @@ def is_expired(now: int) -> ColumnElement[bool]:
 
 def create(tx: Transaction, show: Show) -> Show:
     """Its owner must hold its images."""
-    row = {name: getattr(show, name) for name in Show.__dataclass_fields__ if name != "images"}
+    row = {column.name: getattr(show, column.name) for column in _SHOW_COLUMNS}
     searched, size = _texts_of(show)
     tx.execute(insert(shows), row | {"search_text": searched, "text_bytes": size})
     quotas.charge(tx, show.owner, texts=size, count=1)
@@ -114,23 +117,11 @@ def find_all(tx: Transaction, ids: Sequence[str], *conditions: ColumnElement[boo
             own.where(columns[0].in_(batch))
         ):
             images_by_show[show_id][at] = ShowImage(Image(*image), caption, name, marks)
-        for row in tx.execute(select(shows).where(shows.c.id.in_(batch), *conditions)):
-            expires_at = None if row.pinned else row.expires_at
-            found[row.id] = Show(
-                row.id,
-                row.locale,
-                expires_at,
-                images_by_show[row.id],
-                row.owner,
-                row.session_id,
-                row.created_at,
-                row.viewed_at,
-                row.pinned,
-                row.note,
-                row.read_at,
-                row.fingerprint,
-                row.client,
-            )
+        for row in tx.execute(select(*_SHOW_COLUMNS).where(shows.c.id.in_(batch), *conditions)):
+            values = row._asdict()
+            if row.pinned:
+                values["expires_at"] = None
+            found[row.id] = Show(**values, images=images_by_show[row.id])
     return [found[show_id] for show_id in ids if show_id in found]
 
 

@@ -18,7 +18,7 @@ from picledger.storage import clock
 from picledger.storage.admin.prune.plans import PrunePlan, PruneStep, step_label
 from picledger.storage.admin.prune.previews import Preview
 from picledger.storage.files import image_id_in
-from picledger.storage.ledger import Transaction, batches
+from picledger.storage.ledger import Transaction, batches, unindexed
 from picledger.storage.lifecycle import leases, removal
 from picledger.storage.lifecycle.removal import File
 from picledger.storage.schema import images
@@ -180,8 +180,7 @@ class _Planner:
         if filters.session_id is not None:
             conditions.append(kind.session_id == filters.session_id)
         if filters.owner is not None:
-            # An expression keeps SQLite from the owner's index, since a session's is better.
-            conditions.append(kind.table.c.owner + "" == filters.owner)
+            conditions.append(unindexed(kind.table.c.owner) == filters.owner)
         if filters.older_than is not None or filters.max_size is not None or filters.as_of:
             # Whatever is used after this moment no longer meets the condition, and stays.
             age = (filters.older_than or timedelta()) // timedelta(milliseconds=1)
