@@ -8,12 +8,12 @@ VERSION_TABLE = "alembic_version"
 
 
 def is_in_schema(name: str | None) -> bool:
-    """Whether a table or index is neither Alembic's, nor a part of the search index."""
+    """Return whether a table or index is neither Alembic's, nor a part of the search index."""
     return name != VERSION_TABLE and not (name or "").startswith("search_")
 
 
 def revisions() -> list[str]:
-    """Every revision that this release knows, newest first. Each file name starts with one."""
+    """Return every revision that this release knows, newest first, going by the file names."""
     scripts = Path(__file__).with_name("versions").glob("[0-9]*.py")
     return sorted((script.name.partition("_")[0] for script in scripts), reverse=True)
 
@@ -23,7 +23,7 @@ def head() -> str:
 
 
 def current(tx: Connection) -> str | None:
-    """The revision of a ledger, or None if it has no tables yet."""
+    """Return the revision of a ledger, or None if it has no tables yet."""
     if not inspect(tx).has_table(VERSION_TABLE):
         return None
     revision: str | None = tx.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))

@@ -12,7 +12,7 @@ def now() -> int:
 
 
 def after(span: timedelta) -> int:
-    """The moment `span` from now; a negative span looks back."""
+    """Return the moment `span` from now. A negative span gives a moment in the past."""
     return now() + span // _TICK
 
 

@@ -52,7 +52,7 @@ def rename(source: Path, target: Path) -> None:
 
 
 def read(path: Path) -> bytes:
-    """The content of a file that another process may be replacing."""
+    """Return the content of a file that another process may be replacing."""
     return platform.retry_while_in_use(path.read_bytes)
 
 

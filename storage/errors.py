@@ -1,4 +1,4 @@
-"""What the store raises. Every message is one line that an admin can act on."""
+"""The errors that the store raises. Every message is one line that an admin can act on."""
 
 import errno
 from collections.abc import Iterator

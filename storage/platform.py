@@ -24,15 +24,18 @@ if sys.platform == "win32":
     SUBFOLDER_MODE = 0o777  # it inherits its parent's access list
 else:
     READ_FLAGS = os.O_NONBLOCK | os.O_NOFOLLOW
-    """For `os.open`: never wait for a pipe, nor follow a link that was swapped in after a check."""
+    """These flags keep `os.open` from waiting for a pipe, or following a swapped-in link."""
     IN_USE: tuple[type[OSError], ...] = ()
-    """What is raised on replacing or deleting an open file, or opening one that is being moved."""
+    """These are raised on replacing or deleting an open file, or opening one that is moving."""
     SUBFOLDER_MODE = 0o700
-    """Makes a folder private, inside one that is."""
+    """This mode makes a folder private, inside one that is."""
 
 
 def retry_while_in_use(action: Callable[[], T]) -> T:
-    """Call `action`, for up to two seconds. Readers and virus scanners hold a file only briefly."""
+    """Call `action`, and retry for up to two seconds while its file is open elsewhere.
+
+    Readers and virus scanners hold a file only briefly.
+    """
     for pause in (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.6):
         with suppress(*IN_USE):
             return action()
@@ -75,14 +78,17 @@ def sync_path(path: Path) -> None:
 
 
 def other_owner(path: Path) -> int | None:
-    """The uid of its owner, if that is not this user. On Windows, access lists decide instead."""
+    """Return the uid of a path's owner, or None if that is this user.
+
+    On Windows it is always None, since access lists decide there.
+    """
     if sys.platform != "win32" and (owner := path.stat().st_uid) != os.geteuid():
         return owner
     return None
 
 
 def is_open_to_others(path: Path) -> bool:
-    """Whether it exists, and its mode or its access list lets in another user."""
+    """Return whether a path exists, and its mode or its access list lets in another user."""
     with suppress(OSError):
         if sys.platform == "win32":
             with _as_os_error():
@@ -116,7 +122,7 @@ if sys.platform == "win32":
     _ACCESS_LIST = win32security.DACL_SECURITY_INFORMATION
 
     def _own_accounts() -> tuple[str, ...]:
-        """This user, a file's owner, the system and the administrators, who can take any file."""
+        """Return the SIDs of this user, a file's owner, the system and the administrators."""
         process = win32api.GetCurrentProcess()
         token = win32security.OpenProcessToken(process, win32security.TOKEN_QUERY)
         user, _ = win32security.GetTokenInformation(token, win32security.TokenUser)

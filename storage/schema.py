@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 
 class UserText(TypeDecorator[str]):
-    """Text from outside, which may hold the one character that PostgreSQL cannot store."""
+    """A column type for users' text. It replaces NUL, which PostgreSQL cannot store."""
 
     impl = Text
     cache_ok = True
@@ -34,7 +34,7 @@ class UserText(TypeDecorator[str]):
 metadata = MetaData()
 
 ADMIN = "admin"
-"""The user whose token is the home's. All from before schema 0007 is theirs."""
+"""This user has the home's token, and owns everything from before schema 0007."""
 
 
 def _owner() -> Column[str]:
@@ -42,12 +42,12 @@ def _owner() -> Column[str]:
 
 
 def _search_text() -> Column[str]:
-    """See `tables.search`. An index on it is made by the migration, in each database's own way."""
+    """Return the column that `tables.search` reads. A migration indexes it for each database."""
     return Column("search_text", UserText, nullable=False, server_default="")
 
 
 def _total(name: str) -> Column[int]:
-    """A number that counts toward a quota; see `tables.quotas`."""
+    """Return a column for a number that counts toward a quota; see `tables.quotas`."""
     return Column(name, BigInteger, nullable=False, server_default="0")
 
 
@@ -68,8 +68,9 @@ def _image_deadline(table: str) -> tuple[Column[int], Index]:
     return Column("image_until", BigInteger), index
 
 
-# One row. `id` is repeated beside the image files and pairs them with this ledger; `ready` is
-# false until it has been written there. `secret` follows the data through backup and restore.
+# This table has one row. `id` is repeated beside the image files and pairs them with this ledger;
+# `ready` is false until it has been written there. `secret` follows the data through backup and
+# restore.
 identity = Table(
     "identity",
     metadata,
@@ -95,7 +96,7 @@ images = Table(
     Column("promised_until", BigInteger, nullable=False),
 )
 
-# The SHA-256 of bytes as they were uploaded, where normalising changed them.
+# A row has the SHA-256 of bytes as they were uploaded, where normalising changed them.
 originals = Table(
     "originals",
     metadata,
@@ -121,8 +122,8 @@ thumbnails = Table(
     Column("bytes", BigInteger, nullable=False),
 )
 
-# One row: the sum of `bytes` over `images` and `thumbnails`, the cap of the server that started
-# last, and when the last backup ended.
+# This table has one row: the sum of `bytes` over `images` and `thumbnails`, the cap of the server
+# that started last, and the time at which the last backup ended.
 usage = Table(
     "usage",
     metadata,
@@ -132,8 +133,8 @@ usage = Table(
     Column("backed_up_at", BigInteger),
 )
 
-# At most one row, for a ledger that replicas can share: a keyed hash of the token of the server
-# that started last, and the host and folder of that server's home.
+# In a ledger that replicas can share, the one row has a keyed hash of the token of the server that
+# started last, and the host and folder of that server's home.
 shared_token = Table(
     "shared_token",
     metadata,
@@ -141,7 +142,7 @@ shared_token = Table(
     Column("digest", Text, nullable=False),
 )
 
-# Files whose rows are gone and that wait to be unlinked.
+# These files have lost their rows, and wait to be unlinked.
 unlink_queue = Table(
     "unlink_queue",
     metadata,
@@ -150,7 +151,7 @@ unlink_queue = Table(
     Column("bytes", BigInteger, nullable=False),
 )
 
-# What a dry run of a prune counted; see `admin.prune.previews`. `counts` is JSON.
+# A row records what a dry run of a prune counted; see `admin.prune.previews`. `counts` is JSON.
 prune_previews = Table(
     "prune_previews",
     metadata,
@@ -241,8 +242,8 @@ pick_images = Table(
     Column("name", UserText, nullable=False, server_default=""),
 )
 
-# One image at one place in one conversation; `id` is a hash of all that. With an `image_id`,
-# its placeholder offers that stored image, which it therefore keeps alive. If it has an
+# An occurrence is one image at one place in one conversation; `id` is a hash of all that. With an
+# `image_id`, its placeholder offers that stored image, which it therefore keeps alive. If it has an
 # `image_until`, the sweep then clears `image_id`, and leaves the rest of the row.
 occurrences = Table(
     "occurrences",
@@ -256,8 +257,9 @@ occurrences = Table(
     *_image_deadline("occurrences"),
 )
 
-# A change to one occurrence, which the proxy repeats for one model. That occurrence has no row if
-# the model never saw it. `edit` is JSON, and `image_id` the image that the edit sends or offers.
+# An edit is a change to one occurrence, which the proxy repeats for one model. That occurrence has
+# no row if the model never saw it. `edit` is JSON, and `image_id` is the image that the edit sends
+# or offers.
 edits = Table(
     "edits",
     metadata,
@@ -271,8 +273,8 @@ edits = Table(
     *_image_deadline("edits"),
 )
 
-# Proof that a model finished a reply to an occurrence. `reply_hash` covers the provider and the
-# model, and for the proxy also the reply.
+# A receipt proves that a model finished a reply to an occurrence. `reply_hash` covers the provider
+# and the model, and for the proxy also the reply.
 receipts = Table(
     "receipts",
     metadata,
@@ -374,7 +376,8 @@ holdings = Table(
     sqlite_with_rowid=False,
 )
 
-# The SHA-256 of a one-time `link` or of a `cookie`. It counts while its owner's token is the same.
+# A row has the SHA-256 of a one-time `link` or of a `cookie`. It is valid only while its owner's
+# token stays the same.
 sign_ins = Table(
     "sign_ins",
     metadata,
@@ -385,7 +388,8 @@ sign_ins = Table(
     Column("expires_at", BigInteger, nullable=False),
 )
 
-# A `library` or `picker` that is open in a browser, or the `launch` of one, by its id's SHA-256.
+# A row stands for a `library` or `picker` page that is open in a browser, or for the `launch` of
+# one. `digest` is the SHA-256 of its id.
 open_pages = Table(
     "open_pages",
     metadata,
@@ -395,8 +399,8 @@ open_pages = Table(
     Column("expires_at", BigInteger, nullable=False),
 )
 
-# The Apprise `url` to which a user's pick is sent once nobody has touched it for `delay_ms`.
-# `link_base` is the address by which the admin reached the server, unless that was loopback.
+# A user's pick is sent to the Apprise `url` once nobody has touched it for `delay_ms`. `link_base`
+# is the address by which the admin reached the server, unless that was loopback.
 notification_targets = Table(
     "notification_targets",
     metadata,

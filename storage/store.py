@@ -44,7 +44,10 @@ class Store:
         self.check_files(self.check_ledger())
 
     def check_ledger(self) -> StoreIdentity:
-        """The first half of `check`, which passes even if the files are gone."""
+        """Check the ledger alone, and return its identity.
+
+        This passes even if the files are gone.
+        """
         revision = self.ledger.read_sync(self._revision) if self.ledger.exists() else None
         if revision is None:
             self._require_no_files()
@@ -59,7 +62,7 @@ class Store:
         return self.ledger.read_sync(identity.read)
 
     def check_files(self, own: StoreIdentity) -> None:
-        """The second half of `check`, given what `check_ledger` returned."""
+        """Check that the files belong to the ledger, given what `check_ledger` returned."""
         if not own.ready:
             raise StoreError(
                 "this store's first start was interrupted; "

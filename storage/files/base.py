@@ -19,7 +19,7 @@ _OUR_KEY = re.compile(
 
 
 def digest(data: bytes | bytearray) -> str:
-    """The SHA-256 in hex. Of an image's stored bytes, this is its id."""
+    """Return the SHA-256 of `data` in hex. An image's id is the digest of its stored bytes."""
     return hashlib.sha256(data).hexdigest()
 
 
@@ -32,7 +32,7 @@ def thumbnail_name(image_id: str) -> str:
 
 
 def image_id_in(key: str) -> str | None:
-    """The image that a file belongs to, or None if picledger would not give a file this name."""
+    """Return the id of the image that a file belongs to, or None if the name is not ours."""
     match = _OUR_KEY.fullmatch(key)
     return match["id"] if match else None
 
@@ -48,14 +48,17 @@ class Staged:
 class Part(NamedTuple):
     data: bytes
     version: Hashable
-    """Of the whole file, after the read. It differs once the file is changed or replaced."""
+    """This identifies the whole file after the read. It differs once the file is changed."""
 
 
 class Files(ABC):
-    """Every failure is a `StoreError`. Reading an absent key raises `FileMissing`."""
+    """A place that holds image files.
+
+    Every failure is a `StoreError`. Reading an absent key raises `FileMissing`.
+    """
 
     name: str
-    """Where the files are, safe to print."""
+    """This says where the files are, and is safe to print."""
 
     @abstractmethod
     def stage(self, name: str, data: bytes) -> Staged:
@@ -74,7 +77,7 @@ class Files(ABC):
     def read(self, key: str) -> bytes: ...
 
     def read_verified(self, key: str, expected_digest: str) -> bytes | None:
-        """The file's bytes, or None if it is absent or has another digest."""
+        """Return the file's bytes, or None if it is absent or has another digest."""
         with suppress(FileMissing):
             if digest(data := self.read(key)) == expected_digest:
                 return data
@@ -82,7 +85,7 @@ class Files(ABC):
 
     @abstractmethod
     async def read_part(self, key: str, start: int, stop: int) -> Part:
-        """The bytes from `start` up to `stop` or the end, without blocking the event loop."""
+        """Read from `start` up to `stop` or the file's end, without blocking the event loop."""
 
     def read_part_now(self, key: str, start: int, stop: int) -> Part | None:
         """Read as `read_part` does, or return None if that might wait or fail.
@@ -93,23 +96,26 @@ class Files(ABC):
 
     @abstractmethod
     def size(self, key: str) -> int | None:
-        """The size of a file, or None if it is absent."""
+        """Return the size of a file, or None if it is absent."""
 
     def size_of(self, key: str, recorded: int) -> int:
-        """As `size`, with 0 for an absent file. Where asking is costly, it is `recorded`."""
+        """Return the size of a file, or 0 if it is absent.
+
+        Where asking is costly, return `recorded`.
+        """
         return self.size(key) or 0
 
     @abstractmethod
     def unlink(self, keys: Sequence[str]) -> set[str]:
-        """Remove files. Absent ones are fine. Returns those that stay, since they are open."""
+        """Remove files, ignoring absent ones. Return the keys of those that are open, and stay."""
 
     @abstractmethod
     def keys(self) -> Iterator[str]:
-        """Every image and thumbnail, except those that an upload under way may still need."""
+        """Yield the key of every image and thumbnail, but none that an upload may still need."""
 
     @abstractmethod
     def stale_temporaries(self) -> list[str]:
-        """Keys of staged files that were abandoned long ago."""
+        """Return the keys of staged files that were abandoned long ago."""
 
     @abstractmethod
     def is_empty(self) -> bool: ...
@@ -119,7 +125,7 @@ class Files(ABC):
         return None
 
     def is_nearly_full(self) -> bool:
-        """Whether the remaining space should be kept for images that people asked to store."""
+        """Return whether the remaining space should be kept for images that people ask to store."""
         return False
 
     def check_writable(self) -> None:
@@ -131,7 +137,7 @@ class Files(ABC):
         """Set the place up, as belonging to the store with this id."""
 
     def marker(self) -> str | None:
-        """The id given to `mark`, or None."""
+        """Return the store id that was given to `mark`, or None if there is none."""
         with suppress(FileMissing):
             return self.read(MARKER).decode(errors="replace").strip()
         return None

@@ -19,7 +19,7 @@ from picledger.storage.files.base import MARKER, Files, Part, Staged, image_id_i
 
 # A file this young may be an upload that has yet to get its row.
 _UPLOAD_TIME = timedelta(hours=1)
-# The first that is set counts.
+# The first of these variables that is set gives the endpoint.
 _ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 _ERROR_CODE = re.compile(r"<Code>(\w+)</Code>")
 _FULL = re.compile(r"StorageFull|QuotaExceeded")
@@ -98,7 +98,10 @@ class Bucket(Files):
 
     @contextmanager
     def _errors(self, key: str | None = None) -> Iterator[None]:
-        """With a `key`, not finding it is `FileMissing`."""
+        """Turn the client's errors into ours.
+
+        If a `key` is given and absent, raise `FileMissing`.
+        """
         try:
             yield
         except (BaseError, OSError, ValueError) as error:

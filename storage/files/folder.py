@@ -32,7 +32,7 @@ SYSTEM_NAMES = (
     "$RECYCLE.BIN",
     "System Volume Information",
 )
-"""What a fresh volume or a file manager leaves in a folder that is otherwise empty."""
+"""A fresh volume or a file manager leaves these in a folder that is otherwise empty."""
 
 
 class Folder(Files):

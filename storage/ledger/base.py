@@ -30,11 +30,11 @@ T = TypeVar("T")
 Transaction = Connection
 LookupQuery = Select[*tuple[Any, ...]]
 Turn = AbstractAsyncContextManager[None] | None
-"""What a job must enter before it is queued. The wait counts toward its time-out."""
+"""A job enters this before it is queued. The wait counts toward the job's time-out."""
 
 LEDGER_FILE = "ledger.sqlite3"
 READERS = 4
-# How long work may wait for a thread, and then for a lock.
+# Work may wait this long for a thread, and as long again for a lock.
 TIMEOUT_SECONDS = 30.0
 
 _BATCH_PAUSE_SECONDS = 0.005
@@ -50,7 +50,7 @@ class Ledger(ABC):
 
     def __init__(self, name: str, folder: Path, *, writers: int) -> None:
         self.name = name
-        """Where the ledger is, safe to print."""
+        """This says where the ledger is, and is safe to print."""
         self._folder = folder
         self._reader_threads = ThreadPoolExecutor(READERS, "ledger-reader")
         self._writer_threads = ThreadPoolExecutor(writers, "ledger-writer")
@@ -95,7 +95,7 @@ class Ledger(ABC):
     def write_batch(
         self, work: Callable[Concatenate[Transaction, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """`write_sync` for one batch of a long job. It then pauses, to let other writers in."""
+        """Write one batch of a long job with `write_sync`, then pause to let other writers in."""
         result = self.write_sync(work, *args, **kwargs)
         time.sleep(_BATCH_PAUSE_SECONDS)
         return result
@@ -106,16 +106,16 @@ class Ledger(ABC):
         return False
 
     def has_room_for(self, size: int) -> bool:
-        """Whether so many bytes can be written without using up what a prune would need."""
+        """Return whether `size` bytes can be written without using the space that a prune needs."""
         return True
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Transaction]:
-        """One consistent snapshot. Keep it short: SQLite's log grows while it is open."""
+        """Open one consistent snapshot. Keep it short: SQLite's log grows while it is open."""
 
     @abstractmethod
     def scanning(self) -> AbstractContextManager[Transaction]:
-        """A connection for long reads. It holds no snapshot: each statement sees the present."""
+        """Open a connection for long reads, on which each statement sees the latest commits."""
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[Transaction]: ...
@@ -131,7 +131,7 @@ class Ledger(ABC):
 
     @abstractmethod
     def exists(self) -> bool:
-        """Whether there is a database to connect to, with or without tables."""
+        """Return whether there is a database to connect to, with or without tables."""
 
     @abstractmethod
     def create(self) -> None:

@@ -1,4 +1,4 @@
-"""What makes `Ledger.fetch_one` quick without ever making its result stale."""
+"""The cache and the batching that make `Ledger.fetch_one` quick, yet never stale."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence

@@ -39,7 +39,8 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # The snapshot changes with every commit. The start time tells it from an equal one on another
 # server, which may have used the same transaction ids before a failover.
 _DATA_VERSION = "SELECT txid_current_snapshot() || ' ' || pg_postmaster_start_time()"
-# So that a server that has gone away is an error within seconds. The URL can overrule each.
+# These options make a server that has gone away an error within seconds. The URL can overrule each
+# of them.
 _CONNECTING = {
     "application_name": "picledger",
     "client_encoding": "utf8",  # a SQL_ASCII database would otherwise return bytes
@@ -51,11 +52,11 @@ _CONNECTING = {
 
 
 class _Connection(psycopg.Connection[Any]):
-    """Gives up on a server that is frozen, which no keepalive or server-side timeout notices."""
+    """A connection that gives up on a frozen server, which no keepalive or timeout notices."""
 
     timeout: float = _STATEMENT_SECONDS
     data_version: object = None
-    """The answer to `_DATA_VERSION` when the connection was last taken from the pool."""
+    """This was the answer to `_DATA_VERSION` when the connection last left the pool."""
 
     def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
         return super().wait(self._bounded(gen), *args, **kwargs)
@@ -175,7 +176,7 @@ class PostgresLedger(Ledger):
         self._engine.dispose()
 
     def _fetch_many(self, statement: str, keys: set[LookupKey]) -> dict[LookupKey, LookupRow]:
-        """Return the rows of those keys that have one. Only uncached ones are sent for."""
+        """Return the row of each key that has one. The database is asked only for uncached rows."""
         with self.scanning() as connection:
             version = cast(_Connection, connection.connection.driver_connection).data_version
             cache = self._cache = self._cache.at(version)

@@ -14,7 +14,7 @@ Upsert = sqlite.Insert | postgresql.Insert
 Topic = Literal["schema", "token", "rules", "purge", "lease"]
 """Its position numbers each topic's lock, so a new one goes last."""
 
-# Rows per transaction in long jobs: few enough that a waiting writer hardly notices.
+# A long job takes this many rows per transaction, so that a waiting writer hardly notices.
 _BATCH = 200
 _LOCK_SPACE = int.from_bytes(b"picl")
 _IMAGE_LOCKS = 1024
@@ -32,17 +32,20 @@ def lock(tx: Transaction, image_ids: Iterable[str]) -> None:
 
 
 def lock_topic(tx: Transaction, topic: Topic) -> None:
-    """As `lock`, for data that is not about particular images. Take image locks first."""
+    """Exclude other writers from data that is not about particular images, until `tx` ends.
+
+    Take any image locks first.
+    """
     _advisory_locks(tx, [_TOPIC_LOCKS[topic]])
 
 
 def upsert(tx: Transaction, table: Table) -> Upsert:
-    """An INSERT that takes an ON CONFLICT clause."""
+    """Return an INSERT that takes an ON CONFLICT clause."""
     return postgresql.insert(table) if tx.dialect.name == "postgresql" else sqlite.insert(table)
 
 
 def upserts(table: Table, build: Callable[[Upsert], Upsert]) -> dict[str, Upsert]:
-    """As `upsert`, for a statement that is built once. The keys are the dialects' names."""
+    """Build an `upsert` statement ahead for each database, keyed by the name of its dialect."""
     return {"sqlite": build(sqlite.insert(table)), "postgresql": build(postgresql.insert(table))}
 
 

@@ -22,7 +22,7 @@ from picledger.storage.ledger.lookups import LookupRow, RowCache
 # SQLite's own busy handler backs off to 100 ms between tries, and would sleep through the
 # pauses that a long job leaves. Writers poll for the lock at this interval instead.
 _POLL_MS = 3
-# Longer than any batch of a long job holds the lock.
+# This is longer than any batch of a long job holds the lock.
 _BLOCKED_SECONDS = 0.5
 # SQLite reuses its write-ahead log only if no other connection is active after a checkpoint.
 # Under steady load that never happens, so past this size a writer empties the log itself.
@@ -89,7 +89,8 @@ class SqliteLedger(Ledger):
                     tx.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
 
     async def fetch_one(self, query: LookupQuery, **params: str | int) -> LookupRow | None:
-        # On the event loop: it never waits for a writer, and a thread hop costs more than it does.
+        # This runs on the event loop: it never waits for a writer, and handing it to a thread would
+        # cost more than the lookup.
         try:
             connection = self._lookups = self._lookups or self._connect(busy_ms=1000)
             # The version changes whenever another connection commits.
@@ -228,7 +229,7 @@ class SqliteLedger(Ledger):
 
 
 def _size(tx: Transaction) -> int:
-    """The ledger's size in bytes, as `tx` sees it."""
+    """Return the ledger's size in bytes, as `tx` sees it."""
     size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
     return int(tx.exec_driver_sql(size).scalar_one())
 

@@ -29,7 +29,7 @@ class PendingImage:
     image: Image
     staged: Staged | None = None
     original: str | None = None
-    """The digest of the bytes as uploaded. None if the request only named an id."""
+    """This is the digest of the bytes as uploaded, or None if the request only named an id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class UploadPolicy:
     promised_until: int = 0
     max_bytes: int | None = None
     claim: Claim | None = None
-    """None only for a repair, which changes nobody's holdings."""
+    """The claim is None only for a repair, which changes nobody's holdings."""
 
 
 def stage(store: Store, image: Image, data: bytes | bytearray) -> PendingImage:
@@ -50,7 +50,7 @@ def stage(store: Store, image: Image, data: bytes | bytearray) -> PendingImage:
 
 
 async def stage_in_thread(store: Store, image: Image, data: bytes | bytearray) -> PendingImage:
-    """As `stage`. If it is cancelled, no file is left."""
+    """Run `stage` in a thread. If the caller is cancelled, no file is left."""
     staging = asyncio.create_task(asyncio.to_thread(stage, store, image, data))
 
     async def undo() -> None:
@@ -115,7 +115,7 @@ def add_sync(
 
 
 async def add_thumbnail(store: Store, image_id: str, data: bytes, max_bytes: int | None) -> None:
-    """Store a thumbnail, in place of any earlier one. Raises as `add` does."""
+    """Store a thumbnail, in place of any earlier one. Raises `ImageVanished` or `StorageFull`."""
     staged = await asyncio.to_thread(store.files.stage, thumbnail_name(image_id), data)
 
     def record() -> None:
@@ -154,7 +154,7 @@ async def _write_or_else(
 def _placing(
     store: Store, image_ids: Sequence[str], staged: Mapping[Staged, str]
 ) -> Iterator[Transaction]:
-    """A transaction that holds the images' locks and has their files in place.
+    """Open a transaction that holds the images' locks and has their files in place.
 
     If it fails, the files that it added are removed again.
     """
@@ -174,7 +174,8 @@ def _placing(
         for file in staged:
             if file.temporary != file.key:
                 store.files.discard(file)
-        # Only under the lock: a commit whose answer was lost may have taken effect after all.
+        # Files are removed only under the lock, and only if they have no row: a commit whose answer
+        # was lost may have taken effect after all.
         if added:
             with suppress(StoreError), store.ledger.writing() as tx:
                 lock(tx, added.values())
@@ -209,7 +210,7 @@ def _require_under_cap(tx: Transaction, max_bytes: int | None) -> None:
 
 
 def _record(tx: Transaction, store: Store, one: PendingImage, policy: UploadPolicy) -> list[File]:
-    """Write an upload's row. Returns the file that this makes redundant, if any."""
+    """Write an upload's row, and return the file that this makes redundant, if there is one."""
     image, known = one.image, images.find(tx, one.image.id)
     deadlines = Deadlines(policy.grace_until, policy.promised_until)
     if known is None:

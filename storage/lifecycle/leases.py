@@ -13,7 +13,7 @@ from picledger.storage.errors import StoreError
 from picledger.storage.ledger import Ledger, Transaction, lock_topic
 from picledger.storage.schema import leases
 
-# Also how long a process that was killed goes on delaying a prune.
+# This is also how long a process that was killed goes on delaying a prune.
 _TERM = timedelta(seconds=30)
 _RENEW_SECONDS = 5
 # A lease that ends further ahead than this was taken before the clock was set back.

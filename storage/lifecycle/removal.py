@@ -24,7 +24,7 @@ class File(NamedTuple):
 
 
 def files_of(tx: Transaction, image_ids: Collection[str]) -> list[File]:
-    """The images' own files and their thumbnails."""
+    """Return the files of these images and of their thumbnails."""
     own = select(images.c.key, images.c.id, images.c.bytes).where(images.c.id.in_(image_ids))
     small = select(thumbnails.c.key, thumbnails.c.image_id, thumbnails.c.bytes)
     return [
@@ -36,7 +36,10 @@ def files_of(tx: Transaction, image_ids: Collection[str]) -> list[File]:
 def delete_unreferenced(
     tx: Transaction, image_ids: Collection[str], *conditions: ColumnElement[bool]
 ) -> list[File]:
-    """First step: delete those images that nothing refers to, and queue their files."""
+    """Delete those images that nothing refers to, and return their files, which are now queued.
+
+    This is the first step of a removal, and `unlink_queued` is the second.
+    """
     lock(tx, image_ids)
     unused = select(images.c.id).where(
         images.c.id.in_(image_ids), ~references.is_referenced(), *conditions
@@ -53,10 +56,10 @@ def delete_unreferenced(
 
 
 def delete_unheld(tx: Transaction, owner: str, image_ids: Collection[str]) -> list[File]:
-    """As `delete_unreferenced`, for images that `owner` has released and that nobody holds.
+    """Delete the images that `owner` has released and that nobody holds, and queue their files.
 
-    Left to the sweep, they would fill the disk outside any quota. The home's owner is
-    trusted with the disk, and their files go only by a prune or a sweep, which reports them.
+    Left to the sweep, they would fill the disk outside any quota. The home's owner is trusted with
+    the disk, and their files go only by a prune or a sweep, which reports them.
     """
     if owner == ADMIN:
         return []
@@ -66,7 +69,7 @@ def delete_unheld(tx: Transaction, owner: str, image_ids: Collection[str]) -> li
 
 
 async def unlink_soon(store: Store, files: Sequence[File]) -> None:
-    """`unlink_queued` on the ledger's writer. If that fails, the next prune does it."""
+    """Run `unlink_queued` on the ledger's writer. If that fails, the next prune does it."""
     if files:
         with suppress(StoreError):
             await store.ledger.run_in_writer(partial(unlink_queued, store, files))
@@ -89,7 +92,7 @@ def queued_files(tx: Transaction) -> list[File]:
 
 
 def unlink_queued(store: Store, files: Sequence[File]) -> int:
-    """Second step: unlink queued files that still have no row. Returns the bytes freed.
+    """Unlink those queued files that still have no row, and return the bytes freed.
 
     They stay queued, for a later prune, while a lease is active, and on Windows while open.
     """

@@ -35,7 +35,7 @@ def trim(tx: Transaction, actor: str, kept: int) -> None:
 
 
 def read(tx: Transaction, before_id: str | None, limit: int) -> list[Entry]:
-    """Newest first."""
+    """Return up to `limit` entries, newest first, starting after `before_id` if it is given."""
     query = select(audit).order_by(audit.c.id.desc()).limit(limit)
     return [
         Entry(*row)

@@ -15,13 +15,13 @@ _IS_OBSOLETE = (
 
 
 def record(tx: Transaction, copies: Iterable[tuple[str, str]]) -> None:
-    """Note each pair of a source's id and its copy's id."""
+    """Record copies, each given as its source's id and its own."""
     if rows := [{"source_id": source, "image_id": copy} for source, copy in copies]:
         tx.execute(upsert(tx, derivations).on_conflict_do_nothing(), rows)
 
 
 def copies_of(tx: Transaction, image_id: str) -> list[str]:
-    """The image's copies, their copies and so on, whether or not they are still stored."""
+    """Return the ids of an image's copies, their copies and so on, even if they are deleted."""
     first = select(derivations.c.image_id).where(derivations.c.source_id == image_id)
     found = first.cte("copies", recursive=True)
     found = found.union(select(_LATER.c.image_id).where(_LATER.c.source_id == found.c.image_id))
@@ -29,7 +29,7 @@ def copies_of(tx: Transaction, image_id: str) -> list[str]:
 
 
 def obsolete(tx: Transaction) -> list[str]:
-    """The copies that are no longer stored, and that lead to no further copy."""
+    """Return the ids of the copies that are no longer stored, and lead to no further copy."""
     return list(tx.scalars(select(derivations.c.image_id).where(*_IS_OBSOLETE)))
 
 

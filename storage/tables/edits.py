@@ -17,7 +17,7 @@ class StoredEdit(NamedTuple):
     occurrence_id: str
     edit: str
     image_id: str | None
-    """The image that it keeps stored."""
+    """The edit keeps this image stored."""
     image_until: int | None = None
     used_at: int = 0
 

@@ -11,7 +11,7 @@ from picledger.storage.tables.references import ReferenceKind
 
 
 def any_for(tx: Transaction, owner: str) -> bool:
-    """Whether anything of the owner's has expired."""
+    """Return whether anything of the owner's has expired."""
     now = clock.now()
     found = (exists().where(_expired(kind, owner, now)) for kind in references.ALL)
     images = (
@@ -56,7 +56,7 @@ def counted_bytes(tx: Transaction, owner: str) -> int:
 
 
 def unanswered_picks(tx: Transaction, owner: str | None) -> list[str]:
-    """The ids of one owner's picks, or everybody's, that expired before anybody answered."""
+    """Return the ids of one owner's picks, or everybody's, that expired without an answer."""
     own = picks.c.owner == owner if owner else true()
     return list(tx.scalars(select(picks.c.id).where(has_expired(clock.now()), own)))
 

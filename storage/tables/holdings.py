@@ -47,8 +47,8 @@ IN_A_CONVERSATION = or_(
 def _is_in(
     table: Table, link: Column[str], *conditions: ColumnElement[bool]
 ) -> ColumnElement[bool]:
-    """Whether one of its holder's shows, or picks, has a holding's image."""
-    # A subquery, or the database might start from all of the owner's rows.
+    """Return SQL for whether a holding's image is in one of its holder's shows, or picks."""
+    # The owner is a subquery, or the database might start from all of the owner's rows.
     owner = select(table.c.owner).where(table.c.id == link, *conditions).correlate(link.table)
     return exists().where(
         link.table.c.image_id == holdings.c.image_id, owner.scalar_subquery() == holdings.c.owner
@@ -65,14 +65,14 @@ def is_shown(is_live: ColumnElement[bool]) -> ColumnElement[bool]:
 
 
 class Claim(NamedTuple):
-    """On what terms a user comes to hold images."""
+    """The terms on which a user comes to hold images."""
 
     owner: str
     kept_until: int | None = None
-    """Until then they are held even if nothing of the owner's refers to them."""
+    """Until this moment the images are held even if nothing of the owner's refers to them."""
     is_proxied: bool = False
     quota_share: float | None = 1
-    """How much of the quota they may fill. With None it is not checked."""
+    """The images may fill this part of the quota. With None the quota is not checked."""
 
 
 def hold(tx: Transaction, claim: Claim, new: Iterable[Image]) -> None:
@@ -101,14 +101,14 @@ def hold(tx: Transaction, claim: Claim, new: Iterable[Image]) -> None:
 
 
 def find_held(tx: Transaction, owner: str, image_ids: Sequence[str]) -> dict[str, Image]:
-    """Those of the images that the owner holds, by id."""
+    """Return those of the images that the owner holds, keyed by id."""
     own = select(*COLUMNS).join_from(holdings, images).where(holdings.c.owner == owner)
     queries = (own.where(holdings.c.image_id.in_(batch)) for batch in batches(image_ids))
     return {row.id: Image(*row) for query in queries for row in tx.execute(query)}
 
 
 def release(tx: Transaction, image_ids: Collection[str]) -> None:
-    """Call it after deleting references. It ends the holdings that nothing justifies any more."""
+    """End these images' holdings that nothing needs any more. Call it after deleting references."""
     is_unkept = func.coalesce(holdings.c.kept_until, 0) <= clock.now()
     _delete(tx, holdings.c.image_id.in_(image_ids), is_unkept, ~_IS_USED)
     # Whatever is held for an upload or a conversation is listed, so that its holder can free it.
@@ -121,17 +121,17 @@ def release(tx: Transaction, image_ids: Collection[str]) -> None:
 
 
 def release_all(tx: Transaction, image_ids: Collection[str]) -> None:
-    """For images that are being deleted."""
+    """End every holding of images that are being deleted."""
     _delete(tx, holdings.c.image_id.in_(image_ids))
 
 
 def is_held() -> ColumnElement[bool]:
-    """Whether anyone holds a row of `images`."""
+    """Return SQL for whether anyone holds a row of `images`."""
     return exists().where(holdings.c.image_id == images.c.id)
 
 
 def is_kept(now: int, but_for: str | None) -> ColumnElement[bool]:
-    """Whether someone else holds a row of `images` without referring to it yet."""
+    """Return SQL for whether an upload by anyone except `but_for` keeps a row of `images`."""
     kept = holdings.c.image_id == images.c.id, holdings.c.kept_until > now
     return exists().where(*kept, holdings.c.owner != (but_for or ""))
 
@@ -142,7 +142,7 @@ def stop_keeping(tx: Transaction, owner: str, image_ids: Collection[str]) -> Non
 
 
 def overdue(tx: Transaction) -> list[str]:
-    """The images that someone's upload kept until a time that has passed."""
+    """Return the ids of the images that an upload kept until a time that has passed."""
     return list(tx.scalars(select(holdings.c.image_id).where(holdings.c.kept_until <= clock.now())))
 
 

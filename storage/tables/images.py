@@ -30,7 +30,7 @@ class Thumbnail:
 
 
 class Deadlines(NamedTuple):
-    """See `schema.images`."""
+    """The times until which an image is kept. `schema.images` explains each."""
 
     grace_until: int
     promised_until: int
@@ -53,19 +53,19 @@ def find(tx: Transaction, image_id: str) -> Image | None:
 
 
 def find_all(tx: Transaction, image_ids: Sequence[str]) -> dict[str, Image]:
-    """Those of the images that are stored, by id."""
+    """Return those of the images that are stored, keyed by id."""
     found = (tx.execute(_WITH_IDS, {"ids": ids}) for ids in batches(image_ids))
     return {row.id: Image(*row) for rows in found for row in rows}
 
 
 def find_by_original(tx: Transaction, original: str) -> Image | None:
-    """The image that bytes with this digest became when they were last uploaded."""
+    """Return the image that bytes with this digest became when last uploaded, or None."""
     became = tx.scalar(select(originals.c.image_id).where(originals.c.digest == original))
     return find(tx, became or original)
 
 
 def read_all(tx: Transaction) -> list[Image]:
-    """Every image, by id. It reads in pages, so that no statement runs for long."""
+    """Return every image in order of id. It reads in pages, so that no statement runs for long."""
     found: list[Image] = []
     query = select(*COLUMNS).order_by(images.c.id).limit(5000)
     while page := tx.execute(query.where(images.c.id > (found[-1].id if found else ""))).all():
@@ -74,7 +74,7 @@ def read_all(tx: Transaction) -> list[Image]:
 
 
 def live_keys(tx: Transaction, image_ids: Iterable[str]) -> set[str]:
-    """The keys of these images and of their thumbnails."""
+    """Return the file keys of those images that still have rows, and of their thumbnails."""
     ids = list(image_ids)
     own = select(images.c.key).where(images.c.id.in_(ids))
     small = select(thumbnails.c.key).where(thumbnails.c.image_id.in_(ids))
@@ -86,7 +86,7 @@ def create(tx: Transaction, image: Image, deadlines: Deadlines) -> None:
 
 
 def extend_deadlines(tx: Transaction, image_id: str, deadlines: Deadlines) -> None:
-    """A deadline that is already later stays."""
+    """Move an image's deadlines forward. One that is already later stays."""
     extended = {name: later(images.c[name], at) for name, at in deadlines._asdict().items()}
     tx.execute(update(images).where(images.c.id == image_id).values(extended))
 

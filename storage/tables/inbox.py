@@ -15,7 +15,7 @@ from picledger.storage.tables.shows import Show, find_all, is_live
 IS_ITEM = shows.c.note.is_not(None)
 IS_UNREAD = shows.c.read_at.is_(None)
 
-# Sessions are looked for among so many of a user's newest shows, and as many picks.
+# Sessions are looked for among this many of a user's newest shows, and as many picks.
 _RECENT_ROWS = 500
 
 

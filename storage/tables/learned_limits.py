@@ -52,7 +52,7 @@ def find(tx: Transaction, ids: Sequence[str] = ()) -> list[Observation]:
 
 
 def record(tx: Transaction, observations: Iterable[Observation]) -> None:
-    """A limit replaces the one before it. Of accepted values the largest stays."""
+    """Store observations. A limit replaces the last one, and the largest accepted value stays."""
     for one in sorted(observations):
         ttl = _FOR_EVER if one.kind == "ever" else _TTL
         times = {"expires_at": clock.after(ttl), "now": clock.now()}

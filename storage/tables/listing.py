@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 # A page ends early once it holds this much, so that its answer takes little memory.
 _PAGE_BYTES = 2_000_000
-# What one image of a show adds to an answer, beside its texts.
+# One image of a show adds about this much to an answer, beside its texts.
 _ENTRY_BYTES = 400
 
 
@@ -47,18 +47,18 @@ class Unshown(NamedTuple):
 
 @dataclass(frozen=True)
 class Query:
-    """None matches everything."""
+    """The filters and the size of a page. A filter that is None matches everything."""
 
     limit: int
     owner: str | None = None
     words: tuple[str, ...] = ()
-    """A row must hold them all. They are as `search.words_of` gives them."""
+    """A row must contain all of these words, which come from `search.words_of`."""
     session_id: str | None = None
     since: int | None = None
     until: int | None = None
-    """The first moment that is left out."""
+    """Rows from this moment on are left out."""
     after: Position | None = None
-    """The last row of the page before."""
+    """This is the position of the last row of the previous page."""
 
     @property
     def latest(self) -> int | None:
@@ -113,7 +113,10 @@ def list_picks(tx: Transaction, query: Query, pending: bool | None) -> Page[Pick
 
 
 def list_unshown(tx: Transaction, query: Query) -> Page[Unshown]:
-    """They have no text and no session. Unless it was proxied, one that is shown is left out."""
+    """List a user's images that no show has, and all those that came through the proxy.
+
+    They have no text and no session, so a search for either finds none.
+    """
     if query.words or query.session_id is not None:
         return Page([], has_more=False)
     moment = holdings.c.listed_at
@@ -153,7 +156,7 @@ def _matching(table: Table, query: Query, *, has_better_index: bool) -> Select[A
 def _page(
     tx: Transaction, table: Table, matching: Select[Any], query: Query, size: ColumnElement[int]
 ) -> Page[str]:
-    """The ids of the newest matching rows: at least one, and no more than fit in a page."""
+    """Return the ids of the newest matching rows: at least one, and no more than fit in a page."""
     if query.words:
         matching = matching.where(search.contains(table.c.search_text, query.words))
     newest = matching.order_by(table.c.created_at.desc(), table.c.id.desc())

@@ -16,7 +16,7 @@ _SHORTEST_RETRY_MS, _LONGEST_RETRY_MS = 60_000, 3_600_000
 class NotificationTarget(NamedTuple):
     owner: str
     url: str
-    """A secret. Only its `scheme` may be shown."""
+    """The URL is a secret. Only its `scheme` may be shown."""
     delay_ms: int
     link_base: str | None
 

@@ -37,7 +37,7 @@ class ReceiptSet(msgspec.Struct, frozen=True):
 
     reply_hashes: Sequence[str] = msgspec.field(name="witnesses")
     occurrences: Mapping[str, str | None]
-    """Each one's id, and the image that it is to keep alive."""
+    """This maps each occurrence's id to the image that it is to keep stored, if any."""
     session_id: str | None = None
 
     @property
@@ -87,7 +87,10 @@ _ADD_RECEIPT = upserts(receipts, lambda statement: statement.on_conflict_do_noth
 
 
 def owner_parts(owner: str) -> list[str]:
-    """Return what keeps users' occurrence ids apart. `ADMIN` has none, so old ids stay valid."""
+    """Return the parts that keep users' occurrence ids apart.
+
+    `ADMIN` has none, so that the ids stored before there were users stay valid.
+    """
     return [] if owner == ADMIN else [owner]
 
 
@@ -137,7 +140,7 @@ def keep_images(tx: Transaction, kept: Mapping[str, tuple[int, str]]) -> None:
 
 
 def renewal_slack(ttl: timedelta) -> timedelta:
-    """Return for how long after a renewal another is not worth a write."""
+    """Return the time after a renewal in which another one is not worth a write."""
     return min(ttl / 100, timedelta(minutes=1))
 
 

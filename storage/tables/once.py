@@ -37,7 +37,7 @@ def read_rules(tx: Transaction) -> dict[str, str]:
 
 
 def lock_rules(tx: Transaction) -> None:
-    """Call it before reading rules that are then written back."""
+    """Lock the rules until `tx` ends. Call it before reading rules that are then written back."""
     lock_topic(tx, "rules")
 
 

@@ -30,12 +30,12 @@ def owner_of(tx: Transaction, digest: str) -> str | None:
 
 
 def last_expiry(tx: Transaction, kind: Kind, owner: str) -> int:
-    """When the user's newest row of a kind expires, or 0 if there is none."""
+    """Return when the user's newest row of a kind expires, or 0 if there is none."""
     latest = select(func.max(open_pages.c.expires_at))
     return tx.scalar(latest.where(open_pages.c.kind == kind, open_pages.c.owner == owner)) or 0
 
 
 def remove(tx: Transaction, kind: Kind, owner: str, digest: str | None = None) -> None:
-    """One row, or without `digest` all of the user's rows of a kind."""
+    """Delete one row, or without `digest` all of the user's rows of a kind."""
     rows = delete(open_pages).where(open_pages.c.kind == kind, open_pages.c.owner == owner)
     tx.execute(rows.where(open_pages.c.digest == digest) if digest else rows)

@@ -28,9 +28,9 @@ from picledger.storage.tables.shows import LinkTarget
 
 Status = Literal["pending", "answered", "cancelled", "expired"]
 OptionKey = tuple[str, int]
-"""An album's id, and an option's index in its question."""
+"""An option is known by its album's id and its index in its question."""
 
-# How long a closed pick stays readable.
+# A closed pick stays readable for this long.
 _RETENTION_MS = timedelta(days=30) // timedelta(milliseconds=1)
 _IS_UNCLOSED = picks.c.status == literal_column("'pending'")
 
@@ -46,9 +46,9 @@ class Pick:
     status: Status = "pending"
     outcome: str | None = None
     text_bytes: int = 0
-    """What its texts count for in a quota, as it was read from the ledger."""
+    """The pick's texts count this much in a quota. It is 0 unless read from the ledger."""
     client: str | None = None
-    """The program that made it, if that gave its name."""
+    """This is the name of the program that made the pick, if it gave one."""
 
 
 def is_pending(now: int) -> ColumnElement[bool]:
@@ -56,7 +56,7 @@ def is_pending(now: int) -> ColumnElement[bool]:
 
 
 def has_expired(now: int) -> ColumnElement[bool]:
-    """Whether a pick passed its deadline without an answer."""
+    """Return SQL for whether a pick passed its deadline without an answer."""
     return and_(_IS_UNCLOSED, picks.c.expires_at <= now)
 
 
@@ -95,7 +95,7 @@ def create(
 
 
 def columns_at(now: int) -> list[ColumnElement[Any]]:
-    """Those that make a `Pick`."""
+    """Return the columns that make a `Pick`, with its status as of `now`."""
     return [
         status_at(now) if name == "status" else picks.c[name] for name in Pick.__dataclass_fields__
     ]
@@ -110,7 +110,7 @@ def find(tx: Transaction, pick_id: str) -> Pick | None:
 
 
 def find_all(tx: Transaction, ids: Sequence[str]) -> list[Pick]:
-    """Those that exist, in the order of `ids`, even if they are no longer readable."""
+    """Return the picks that exist, in the order of `ids`, even those past their retention."""
     queries = (
         select(*columns_at(clock.now())).where(picks.c.id.in_(some)) for some in batches(ids)
     )
@@ -119,7 +119,7 @@ def find_all(tx: Transaction, ids: Sequence[str]) -> list[Pick]:
 
 
 def count_images(tx: Transaction, ids: Sequence[str]) -> Counter[str]:
-    """How many images each pick still holds."""
+    """Count the images that each of these picks still holds."""
     queries = (
         select(pick_images.c.pick_id).where(pick_images.c.pick_id.in_(some))
         for some in batches(ids)
@@ -139,7 +139,7 @@ def count_pending(tx: Transaction) -> int:
 
 
 def images_of(tx: Transaction, pick_id: str) -> dict[OptionKey, Image]:
-    """Those that it still holds."""
+    """Return the images that a pick still holds, keyed by option."""
     rows = tx.execute(
         select(pick_images.c.album_id, pick_images.c.position, *COLUMNS)
         .join_from(pick_images, images)
@@ -149,7 +149,7 @@ def images_of(tx: Transaction, pick_id: str) -> dict[OptionKey, Image]:
 
 
 def close(tx: Transaction, pick_id: str, status: Status) -> dict[OptionKey, Image] | None:
-    """Close a pending pick and release its images, which it returns. None if it was not pending.
+    """Close a pending pick and return its images, or return None if it was not pending.
 
     The images cannot be removed before `tx` ends, so the caller may refer to them anew. It must
     then call `holdings.release`.

@@ -24,7 +24,7 @@ class Account(NamedTuple):
 
     bytes: int
     text_bytes: int
-    """The part of `bytes` that is text."""
+    """This much of `bytes` is text."""
     shows: int
     quota: int | None
 
@@ -45,7 +45,7 @@ _CHARGE = (
 
 
 def size_of(*texts: str | None) -> int:
-    """The bytes that these texts count for."""
+    """Return the number of bytes that these texts count for."""
     return sum(len(text.encode()) for text in texts if text)
 
 
@@ -94,7 +94,7 @@ def require_few_pending(tx: Transaction, owner: str, is_pending: ColumnElement[b
 
 
 def drift(tx: Transaction) -> dict[str, tuple[int, int, int]]:
-    """For each user with a wrong total, by how much their images, texts and shows are too high."""
+    """Return how far each wrong total is too high, by user: image bytes, text bytes and shows."""
 
     def total(aggregate: ColumnElement[int], table: Table) -> ColumnElement[int]:
         own = select(aggregate).where(table.c.owner == users.c.name)

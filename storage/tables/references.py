@@ -31,18 +31,18 @@ Condition = Callable[[int], ColumnElement[bool]]
 @dataclass(frozen=True, eq=False)
 class ReferenceKind:
     table: Table
-    """Has `id` and `owner`."""
+    """The table has the columns `id` and `owner`."""
     link: Column[Any]
-    """The column with that id, in the table that has `image_id`."""
+    """This column holds a row's id, in the table that has `image_id`."""
     last_used: ColumnElement[int]
     is_expired: Condition
-    """Given the time: whether a prune without filters removes it."""
+    """Given the time, this says whether a prune without filters removes a row."""
     is_protected: Condition
-    """Given the time: whether it is safe from an admin's filters."""
+    """Given the time, this says whether a row is safe from an admin's filters."""
     work: ColumnElement[int]
-    """Roughly what deleting a row costs, where a show of a few images with short captions is 1."""
+    """Deleting a row costs about this much, where a show of a few captioned images is 1."""
     is_news: Condition = lambda _: false()
-    """Given a past time: whether it is a person's message that no agent could have had by then."""
+    """Given a past time, this says whether a row is a person's message that was unread then."""
 
     @property
     def name(self) -> str:
@@ -57,13 +57,13 @@ class ReferenceKind:
         return self.link.table.c.image_id
 
     def has_overdue_image(self, now: int) -> ColumnElement[bool]:
-        """Whether a row still refers to an image that it was to keep only until `now` or before."""
+        """Return SQL for whether a row still refers to an image whose deadline has passed."""
         if "image_until" not in self.table.c:
             return false()
         return and_(self.image_id.is_not(None), self.table.c.image_until <= now)
 
     def references(self, tx: Transaction, ids: Collection[str]) -> list[tuple[str, str]]:
-        """`(id, image id)` for each reference that these rows hold."""
+        """Return `(id, image id)` for each reference that these rows hold."""
         rows = tx.execute(select(self.link, self.image_id).where(self.link.in_(ids)))
         return [(row_id, image_id) for row_id, image_id in rows if image_id]
 
@@ -73,7 +73,7 @@ class ImageLink(NamedTuple):
 
     kind: ReferenceKind
     column: Column[Any]
-    """The column that holds `id`, which is a show's or an album's."""
+    """This column holds `id`, which is a show's or an album's."""
     id: str
     row_id: str
     position: int
@@ -133,7 +133,7 @@ ALL = (SHOWS, PICKS, *IN_CONVERSATIONS)
 
 
 def is_referenced() -> ColumnElement[bool]:
-    """Whether anything refers to a row of `images`."""
+    """Return SQL for whether anything refers to a row of `images`."""
     return or_(*(exists().where(kind.image_id == schema.images.c.id) for kind in ALL))
 
 
@@ -145,12 +145,12 @@ def count_references(tx: Transaction, image_ids: Collection[str]) -> Counter[str
 
 
 def referring_ids(tx: Transaction, kind: ReferenceKind, image_id: str) -> list[str]:
-    """The ids of the rows of one kind that refer to an image."""
+    """Return the ids of the rows of one kind that refer to an image."""
     return sorted(set(tx.scalars(select(kind.link).where(kind.image_id == image_id))))
 
 
 def row_at_link(tx: Transaction, link_id: str) -> tuple[str, str] | None:
-    """The id and owner of the show or pick, live or not, that the id in a link belongs to."""
+    """Return the id and owner of the show or pick behind a link's id, even if it has expired."""
     albums = schema.pick_images.c
     pick_id = tx.scalar(select(albums.pick_id).where(albums.album_id == link_id).limit(1))
     queries = (
@@ -162,7 +162,7 @@ def row_at_link(tx: Transaction, link_id: str) -> tuple[str, str] | None:
 
 
 def image_links(tx: Transaction, link_id: str, position: int | None) -> list[ImageLink]:
-    """The image that a show's or an option's link leads to, or without a position all of them."""
+    """Return the image that a show's or option's link leads to, or without a position all."""
     found = []
     for kind, column in ((SHOWS, SHOWS.link), (PICKS, schema.pick_images.c.album_id)):
         at = column.table.c.position

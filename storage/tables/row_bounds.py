@@ -19,12 +19,12 @@ _MIB = 2**20
 class RowBound(NamedTuple):
     recency: Column[Any]
     row_bytes: ColumnElement[int]
-    """About how much of the ledger a row takes, with its index entries."""
+    """A row takes about this much of the ledger, with its index entries."""
     most_bytes: int
 
 
 def _text(column: Column[Any]) -> ColumnElement[int]:
-    """A character may take four bytes."""
+    """Return SQL for the most bytes that a text can take, at four for each character."""
     return 4 * func.coalesce(func.length(column), 0)
 
 

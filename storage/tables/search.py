@@ -17,7 +17,7 @@ _KEY_BITS = 20
 _LAST_MOMENT = 2**42
 _WORDS_USED = 8
 _TRIGRAMS_USED = 12
-# So many rows are read sooner than the index is.
+# Reading fewer rows than this is quicker than using the index.
 _FEW_ROWS = 5_000
 
 
@@ -26,7 +26,7 @@ def fold(text: str) -> str:
 
 
 def search_text(texts: Iterable[str | None]) -> str:
-    """What a row is found by. No search can match across two of the texts."""
+    """Return the text by which a search finds a row. No word can match across two of `texts`."""
     return "\n".join(fold(text) for text in texts if text)
 
 
@@ -47,9 +47,10 @@ def contains(searched: ColumnElement[str], words: Sequence[str]) -> ColumnElemen
 def narrow_shows(
     tx: Transaction, query: Select[Any], words: Sequence[str], until: int | None, count: int
 ) -> Select[Any] | None:
-    """Ids among which are the newest `count` shows of `query` that hold all the `words`.
+    """Return a query for some ids that include the newest `count` matches of `words` in `query`.
 
-    None if the index is of no help. `query` selects from `shows`, none newer than `until`.
+    Return None if the index would not help. `query` must select from `shows`, and match none that
+    is newer than `until`.
     """
     trigrams = " ".join(
         '"{}"'.format(word[at : at + 3].replace('"', '""'))

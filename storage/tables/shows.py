@@ -24,9 +24,9 @@ class ShowImage:
     image: Image
     caption: str
     name: str | None = None
-    """Of the file that it came from."""
+    """This is the name of the file that the image came from."""
     marks: str | None = None
-    """In an inbox item, the JSON of a person's marks. The next position has the marked copy."""
+    """In an inbox item this is a person's marks, as JSON. The marked copy comes next."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,21 +34,21 @@ class Show:
     id: str
     locale: str
     expires_at: int | None
-    """None for a permanent show, and while a pin suspends its TTL."""
+    """The expiry is None for a permanent show, and while a pin suspends its TTL."""
     images: Mapping[int, ShowImage]
-    """By position. An image that was removed leaves a gap."""
+    """The images are keyed by position. One that was removed leaves a gap."""
     owner: str
     session_id: str | None
     created_at: int = field(default_factory=clock.now)
     viewed_at: int | None = None
     pinned: bool = False
     note: str | None = None
-    """What its sender wrote, if it is an inbox item. It is None for every other show."""
+    """The note is what an inbox item's sender wrote. It is None for every other show."""
     read_at: int | None = None
     fingerprint: str | None = None
-    """A hash of the request that sent it, by which a repeat is recognised."""
+    """This is a hash of the request that sent the item, by which a repeat is recognised."""
     client: str | None = None
-    """The program that made it, if that gave its name."""
+    """This is the name of the program that made the show, if it gave one."""
 
 
 _SHOW_COLUMNS = [shows.c[name] for name in Show.__dataclass_fields__ if name != "images"]
@@ -60,7 +60,7 @@ class LinkTarget(NamedTuple):
     image: Image
     expires_at: int | None
     name: str
-    """Its file's name, or else its caption or label."""
+    """This is the name of the image's file, or else its caption or label."""
     owner: str
 
 
@@ -73,7 +73,7 @@ def is_expired(now: int) -> ColumnElement[bool]:
 
 
 def create(tx: Transaction, show: Show) -> Show:
-    """Its owner must hold its images."""
+    """Add a show, whose owner must already hold its images."""
     row = {column.name: getattr(show, column.name) for column in _SHOW_COLUMNS}
     searched, size = _texts_of(show)
     tx.execute(insert(shows), row | {"search_text": searched, "text_bytes": size})
@@ -96,12 +96,12 @@ def create(tx: Transaction, show: Show) -> Show:
 
 
 def find(tx: Transaction, show_id: str) -> Show | None:
-    """The show, unless it is unknown or expired."""
+    """Return a show, or None if it is unknown or has expired."""
     return next(iter(find_all(tx, [show_id], is_live(clock.now()))), None)
 
 
 def find_all(tx: Transaction, ids: Sequence[str], *conditions: ColumnElement[bool]) -> list[Show]:
-    """Those that exist, in the order of `ids`."""
+    """Return the shows that exist and meet the conditions, in the order of `ids`."""
     found: dict[str, Show] = {}
     columns = (
         show_images.c.show_id,
@@ -143,8 +143,8 @@ async def resolve_link(ledger: Ledger, show_id: str, position: int) -> LinkTarge
 
 
 def name_of(tx: Transaction, owner: str, image_id: str) -> str | None:
-    """An image's file name or caption, in any one of the owner's shows."""
-    # A subquery, or the database might start from all of the owner's shows.
+    """Return an image's file name or caption from any one of the owner's shows, or None."""
+    # The owner is a subquery, or the database might start from all of the owner's shows.
     shown_by = select(shows.c.owner).where(shows.c.id == show_images.c.show_id).scalar_subquery()
     named = select(_NAME).where(show_images.c.image_id == image_id, shown_by == owner, _NAME != "")
     name: str | None = tx.scalar(named.limit(1))
@@ -152,7 +152,7 @@ def name_of(tx: Transaction, owner: str, image_id: str) -> str | None:
 
 
 def remove(tx: Transaction, show: Show) -> bool:
-    """Delete a show, but not its images. False if it was gone already."""
+    """Delete a show, but not its images. Return False if it was gone already."""
     image_ids = [one.image.id for one in show.images.values()]
     lock(tx, image_ids)
     existed = quotas.delete_rows(tx, shows, shows.c.id == show.id)
@@ -161,7 +161,7 @@ def remove(tx: Transaction, show: Show) -> bool:
 
 
 def tidy(tx: Transaction, ids: Sequence[str]) -> None:
-    """After shows have lost images: delete the empty ones, and forget the lost captions."""
+    """Update shows that have lost images: delete the empty ones, and forget the lost captions."""
     for show in find_all(tx, ids):
         own = shows.c.id == show.id
         if not show.images:
@@ -173,7 +173,7 @@ def tidy(tx: Transaction, ids: Sequence[str]) -> None:
 
 
 def record_views(tx: Transaction, views: Mapping[str, int]) -> None:
-    """Note when each of these shows was last viewed."""
+    """Record when each of these shows was last viewed."""
     tx.execute(
         update(shows).where(shows.c.id == bindparam("show")).values(viewed_at=bindparam("moment")),
         [{"show": show_id, "moment": moment} for show_id, moment in sorted(views.items())],
@@ -181,7 +181,7 @@ def record_views(tx: Transaction, views: Mapping[str, int]) -> None:
 
 
 def set_pinned(tx: Transaction, show_id: str, pinned: bool) -> bool:
-    """False if the show is unknown or expired: pinning does not revive an expired link.
+    """Pin or unpin a show. Return False if it is unknown or expired, which a pin does not undo.
 
     A show that is unpinned after its TTL has passed gets a day, so that a slip can be undone.
     """
@@ -194,7 +194,7 @@ def set_pinned(tx: Transaction, show_id: str, pinned: bool) -> bool:
 
 
 def _texts_of(show: Show) -> tuple[str, int]:
-    """What a search finds a show by, and the bytes that its texts count for, that copy included."""
+    """Return a show's search text, and the bytes that its texts count for, that one included."""
     texts = [text for one in show.images.values() for text in (one.caption, one.name)]
     searched = search.search_text([*texts, show.note])
     marks = (one.marks for one in show.images.values())

@@ -17,11 +17,11 @@ class Upstream(NamedTuple):
     read_image: ReadImageMode
     salt: str
     pass_headers: str
-    """Names in lower case, with spaces between them."""
+    """These are header names in lower case, with spaces between them."""
     threads: bool
     """Whether the proxy may use Anthropic's message threads."""
     resets: int
-    """How often its edits were forgotten. Each time, the proxy gives its edits other ids."""
+    """This counts how often the upstream's edits were forgotten, and goes into their ids."""
 
 
 _NAMED = select(upstreams).where(upstreams.c.name == bindparam("name"))

@@ -14,17 +14,17 @@ def stored_bytes(tx: Transaction) -> int:
 
 
 def text_bytes(tx: Transaction) -> int:
-    """The texts of all shows and picks."""
+    """Return the bytes in the texts of all shows and picks."""
     return int(tx.scalar(select(func.sum(users.c.text_bytes))) or 0)
 
 
 def counted_bytes(tx: Transaction) -> int:
-    """What counts toward the cap: the files and the texts."""
+    """Return the bytes that count toward the cap: those of the files and of the texts."""
     return stored_bytes(tx) + text_bytes(tx)
 
 
 def add(tx: Transaction, change: int) -> int:
-    """Change the total, which stays locked until `tx` ends. Returns the new total."""
+    """Change the total, which stays locked until `tx` ends, and return its new value."""
     changing = update(usage).values(bytes=usage.c.bytes + change).returning(usage.c.bytes)
     return int(tx.execute(changing).scalar_one())
 
@@ -46,7 +46,7 @@ def record_backup(tx: Transaction) -> None:
 
 
 def drift(tx: Transaction) -> int:
-    """How far the total is above the sum of the rows. This reads both tables in full."""
+    """Return how far the total is above the sum of the rows. This reads both tables in full."""
     actual = sum(int(tx.scalar(select(func.sum(t.c.bytes))) or 0) for t in (images, thumbnails))
     return stored_bytes(tx) - actual
 

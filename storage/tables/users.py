@@ -13,7 +13,7 @@ State = Literal["active", "suspended", "revoked"]
 SignInKind = Literal["link", "cookie"]
 
 ROWS_PER_KIND = 200
-"""The most sign-in links, cookies or open pages of one kind that a user has at a time."""
+"""A user has at most this many sign-in links, cookies or open pages of one kind."""
 
 
 class User(NamedTuple):
@@ -70,7 +70,7 @@ def read_all(tx: Transaction) -> list[User]:
 
 
 def create(tx: Transaction, user: User) -> bool:
-    """False if the name is taken."""
+    """Add a user. Return False if the name is taken."""
     adding = upsert(tx, users).on_conflict_do_nothing().returning(users.c.name)
     return tx.scalar(adding, user._asdict()) is not None
 
@@ -81,7 +81,7 @@ def change(tx: Transaction, name: str, values: Mapping[str, object]) -> User:
 
 
 def suspend_all(tx: Transaction) -> None:
-    """All who have a token of their own."""
+    """Suspend every active user who has a token of their own."""
     named = update(users).where(users.c.token_hash.is_not(None), users.c.state == "active")
     tx.execute(named.values(state="suspended"))
 
@@ -92,7 +92,7 @@ def record_uses(tx: Transaction, uses: Mapping[str, int]) -> None:
 
 
 def make_room(tx: Transaction, table: Table, kind: str, owner: str) -> None:
-    """Before adding to `sign_ins` or `open_pages`: drop what has expired, or is past the limit."""
+    """Make room for a row in `sign_ins` or `open_pages`, by dropping expired and surplus ones."""
     own = select(table.c.digest).where(table.c.kind == kind, table.c.owner == owner)
     oldest = own.order_by(table.c.expires_at.desc()).offset(ROWS_PER_KIND - 1)
     tx.execute(
@@ -112,7 +112,7 @@ async def fetch_sign_in(ledger: Ledger, kind: SignInKind, digest: str) -> SignIn
 
 
 def end_sign_in(tx: Transaction, digest: str) -> bool:
-    """False if it had ended already."""
+    """End a sign-in link or a cookie. Return False if it had ended already."""
     return bool(tx.execute(delete(sign_ins).where(sign_ins.c.digest == digest)).rowcount)
 
 

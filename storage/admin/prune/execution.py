@@ -17,7 +17,10 @@ _TICKET_WORK = func.length(tickets.c.claim) // 16_384
 
 
 def execute(store: Store, plan: PrunePlan, progress: Progress = unreported) -> Counts:
-    """Every row is checked again. It is safe to interrupt it and plan again."""
+    """Remove what a plan names, checking every row again, and return what was removed.
+
+    It is safe to interrupt this and plan again.
+    """
     store.check()
     counts = Counts()
     pending = set(plan.images)

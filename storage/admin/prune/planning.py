@@ -31,18 +31,21 @@ from picledger.storage.tables.usage import counted_bytes
 
 @dataclass(frozen=True, slots=True)
 class Filters:
-    """With none, only what has expired is removed. Several combine with AND."""
+    """What a prune is to remove.
+
+    With no filter, only what has expired is removed. Several combine with AND.
+    """
 
     older_than: timedelta | None = None
     max_size: int | None = None
     session_id: str | None = None
     ids: Sequence[str] | None = None
-    """Exactly these shows and picks, even if pinned or pending."""
+    """Exactly these shows and picks are removed, even if they are pinned or pending."""
     owner: str | None = None
     spares_news: bool = False
     """Unread inbox items stay, and age counts from when an item was read or a pick answered."""
     as_of: int | None = field(default=None, compare=False)
-    """The moment of a preview. What was used since then stays, and ages count from it."""
+    """This is the moment of a preview. What was used since then stays, and ages count from it."""
 
     def __bool__(self) -> bool:
         return self != Filters()
@@ -51,7 +54,7 @@ class Filters:
 def plan(
     store: Store, filters: Filters, *, untracked: bool = False, within: Preview | None = None
 ) -> PrunePlan:
-    """With `within`, nothing is chosen that this preview did not count.
+    """Choose what to remove. With `within`, nothing is chosen that this preview did not count.
 
     Raises `StoreError` unless the ledger and the files belong together.
     """
@@ -86,8 +89,10 @@ class _Planner:
         self._plan = PrunePlan(image_condition=deadline <= self._now)
         if filters.owner or filters.ids:  # one user's removal must not cost another an image
             self._plan.image_condition &= ~holdings.is_kept(self._now, but_for=filters.owner)
-        self._references: dict[str, int] = {}  # for each image so far, how many would remain
-        self._sizes: Counter[str] = Counter()  # of those that may be removed
+        self._references: dict[str, int] = {}
+        """This many references would remain to each image that was looked at."""
+        self._sizes: Counter[str] = Counter()
+        """These are the sizes of those images that may be removed once none remains."""
 
     def plan_expired(self) -> None:
         for image_id in self._unreferenced(images.c.grace_until <= self._now):
@@ -115,7 +120,8 @@ class _Planner:
     def shrink_to(self, size: int) -> None:
         """Choose the least recently used rows, until the files and texts together fit `size`."""
         plan, excess = self._plan, counted_bytes(self._tx) - size
-        if self._filters == Filters(max_size=size):  # these belong to no session, and have no age
+        # Images that nothing refers to have no session or age, so any other filter spares them.
+        if self._filters == Filters(max_size=size):
             for image_id in self._unreferenced(images.c.grace_until > self._now):
                 if plan.stored_bytes < excess:
                     self._free(image_id)
@@ -158,7 +164,7 @@ class _Planner:
         return plan
 
     def _allowed(self, label: str, names: Iterable[str]) -> list[str]:
-        """Those that the preview counted, if there was one."""
+        """Return those names that the preview counted, or all of them if there was no preview."""
         return [name for name in names if not self._within or self._within.includes(label, name)]
 
     def _files(self) -> Iterator[File]:

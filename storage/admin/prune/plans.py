@@ -26,7 +26,7 @@ class Counts:
         return Counts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def __sub__(self, other: "Counts") -> "Counts":
-        """By how much each count exceeds the other's, or 0."""
+        """Return by how much each count exceeds the other's, with 0 where it does not."""
         return Counts(*(max(0, a - b) for a, b in zip(astuple(self), astuple(other), strict=True)))
 
 
@@ -52,31 +52,31 @@ def step_label(kind: ReferenceKind, keeps_rows: bool) -> str:
 @dataclass(slots=True)
 class PrunePlan:
     image_condition: ColumnElement[bool]
-    """What an image must meet, besides having no references left."""
+    """An image must meet this condition, besides having no references left."""
     steps: list[PruneStep] = field(default_factory=list)
     images: set[str] = field(default_factory=set)
     queued: list[File] = field(default_factory=list)
-    """Queued by an earlier run, which was interrupted, met a lease or found them open."""
+    """An earlier run queued these files, but was interrupted, met a lease or found them open."""
     untracked: list[File] = field(default_factory=list)
     tickets: list[str] = field(default_factory=list)
     overdue_uploads: list[str] = field(default_factory=list)
-    """Images that a user may no longer hold."""
+    """These images were held for an upload whose time has passed."""
     obsolete_copies: list[str] = field(default_factory=list)
-    """Images whose rows in `derivations` are of no more use."""
+    """The rows of these images in `derivations` are of no more use."""
     temporaries: list[str] = field(default_factory=list)
     deferred: bool = False
     """A lease is active, so the files will stay until a later prune."""
     stored_bytes: int = 0
-    """By how much the store's files and texts together will shrink."""
+    """The store's files and texts together will shrink by this many bytes."""
     counts: Counts = field(default_factory=Counts)
 
     def row_ids(self, kind: ReferenceKind) -> list[str]:
-        """The rows of one kind that it deletes. Those that have expired anyway come last."""
+        """Return the ids of one kind that the plan deletes. Those that have expired come last."""
         steps = (step for step in self.steps[::-1] if step.kind is kind and not step.keeps_rows)
         return [row_id for step in steps for row_id in step.ids]
 
     def entries(self) -> Iterator[tuple[str, str]]:
-        """A label and a name for each row, image and file that it removes."""
+        """Yield a label and a name for each row, image and file that the plan removes."""
         for step in self.steps:
             yield from ((step.label, row_id) for row_id in step.ids)
         yield from (("image", image_id) for image_id in self.images)

@@ -41,12 +41,12 @@ class Preview:
     hashes: frozenset[bytes]
 
     def includes(self, label: str, name: str) -> bool:
-        """Whether the previewed plan had this among its `entries`."""
+        """Return whether the previewed plan had this label and name among its `entries`."""
         return _hash(label, name) in self.hashes
 
 
 def save(ledger: Ledger, plan: PrunePlan, filters: str, as_of: int) -> int:
-    """Return the moment that names the preview: `as_of`, or the next that no other one has."""
+    """Store a preview, and return the moment that names it: `as_of`, or the next free one."""
     counts = msgspec.json.encode(plan.counts).decode()
     hashes = b"".join(_hash(*entry) for entry in plan.entries())
     row = _StoredPreview(as_of, filters, counts, hashes)
