@@ -78,7 +78,7 @@ class BackupSchedule:
     def _back_up_and_rotate(self, folder: Path) -> None:
         settings, store = self._settings, self._store
         store.check()
-        backups.require_outside_images(settings, folder)
+        backups.require_no_overlap(settings, folder)
         self._require_mounted(folder)
         # A restored store has a new id. A home that was copied has only its path to tell it apart.
         place = "" if settings.database_url else settings.home.resolve()

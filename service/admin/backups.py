@@ -41,9 +41,7 @@ def back_up(caller: Caller, settings: Settings, folder: Path, progress: Progress
     with stores.existing(settings) as store:
         if instance.last_port(folder):
             raise Failure(f"{folder} has been served as a home; a backup would overwrite it")
-        require_outside_images(settings, folder)
-        if Path(store.files.name).resolve().is_relative_to(folder.resolve() / backup.IMAGES_FOLDER):
-            raise Failure(f"{folder} overlaps the store's own image folder")
+        require_no_overlap(settings, folder)
         result = backup.back_up(store, folder, home_files(settings), progress)
         if not result.damaged:
             store.ledger.write_sync(usage.record_backup)
@@ -59,8 +57,10 @@ def home_files(settings: Settings) -> dict[str, bytes]:
     }
 
 
-def require_outside_images(settings: Settings, folder: Path) -> None:
-    if (images := stores.image_folder(settings)) and _is_inside(folder, images):
+def require_no_overlap(settings: Settings, folder: Path) -> None:
+    """Refuse a folder whose backup would lie among the store's images, or overwrite them."""
+    images = stores.image_folder(settings)
+    if images and (_is_inside(folder, images) or _is_inside(images, folder / backup.IMAGES_FOLDER)):
         raise Failure(f"{folder} overlaps the store's own image folder")
 
 

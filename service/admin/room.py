@@ -39,4 +39,5 @@ class Room:
     def _remove_unanswered_picks(self, owner: str | None) -> None:
         """A sweep keeps these for 30 days, only so that their status can be read."""
         for ids in batches(self._ledger.read_sync(expiry.unanswered_picks, owner)):
-            prune.execute(self._store, prune.plan(self._store, Filters(ids=ids)))
+            plan = prune.plan(self._store, Filters(ids=ids))
+            prune.execute(self._store, plan, self._jobs.until_stopped)

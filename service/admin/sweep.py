@@ -10,7 +10,7 @@ from picledger.admin import pruning
 from picledger.admin.jobs import Jobs
 from picledger.caller import Caller, Identity
 from picledger.config import config_file, units
-from picledger.config.settings import Settings, variable_for
+from picledger.config.settings import Settings, given_variables
 from picledger.errors import Failure
 from picledger.links import Links
 from picledger.storage.admin import prune
@@ -61,7 +61,7 @@ class Sweeper:
 
     def _read_saved(self) -> object:
         """Return the value in `config.toml`, or None where it is of no account or unreadable."""
-        if not self._settings.prune_older_than or variable_for(_SETTING):
+        if not self._settings.prune_older_than or _SETTING in given_variables():
             return None
         try:
             return config_file.read(self._settings.home).get(_SETTING)

@@ -51,7 +51,7 @@ def check_backup_dir(folder: Path) -> None:
     except BadSetting:  # `config set` works while another setting is broken
         return
     try:
-        backups.require_outside_images(settings, folder)
+        backups.require_no_overlap(settings, folder)
     except Failure as error:
         raise click.UsageError(printable(str(error))) from error
     if concern := backups.concern_about(settings, folder):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from picledger.config.settings import ENV_PREFIX, Settings
+from picledger.config.settings import ENV_PREFIX, Settings, given_variables
 from picledger.storage import durable
 from picledger.storage.errors import disk_errors
 from picledger.storage.files import digest
@@ -50,9 +50,9 @@ class RestartPlan(msgspec.Struct, frozen=True):
 
 def describe(settings: Settings, port: int) -> RestartPlan:
     """Return the plan for the server that this process runs."""
-    given, variables, hashes = {name.upper() for name in os.environ}, {}, {}
+    given, variables, hashes = given_variables(), {}, {}
     for name, value in settings.spelled().items():
-        if (variable := ENV_PREFIX + name.upper()) not in given:
+        if not (variable := given.get(name, "").upper()):
             continue
         if name in _SECRETS and value:
             hashes[variable] = _hash_of(variable)

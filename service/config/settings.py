@@ -128,10 +128,10 @@ def validate(entries: Mapping[str, tuple[object, str]]) -> Settings:
     return Settings(**parsed, explicit=frozenset(parsed))
 
 
-def variable_for(name: str) -> str | None:
-    """Return the environment variable that gives a setting, if one does. Its case is free."""
-    wanted = ENV_PREFIX + name.upper()
-    return next((variable for variable in os.environ if variable.upper() == wanted), None)
+def given_variables() -> dict[str, str]:
+    """Return the name of each `PICLEDGER_*` variable that is set, in any case, by its setting."""
+    ours = (name for name in os.environ if name.upper().startswith(ENV_PREFIX))
+    return {name[len(ENV_PREFIX) :].lower(): name for name in ours}
 
 
 def _parse(name: str, value: object) -> Any:
@@ -149,11 +149,12 @@ def _parse(name: str, value: object) -> Any:
 
 
 def _given(flags: Mapping[str, object]) -> dict[str, tuple[object, str]]:
-    variables = {name.upper(): value for name, value in os.environ.items()}
+    """Return the value and origin of each setting that a flag or a variable gives."""
+    variables = given_variables()
     given: dict[str, tuple[object, str]] = {}
     for name in NAMES:
         if flags.get(name) is not None:
             given[name] = flags[name], "a flag"
-        elif (variable := ENV_PREFIX + name.upper()) in variables:
-            given[name] = variables[variable], variable
+        elif variable := variables.get(name):
+            given[name] = os.environ[variable], variable.upper()
     return given

@@ -182,6 +182,12 @@ def test_a_restored_stores_first_backup_can_be_cut_short(home, new_home, tmp_pat
     assert home.json("restore", "copy", "--home", tmp_path / "third")["images"] == 1
 
 
+def test_a_first_backup_that_was_killed_while_writing_its_label_can_be_repeated(server, tmp_path):
+    (tmp_path / "backup-of").touch()
+    server.home.run("backup", tmp_path)
+    assert (tmp_path / "backup-of").read_text()
+
+
 def test_a_backup_that_changes_under_a_restore_fails_it(home, new_home):
     home.serve().show(png())
     home.run("backup", "copy")

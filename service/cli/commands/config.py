@@ -72,7 +72,7 @@ def set_value(name: str, values: tuple[str, ...], yes: bool) -> None:
             standing_jobs.confirm_retention(checked, yes=yes)
     config_file.update(folder, {name: checked if value else None})
     click.echo(printable(f"Saved in {config_file.path(folder)}."), err=True)
-    if variable := settings.variable_for(name):
+    if variable := settings.given_variables().get(name):
         click.echo(f"{variable} is set here, and overrides it.", err=True)
     if name == "port":  # a client would start it where the links in old messages lead
         click.echo("To move the server: picledger stop && picledger serve --detach", err=True)
