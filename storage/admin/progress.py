@@ -1,4 +1,4 @@
-"""What long jobs share: batches that hold the writer briefly, and a report of their progress."""
+"""Long jobs report their progress, and work in batches that hold the write lock only briefly."""
 
 from collections.abc import Iterable, Sequence
 from typing import Protocol, TypeVar

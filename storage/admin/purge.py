@@ -23,7 +23,7 @@ _Batch = tuple[str, ReferenceKind, list[str]]
 
 
 def remove_links(store: Store, links: Sequence[ImageLink], progress: Progress) -> Counts:
-    """Take each image from its one place. Counts the shows and the images that went as a result."""
+    """Take each image from its show or pick, and count the shows and images that go as a result."""
     counts = Counts()
     for kind in (references.SHOWS, references.PICKS):
         by_row = defaultdict(list)
@@ -93,6 +93,7 @@ def unlink_leftovers(store: Store) -> None:
 
 
 def _delete_links(tx: Transaction, links: Sequence[ImageLink]) -> tuple[int, list[File]]:
+    """Return how many shows were left empty and removed, and the files to unlink."""
     image_ids = {link.image_id for link in links}
     _lock(tx, [*image_ids])
     for link in links:
@@ -125,6 +126,7 @@ def _batches_of(
 def _detach(
     tx: Transaction, image_id: str, owner: str | None, kind: ReferenceKind, ids: Sequence[str]
 ) -> list[File]:
+    """Take an image from these rows, and return the files that nothing needs any more."""
     _lock(tx, [image_id])
     tx.execute(delete(kind.link.table).where(kind.image_id == image_id, kind.link.in_(ids)))
     freed = {image_id}
@@ -141,4 +143,4 @@ def _detach(
 
 def _lock(tx: Transaction, image_ids: Sequence[str]) -> None:
     lock(tx, image_ids)
-    lock_topic(tx, "purge")  # or two purges together could leave a show empty
+    lock_topic(tx, "purge")  # without this, two purges at once could leave a show empty

@@ -1,4 +1,4 @@
-"""What is stored, counted for admins. With an owner, only what that user holds counts."""
+"""Counting what is stored. A function that is given an owner counts only what that user holds."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class ImageGroup(NamedTuple):
     images: int
     bytes: int
     owner: str | None = None
-    """Whose session it is, if `name` starts with that."""
+    """The user whose session this is, if `name` has the form `OWNER: SESSION`."""
 
 
 def totals(tx: Transaction, owner: str | None = None) -> Counts:
@@ -36,14 +36,17 @@ def totals(tx: Transaction, owner: str | None = None) -> Counts:
 
 
 def bytes_saved(tx: Transaction) -> int:
-    """What a file for every reference would take beyond what is stored."""
+    """Return how many more bytes it would take to store a file for every reference."""
     size = func.sum(images.c.bytes)
     naive = sum(_number(tx, size, kind.image_id == images.c.id) for kind in references.ALL)
     return naive - _number(tx, size, references.is_referenced())
 
 
 def largest_sessions(tx: Transaction, owner: str | None, count: int) -> list[ImageGroup]:
-    """An image that sessions share counts for each. Other users' are named `OWNER: SESSION`."""
+    """Return the sessions that hold the most bytes. An image that several share counts for each.
+
+    Another user's session is named `OWNER: SESSION`.
+    """
     held = union(
         *(
             select(kind.table.c.owner, kind.session_id, kind.image_id)
@@ -69,7 +72,7 @@ def largest_sessions(tx: Transaction, owner: str | None, count: int) -> list[Ima
 
 
 def by_age(tx: Transaction, owner: str | None) -> list[ImageGroup]:
-    """Images by when they were first stored. Each share starts where the one before it ends."""
+    """Group the images by when they were first stored, in ranges that do not overlap."""
     ages = {
         f"up to {age}": images.c.created_at >= clock.after(-timedelta(days=days))
         for age, days in _AGES.items()
@@ -78,7 +81,7 @@ def by_age(tx: Transaction, owner: str | None) -> list[ImageGroup]:
 
 
 def by_kind(tx: Transaction, owner: str | None) -> list[ImageGroup]:
-    """Every byte once. An image counts for the first kind of row that refers to it."""
+    """Group the images by the first kind of row that refers to each, so that none counts twice."""
 
     def refers(kind: ReferenceKind, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
         own = kind.image_id == images.c.id, kind.link == kind.table.c.id, _belongs_to(kind, owner)
@@ -99,7 +102,7 @@ def by_kind(tx: Transaction, owner: str | None) -> list[ImageGroup]:
 
 
 def by_owner(tx: Transaction) -> list[ImageGroup]:
-    """An image that users share counts for each."""
+    """Group the images by user, largest first. An image that several share counts for each."""
     size = func.sum(holdings.c.bytes)
     rows = select(holdings.c.owner, func.count(), size).group_by(holdings.c.owner)
     return [
@@ -111,7 +114,7 @@ def by_owner(tx: Transaction) -> list[ImageGroup]:
 def _divide(
     tx: Transaction, owner: str | None, parts: dict[str, ColumnElement[bool]], rest: str
 ) -> list[ImageGroup]:
-    """Each image goes to the first part whose condition it meets."""
+    """Count each image for the first of `parts` whose condition it meets, or else for `rest`."""
     part = case(*((condition, at) for at, condition in enumerate(parts.values())), else_=len(parts))
     divided = select(part.label("part"), images.c.bytes).where(_is_held_by(owner)).subquery()
     sums = select(divided.c.part, func.count(), func.sum(divided.c.bytes)).group_by(divided.c.part)
@@ -125,7 +128,7 @@ def _is_held_by(owner: str | None) -> ColumnElement[bool]:
 
 
 def _belongs_to(kind: ReferenceKind, owner: str | None) -> ColumnElement[bool]:
-    """An expression, or SQLite would go through all of the owner's rows for each image."""
+    # Adding "" keeps SQLite from the owner's index, which it would scan once for each image.
     return kind.table.c.owner + "" == owner if owner else true()
 
 

@@ -24,7 +24,7 @@ from picledger.storage.tables import identity, images
 
 @contextmanager
 def opened(folder: Path) -> Iterator[Store]:
-    """A backup as a store of today's schema. The folder itself is only read."""
+    """Open a backup as a store of today's schema, without changing its folder."""
     with tempfile.TemporaryDirectory() as scratch:
         with disk_errors(f"read the backup {folder}"):
             _require_backup(folder)
@@ -45,7 +45,7 @@ def prepare_empty(store: Store) -> None:
 def restore(
     backup: Store, store: Store, lost: Collection[str], progress: Progress = unreported
 ) -> int:
-    """Fill a store that has no rows. Returns the number of images, of which only `lost` may fail.
+    """Fill an empty store, and return the number of images. Only those in `lost` may be damaged.
 
     Files come first and all rows in one transaction, so a run that was interrupted can be repeated.
     """
@@ -69,7 +69,7 @@ def restore(
 
 
 def repair(store: Store, folder: Path, progress: Progress = unreported) -> tuple[int, list[Damage]]:
-    """Replace missing and corrupt files. Returns how many, and the damage that remains."""
+    """Replace missing and corrupt files. Return their number, and the damage that remains."""
     _require_backup(folder)
     own = store.check_ledger()
     if store.files.marker() is None:

@@ -10,7 +10,7 @@ from picledger.storage.ledger import Transaction
 from picledger.storage.tables import backup_status, images, usage, users
 from picledger.storage.tables.images import Image
 
-# These describe the files, jobs and servers of one installation.
+# No backup holds these tables, which describe the files, jobs and servers of one store.
 _LOCAL = (
     schema.thumbnails,
     schema.unlink_queue,
@@ -25,7 +25,7 @@ _COPIED = [t for t in schema.metadata.sorted_tables if t not in (*_LOCAL, *_SING
 
 
 def make_portable(copy: Transaction) -> list[Image]:
-    """Turn a copy of a ledger into a backup's. Returns its images, with their keys in the store."""
+    """Make a copy of a ledger fit for a backup. Return its images, with their keys in the store."""
     for table in _LOCAL:
         copy.execute(delete(table))
     backup_status.forget(copy)
@@ -39,13 +39,14 @@ def make_portable(copy: Transaction) -> list[Image]:
 
 
 def is_blank(tx: Transaction) -> bool:
+    """Return whether a store holds nothing but its first user and its audit trail."""
     tables = (table for table in _COPIED if table not in (schema.users, schema.audit))
     has_rows = any(tx.execute(select(table).limit(1)).first() for table in tables)
     return not has_rows and len(users.read_all(tx)) == 1
 
 
 def copy_rows(source: Transaction, target: Transaction, keys: Mapping[str, str]) -> None:
-    """`keys` says where the target keeps each image's file."""
+    """Copy a backup's rows into an empty store. `keys` has each image's key in that store."""
     for table in (schema.users, schema.sign_ins, schema.open_pages, schema.prune_previews):
         target.execute(delete(table))
     for table in _COPIED:

@@ -27,7 +27,10 @@ class Findings:
 
 
 def verify(store: Store, progress: Progress = unreported) -> Findings:
-    """Rehash every image. Safe beside writers and prunes. Raises `StoreError` on a bad ledger."""
+    """Rehash every image and correct the running totals. Raises `StoreError` on a damaged ledger.
+
+    It is safe to run this beside writers and prunes.
+    """
     store.ledger.check_integrity()
     if drift := store.ledger.read_sync(usage.drift):
         store.ledger.write_sync(usage.recount)
@@ -42,7 +45,7 @@ def verify(store: Store, progress: Progress = unreported) -> Findings:
 
 
 def _confirm(tx: Transaction, store: Store, image_id: str) -> Damage | None:
-    """Check again under the lock, where no prune or upload can be half done."""
+    """Check a suspect image again under its lock, where no prune or upload can be half done."""
     lock(tx, [image_id])
     image = images.find(tx, image_id)
     if image is None or store.is_intact(image):
