@@ -19,9 +19,9 @@ def path(home: Path) -> Path:
 
 
 def read(home: Path) -> dict[str, object]:
-    """The values in a home's file, which need not exist. Raises `Failure` if it is unreadable."""
+    """Return the values in a home's file, if it has one. Raises `Failure` if it is unreadable."""
     with suppress(OSError):
-        if not path(home).exists():  # as in most homes, which then need no parser
+        if not path(home).exists():  # most homes have none, and need not import the parser
             return {}
     return parse(home).unwrap()
 
@@ -45,7 +45,7 @@ def parse(home: Path) -> "TOMLDocument":
 
 
 def update(home: Path, changes: Mapping[str, object]) -> None:
-    """Set some values. None removes one."""
+    """Save these values in a home's file. A value of None removes its setting."""
     homes.create(home)
     with homes.locked(home):
         document = parse(home)

@@ -37,7 +37,7 @@ def create(home: Path) -> None:
 
 
 def require_own(home: Path) -> None:
-    """Refuse another user's home, root included: its server could not read what we write."""
+    """Refuse another user's home, even to root, since its server could not read our files."""
     with disk_errors(f"read the home {home}"), suppress(FileNotFoundError):
         if (owner := platform.other_owner(home)) is not None:
             raise Failure(
@@ -47,6 +47,6 @@ def require_own(home: Path) -> None:
 
 @contextmanager
 def locked(home: Path) -> Iterator[None]:
-    """A short lock on the home's small files, shared by all processes."""
+    """Hold the lock under which all processes change the home's small files. Keep it brief."""
     with disk_errors(f"lock the home {home}"), FileLock(home / "home.lock", mode=0o600):
         yield

@@ -22,11 +22,13 @@ from picledger.storage.errors import disk_errors
 
 
 class Record(msgspec.Struct, frozen=True):
+    """What `server.json` says of the server that runs, or that ran last."""
+
     pid: int
     port: int | None = None
     """Where the server listens, or listened last."""
     url: str | None = None
-    """None until it accepts connections."""
+    """The server's address, or None until it accepts connections."""
     version: str | None = None
     """The server's release, published with `url`."""
 
@@ -38,7 +40,7 @@ class AlreadyRunning(Failure):
 
 
 def running(home: Path) -> Record | None:
-    """The record of the server that holds this home now, if one does."""
+    """Return the record of this home's server, or None if none is running."""
     if not _record_path(home).exists():
         return None
     with locked(home):
@@ -50,20 +52,20 @@ def running(home: Path) -> Record | None:
 
 
 def last_port(home: Path) -> int | None:
-    """The port that this home's links were last made with."""
+    """Return the port that this home's server used last, which its links therefore hold."""
     record = _read(home)
     return record.port if record else None
 
 
 def last_url(home: Path) -> str | None:
-    """The address of this home's server, which may have ended since."""
+    """Return the address of this home's last server, which may have ended since."""
     record = _read(home)
     return record.url if record else None
 
 
 @contextmanager
 def claim(home: Path, pid: int) -> Iterator[Callable[[], bool]]:
-    """Be this home's server. Raises `AlreadyRunning`.
+    """Make this process the home's one server for the block. Raises `AlreadyRunning`.
 
     Yields a function that tells whether the lock file has been deleted since.
     """
@@ -105,7 +107,7 @@ def request_stop(home: Path, record: Record) -> None:
 
 
 def is_stop_requested(home: Path) -> bool:
-    """Whether `request_stop` has left a file in place of a signal."""
+    """Return whether `request_stop` has left a file, as it does where there are no signals."""
     return os.path.exists(_stop_path(home))  # noqa: PTH110  (this one never raises)
 
 

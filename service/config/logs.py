@@ -36,11 +36,11 @@ def configure(file: Path | None) -> None:
 def _rotate(log: str, archive: str) -> None:
     try:
         Path(log).replace(archive)
-    except platform.IN_USE:  # someone is following it
+    except platform.IN_USE:  # on Windows, another program has the log open
         shutil.copyfile(log, archive)
         os.truncate(log, 0)
 
 
 def redact(path: bytes) -> str:
-    """A raw request path, with all that is long enough to be a secret cut to its start."""
+    """Return a request's path for the log, with each word that could be a secret cut short."""
     return _LONG_WORD.sub(r"\1...", repr(path[:300])[2:-1])

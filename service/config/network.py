@@ -42,6 +42,7 @@ class CurrentNetwork:
         self._loading = asyncio.Lock()
 
     async def get(self) -> tuple[Settings, ssl.SSLContext]:
+        """Return the settings in force, and a TLS context that trusts their authorities."""
         if (version := self._file_version()) != self._version:
             try:
                 loaded = await asyncio.to_thread(load, home=self._home)
@@ -66,7 +67,10 @@ class CurrentNetwork:
 
 
 def proxy_for(url: URL, settings: Settings) -> URL | None:
-    """Raises `ValueError` if a variable names a proxy that cannot be used."""
+    """Return the proxy through which to reach a URL, or None to reach it directly.
+
+    Raises `ValueError` if a variable names a proxy that cannot be used.
+    """
     proxy = settings.outbound_proxy or _variable(url.scheme) or _variable("all")
     if not proxy or _is_excepted(url, [*settings.outbound_no_proxy, *_no_proxy_variable()]):
         return None
@@ -81,9 +85,9 @@ def without_password(proxy: str | URL) -> str:
 
 
 def settings_to_save(added: URL, others: Sequence[URL], settings: Settings) -> dict[str, object]:
-    """What a server that starts without this environment needs to reach an upstream.
+    """Return the settings with which a server that lacks this environment can reach `added`.
 
-    Raises `ValueError` as `proxy_for` does.
+    They keep the route to the `others` as it is. Raises `ValueError` as `proxy_for` does.
     """
     changes: dict[str, object] = {}
     exceptions = list(settings.outbound_no_proxy)
@@ -119,7 +123,10 @@ def _host_and_port(url: URL) -> str:
 
 
 def _is_excepted(url: URL, entries: Iterable[str]) -> bool:
-    """An entry is `*`, a domain with all below it, an address or network, or a host with a port."""
+    """Return whether a URL's host is among the entries of a `NO_PROXY` list.
+
+    An entry is `*`, a domain with all below it, an address or network, or a host with a port.
+    """
     host = (url.raw_host or "").rstrip(".")
     for entry in map(str.lower, entries):
         with suppress(ValueError):
@@ -132,7 +139,7 @@ def _is_excepted(url: URL, entries: Iterable[str]) -> bool:
 
 
 def _own_authorities() -> Path | None:
-    """The first that a variable names, unless it is what the system uses anyway."""
+    """Return the first certificate file or folder that a variable names, but for the system's."""
     defaults = ssl.get_default_verify_paths()
     system = {Path(defaults.openssl_cafile).resolve(), Path(defaults.openssl_capath).resolve()}
     named = filter(None, map(os.environ.get, CA_VARIABLES))

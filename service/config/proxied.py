@@ -19,7 +19,7 @@ SOCKS_ERRORS = (
 
 
 def if_socks(proxy: URL | None) -> URL | None:
-    """A SOCKS proxy takes a connector of its own. Any other is an argument of the request."""
+    """Return the proxy if it is a SOCKS one, for which aiohttp needs a connector of its own."""
     return proxy if proxy and proxy.scheme.startswith("socks") else None
 
 
@@ -40,7 +40,10 @@ def connector(socks: URL | None) -> Callable[..., aiohttp.TCPConnector]:
 
 
 def cause(error: Exception, proxy: URL | None) -> str:
-    """Only a failure to connect is quoted: other messages may hold the URL, and a key in it."""
+    """Return why a request failed, in words that are safe to show.
+
+    Only a failure to connect is quoted, since other messages may hold the URL, and a key in it.
+    """
     said = type(error).__name__
     if isinstance(error, aiohttp.ClientHttpProxyError):
         said = f"status {error.status}"

@@ -27,7 +27,7 @@ class RestartPlan(msgspec.Struct, frozen=True):
     variables: dict[str, str]
     """The server's `PICLEDGER_*` variables, other than secrets."""
     secret_hashes: dict[str, str]
-    """The hashes of its secret variables, whose values must come from the restarting process."""
+    """The hashes of the secret variables, whose values must come from the restarting process."""
     crashes: list[float] = []
     """When the server crashed lately, in seconds since the epoch."""
 
@@ -71,7 +71,7 @@ def read(home: Path) -> RestartPlan | None:
 
 
 def save(home: Path, plan: RestartPlan) -> None:
-    """A folder's name may hold a lone surrogate, which only `json` can write."""
+    # A folder's name may hold a lone surrogate, which `json` can write and `msgspec` cannot.
     with disk_errors(f"write to the home {home}"):
         durable.replace(_path(home), json.dumps(msgspec.to_builtins(plan)).encode())
 

@@ -23,8 +23,10 @@ class BadSetting(Failure):
 
 
 class _Syntax(NamedTuple):
+    """How a setting is read from text, and written back."""
+
     parse: Callable[[str], Any]
-    """Raises `ValueError`."""
+    """Reads one value, or raises `ValueError`."""
     spell: Callable[[Any], object] = str
     is_list: bool = False
 
@@ -39,7 +41,7 @@ _LIFETIME = _Syntax(units.parse_lifetime, units.spell_duration)
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """`docs/settings.md` says what each one means. Get them from `load`."""
+    """The settings in force, as `load` returns them. `docs/settings.md` says what each means."""
 
     home: Path = _setting(user_data_path("picledger", appauthor=False), _Syntax(values.path))
     host: str = _setting("127.0.0.1", _Syntax(values.host))
@@ -76,7 +78,7 @@ class Settings:
     """The names of the settings that were given."""
 
     def spelled(self) -> dict[str, Any]:
-        """Each setting as it would stand in `config.toml`, or None."""
+        """Return each setting as it would stand in `config.toml`, or None where it has no value."""
         spelled: dict[str, Any] = {}
         for name, syntax in _SYNTAX.items():
             value = getattr(self, name)
@@ -101,7 +103,7 @@ LISTS = tuple(name for name, syntax in _SYNTAX.items() if syntax.is_list)
 
 
 def load(**flags: object) -> Settings:
-    """The settings in force. A flag that is None was not given. Raises `BadSetting`."""
+    """Return the settings in force. A flag that is None was not given. Raises `BadSetting`."""
     home = locate_home(**flags)
     file, stored = str(config_file.path(home)), config_file.read(home)
     if "home" in stored:
@@ -110,12 +112,12 @@ def load(**flags: object) -> Settings:
 
 
 def locate_home(**flags: object) -> Path:
-    """The home alone, which can be found even while other settings are broken."""
+    """Return the home folder, which can be found even while other settings are broken."""
     return validate({name: entry for name, entry in _given(flags).items() if name == "home"}).home
 
 
 def validate(entries: Mapping[str, tuple[object, str]]) -> Settings:
-    """Settings from `{name: (value, where it was found)}`. Raises `BadSetting`."""
+    """Parse settings from `{name: (value, where it was found)}`. Raises `BadSetting`."""
     parsed = {}
     for name, (value, origin) in entries.items():
         if name not in _SYNTAX:

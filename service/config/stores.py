@@ -15,13 +15,13 @@ from picledger.storage.store import Store
 
 
 def locate(settings: Settings) -> Store:
-    """This opens nothing yet: follow with `prepare` or `check`."""
+    """Return the store without opening it. Call its `prepare` or `check` next."""
     return Store(_ledger(settings), _files(settings))
 
 
 @contextmanager
 def existing(settings: Settings) -> Iterator[Store]:
-    """For admin work: the store as it stands, if it is this user's and of today's schema."""
+    """Open the store for an admin command. It must exist, be this user's, and need no migration."""
     home.require_own(settings.home)
     with locate(settings) as store:
         store.ledger.update_disk_reserve()
@@ -60,6 +60,7 @@ def _files(settings: Settings) -> Files:
 
 @contextmanager
 def _extra(name: str, needed_by: str) -> Iterator[None]:
+    """Turn a failed import into a `Failure` that names the optional dependency to install."""
     try:
         yield
     except ImportError as error:

@@ -17,7 +17,7 @@ def path(folder: Path) -> Path:
 
 
 def load(settings: Settings) -> str:
-    """The configured token, or else the home's, which is made on first use."""
+    """Return the configured token, or else the home's, which is made on first use."""
     if settings.token:
         return settings.token
     file = path(settings.home)
@@ -37,7 +37,7 @@ def replace(folder: Path, token: str) -> None:
 
 
 class CurrentToken:
-    """The token in force. A restored or replaced file counts at once, and is read in a thread."""
+    """Keeps the token up to date, so that a restored or replaced file counts at once."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._file = settings, path(settings.home)
@@ -45,7 +45,7 @@ class CurrentToken:
         self._version: object = None
 
     async def get(self) -> str:
-        """Raises `StoreError` if the file has changed and cannot be read."""
+        """Return the token. Raises `StoreError` if its file has changed and cannot be read."""
         if self._settings.token:
             return self._settings.token
         version = None

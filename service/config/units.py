@@ -44,7 +44,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def parse_lifetime(text: str) -> timedelta:
-    """As `parse_duration`, where 0 makes no sense."""
+    """Read a duration as `parse_duration` does, but refuse 0."""
     if span := parse_duration(text):
         return span
     raise ValueError("must be longer than 0")
@@ -74,7 +74,7 @@ def parse_size(text: str) -> int:
 
 
 def spell_duration(span: timedelta) -> str:
-    """A spelling that `parse_duration` reads back exactly."""
+    """Return a spelling that `parse_duration` reads back exactly."""
     seconds = span.total_seconds()
     units = "dhm" if seconds > 86_400 else "hm"  # one day reads better as 24h
     unit = next((unit for unit in units if seconds and seconds % float(_SECONDS[unit]) == 0), "s")
@@ -87,14 +87,14 @@ def spell_age(span: timedelta) -> str:
 
 
 def spell_size(size: int) -> str:
-    """A spelling that `parse_size` reads back exactly."""
+    """Return a spelling that `parse_size` reads back exactly."""
     units = ("TiB", "TB", "GiB", "GB", "MiB", "MB", "KiB", "kB")
     unit = next((unit for unit in units if size and size % _BYTES[unit.lower()] == 0), "B")
     return f"{size // _BYTES[unit.lower()]}{unit}"
 
 
 def format_size(size: float) -> str:
-    """A size rounded for reading."""
+    """Return a size rounded for reading, such as `4.2 MB`."""
     for unit in ("B", "kB", "MB", "GB"):
         if size < 999.95:
             return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
@@ -103,4 +103,5 @@ def format_size(size: float) -> str:
 
 
 def count(number: float, noun: str) -> str:
+    """Return a number with its noun, such as `1 show` or `1,200 shows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -81,7 +81,7 @@ def database_url(text: str) -> str:
 
 
 def proxy_url(text: str) -> str:
-    """As curl reads it: the scheme defaults to http, and the port to 1080."""
+    """Read a proxy's URL as curl does: the scheme defaults to http, and the port to 1080."""
     from yarl import URL  # slow to import
 
     with suppress(ValueError):  # its message could quote a part of the password
