@@ -98,13 +98,15 @@ _FILTERS = re.compile(
 
 
 def describe(action: str, detail: str, language: Language) -> str:
-    """Return one sentence. An entry that cannot be read, such as one cut short, stays as it is."""
+    """Return an entry as one sentence, or as it is stored if it was cut short or is unknown."""
     with suppress(LookupError, ValueError, TypeError):
         return _Wording(language).sentence(action, detail)
     return f"{action}: {detail}"
 
 
 class _Wording:
+    """Parses the details of audit entries, and words them in one language."""
+
     def __init__(self, language: Language) -> None:
         self._is_chinese = language == "zh"
 

@@ -31,6 +31,8 @@ _RETRY_SECONDS = 600
 
 
 class BackupSchedule:
+    """Decides when this server backs up, and records how that went."""
+
     def __init__(self, settings: Settings, store: Store, jobs: Jobs) -> None:
         self._settings, self._store, self._ledger, self._jobs = settings, store, store.ledger, jobs
         self._seconds = settings.backup_interval.total_seconds()

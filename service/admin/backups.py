@@ -18,7 +18,7 @@ from picledger.storage.admin.verify import Damage, Findings, verify
 from picledger.storage.errors import disk_errors
 from picledger.storage.tables import usage
 
-# These say where the backed-up store was. The restored one is somewhere else.
+# These settings say where the backed-up store was. The restored one is somewhere else.
 _STORE_LOCATION_SETTINGS = ("database_url", "images_url")
 # With these, a restored store would delete its old shows at once, and back up beside the original.
 _STANDING_JOB_SETTINGS = ("prune_older_than", "backup_dir")
@@ -90,7 +90,7 @@ def restore_home(
         home.create(settings.home)
         with stores.locate(settings) as store:
             restore.prepare_empty(store)
-            _restore_settings(folder, settings.home)  # first: once rows exist, no rerun is allowed
+            _restore_settings(folder, settings.home)  # first, since rows forbid a second try
             lost = {one.image.id for one in damage}
             images = restore.restore(source, store, lost, progress)
     saved, own = config_file.read(folder), config_file.read(settings.home)
@@ -112,10 +112,11 @@ def _is_inside(path: Path, folder: Path) -> bool:
 
 
 def _restore_settings(folder: Path, own_home: Path) -> None:
+    """Bring back the backup's token, and its config unless the home has one of its own."""
     if not config_file.path(own_home).exists():
         config = config_file.parse(folder)
         for name in (*_STORE_LOCATION_SETTINGS, *_STANDING_JOB_SETTINGS):
             config.pop(name, None)
         config_file.write(own_home, config)
-    with disk_errors("restore the token"), suppress(FileNotFoundError):  # it may be kept apart
+    with disk_errors("restore the token"), suppress(FileNotFoundError):  # a backup may lack it
         durable.replace(tokens.path(own_home), tokens.path(folder).read_bytes())

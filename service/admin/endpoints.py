@@ -38,6 +38,8 @@ class Context:
 
 @dataclass(frozen=True)
 class Endpoint(Generic[P, T]):
+    """An admin operation, with all that is needed to serve it or call it over HTTP."""
+
     method: Method
     path: str
     """The path below `/api`."""
@@ -49,7 +51,7 @@ class Endpoint(Generic[P, T]):
 
     @property
     def signature(self) -> inspect.Signature:
-        """The types of the request and of the answer."""
+        """The function's signature without its `Context`, which types the request and answer."""
         whole = inspect.signature(self.function)
         return whole.replace(parameters=[*whole.parameters.values()][1:])
 
@@ -85,6 +87,8 @@ def endpoint(
     admin_only: bool = True,
     needs_flush: bool = False,
 ) -> _Decorator:
+    """Return a decorator that declares a function as the operation at this method and path."""
+
     def declare(function: Callable[..., Any], /) -> Endpoint[Any, Any]:
         return Endpoint(method, path, function, status, admin_only, needs_flush)
 
@@ -92,6 +96,6 @@ def endpoint(
 
 
 def query_name(parameter: str) -> str:
-    """A parameter's name in a URL, such as `sessionId` for `session_id`."""
+    """Return a parameter's name in a URL, such as `sessionId` for `session_id`."""
     first, *others = parameter.split("_")
     return first + "".join(map(str.title, others))

@@ -23,7 +23,7 @@ _CHECK_SECONDS = 8
 
 
 class StoreHealth:
-    """Anyone may ask, so only one check runs at a time."""
+    """Checks that the store can be read and written. Anyone may ask, so callers share a check."""
 
     def __init__(self, store: Store, background: BackgroundTasks) -> None:
         self._store = store
@@ -32,7 +32,7 @@ class StoreHealth:
         self._last_failure: str | None = None
 
     async def check(self) -> None:
-        """Raises `StoreUnavailable`. A write that only waits for a lock is not a failure yet."""
+        """Raise `StoreUnavailable` unless the store works. Waiting for a lock is no failure yet."""
         ledger, checking = self._store.ledger, self._checks.join(None, self._check)
         await wait_unless_blocked(ledger, checking, _CHECK_SECONDS)
         if checking.done():

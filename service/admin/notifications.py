@@ -70,6 +70,7 @@ async def test_notification(context: Context, user: str) -> NotificationTest:
 
 
 def _find(tx: Transaction, owner: str) -> NotificationTarget | None:
+    """Return a user's target, if they have one. Raises `NotFound` if there is no such user."""
     require_known(tx, owner)
     return notifications.find_target(tx, owner)
 

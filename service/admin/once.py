@@ -85,6 +85,7 @@ async def get_report(context: Context, owner: Owner = None) -> OnceReport:
 
 
 def _remedy(verdict: Verdict, upstream: Upstream | None) -> str:
+    """Return what an admin can do about the images that stayed in requests for this reason."""
     if upstream is None or verdict is not Verdict.BOUND_REASONING:
         return REMEDIES[verdict]
     threads = offer(upstream.name, upstream.url, has_threads=upstream.threads)

@@ -48,7 +48,7 @@ def prune(context: Context, data: PruneRequest) -> Pruned:
 
 
 def plan(context: Context, request: PruneRequest, *, will_preview: bool) -> PlannedPrune:
-    """Raises `InvalidRequest`, also if the request names a preview that is not known."""
+    """Choose what a request removes. Raises `InvalidRequest`, also for an unknown preview."""
     caller, store = context.caller, context.store
     for field, value in {
         "session": request.session_id,
@@ -83,7 +83,7 @@ def plan(context: Context, request: PruneRequest, *, will_preview: bool) -> Plan
 
 
 def preview(context: Context, planned: PlannedPrune) -> Pruned:
-    """What `execute` would return, with as many rows and images as the request wants listed."""
+    """Return what `execute` would, with as many rows and images as the request wants listed."""
     plan, limit = planned.plan, planned.request.list_limit
     with context.store.ledger.scanning() as tx:
         result = _result(tx, planned, plan.counts)
@@ -134,7 +134,7 @@ def preview_standing(context: Context, age: timedelta, list_limit: int) -> Prune
 
 
 def remove_session(caller: Caller, store: Store, session_id: str, progress: Progress) -> Totals:
-    """Only the caller's own, since users may choose the same id."""
+    """Remove what the caller's session holds. Other users' sessions of the same id stay."""
     if not session_id:
         raise InvalidRequest("is empty", field="session")
     plan = pruner.plan(store, Filters(session_id=session_id, owner=caller.name))
@@ -146,7 +146,7 @@ def remove_session(caller: Caller, store: Store, session_id: str, progress: Prog
 
 
 def describe(counts: Counts | Totals) -> str:
-    """Such as `2 shows, 1 image (4.2 MB)`."""
+    """Return counts in words, such as `2 shows, 1 image (4.2 MB)`."""
     kinds = {"show": counts.shows, "pick": counts.picks, "occurrence": counts.occurrences}
     rows = [units.count(number, kind) for kind, number in kinds.items() if number]
     images = f"{units.count(counts.images, 'image')} ({units.format_size(counts.bytes)})"
@@ -170,7 +170,7 @@ def show_items(found: Iterable[Show], links: Links) -> list[PrunedItem]:
 
 
 def _filters_of(request: PruneRequest) -> str:
-    """Such as `sessionId="a" untracked=true`. Requests with the same filters give the same text."""
+    """Return a request's filters as text, such as `sessionId="a"`. Equal ones give equal text."""
     filters = msgspec.structs.replace(request, dry_run=False, list_limit=0, as_of=None)
     given = msgspec.to_builtins(filters).items()
     return " ".join(f"{name}={msgspec.json.encode(value).decode()}" for name, value in given)
@@ -189,6 +189,7 @@ def _result(tx: Transaction, planned: PlannedPrune, counts: Counts) -> Pruned:
 
 
 def _items(tx: Transaction, plan: PrunePlan, limit: int, links: Links) -> list[PrunedItem]:
+    """Return the first `limit` shows and picks that a plan removes."""
     items = []
     for ids in batches(plan.row_ids(references.SHOWS)[:limit]):
         items += show_items(shows.find_all(tx, ids), links)

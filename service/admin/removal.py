@@ -47,7 +47,10 @@ def remove(context: Context, data: RemoveRequest) -> Removed:
 
 
 def _remove_targets(context: Context, request: RemoveRequest) -> Removed:
-    """Even what is pinned or pending goes. Raises `NotFound`, having removed nothing."""
+    """Remove the named shows, picks and links, even if they are pinned or pending.
+
+    Raises `NotFound`, having removed nothing, if one of them is unknown.
+    """
     caller, store = context.caller, context.store
     with store.ledger.scanning() as tx:
         owners, links = _resolve(tx, caller, request)
@@ -71,6 +74,7 @@ def _remove_targets(context: Context, request: RemoveRequest) -> Removed:
 
 
 def _remove_images(context: Context, request: RemoveRequest) -> Removed:
+    """Remove images from the caller's conversations, or from everywhere, by the scope."""
     caller, store = context.caller, context.store
     is_everywhere = request.scope == "everywhere"
     owner = caller.owner_filter() if is_everywhere else caller.name
@@ -104,7 +108,7 @@ def _image_at(tx: Transaction, caller: Caller, text: str) -> tuple[str, str | No
 def _resolve(
     tx: Transaction, caller: Caller, request: RemoveRequest
 ) -> tuple[dict[str, str], list[ImageLink]]:
-    """The whole shows and picks that a request names, with their owners, and the single images."""
+    """Return the owner of each whole show and pick that is named, and the single images named."""
     rows, links = [], []
     for target in dict.fromkeys(map(_parse, request.targets)):
         if request.scope == "image" or (request.scope == "named" and target.position is not None):
@@ -116,7 +120,7 @@ def _resolve(
 
 
 def _shows_of_answers(tx: Transaction, ids: Sequence[str]) -> list[str]:
-    """The shows that hold what was chosen, marked or attached in these picks."""
+    """Return the shows that hold what was chosen, marked or attached in these picks."""
     outcomes = (read_outcome(pick) for one in ids for pick in picks.find_all(tx, [one]))
     return [show_id for outcome in outcomes if outcome for show_id in outcome.show_ids]
 
@@ -129,6 +133,7 @@ def _parse(text: str) -> Target:
 
 
 def _row_at(tx: Transaction, caller: Caller, target: Target) -> tuple[str, str]:
+    """Return the id and owner of the show or pick at a link. Raises `NotFound`."""
     if (row := references.row_at_link(tx, target.id)) and caller.may_access(row[1]):
         return row
     raise NotFound(f"there is no show or pick {target.id}; nothing was removed")

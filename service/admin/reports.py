@@ -21,6 +21,8 @@ _LARGEST_SESSIONS = 5
 
 
 class Gauges(NamedTuple):
+    """The figures about the whole store that `/metrics` reports."""
+
     totals: Counts
     text_bytes: int
     free_bytes: int | None
@@ -73,7 +75,7 @@ def get_stats(context: Context, owner: Owner = None) -> Stats:
 
 
 def servers_cap(store: Store) -> int | None:
-    """The `max_storage` of the server that started last, which a shell's settings may lack."""
+    """Return the `max_storage` of the last server to start, which a shell's settings may lack."""
     return store.ledger.read_sync(usage.max_bytes)
 
 

@@ -12,7 +12,7 @@ from picledger.storage.tables import expiry, quotas, usage
 
 
 class Room:
-    """What has expired counts until it is removed, so a request that it blocks starts a sweep."""
+    """Starts a sweep for a request that did not fit, since expired rows count until they go."""
 
     def __init__(self, store: Store, jobs: Jobs, background: BackgroundTasks) -> None:
         self._store, self._ledger, self._jobs = store, store.ledger, jobs
@@ -28,7 +28,7 @@ class Room:
         return has_freed
 
     async def _free(self, owner: str | None) -> bool:
-        """Remove what has expired of one owner's, or everybody's. False if there was nothing."""
+        """Remove what has expired, and return whether that may help this owner, or anybody."""
         if owner and not await self._ledger.read(expiry.any_for, owner):
             return False
         before = None if owner else await self._ledger.read(usage.counted_bytes)
@@ -37,7 +37,7 @@ class Room:
         return before is None or await self._ledger.read(usage.counted_bytes) < before
 
     def _remove_unanswered_picks(self, owner: str | None) -> None:
-        """A sweep keeps these for 30 days, only so that their status can be read."""
+        """Remove unanswered picks, which a sweep keeps for 30 days only for their status."""
         for ids in batches(self._ledger.read_sync(expiry.unanswered_picks, owner)):
             plan = prune.plan(self._store, Filters(ids=ids))
             prune.execute(self._store, plan, self._jobs.until_stopped)

@@ -25,6 +25,8 @@ _JUMP_SECONDS, _PAUSE_SECONDS = 86_400, 3_600
 
 
 class Sweeper:
+    """Runs sweeps, and holds `prune_older_than` back while the setting or clock is in doubt."""
+
     def __init__(
         self, settings: Settings, store: Store, jobs: Jobs, flush: Callable[[], Awaitable[None]]
     ) -> None:
@@ -69,6 +71,7 @@ class Sweeper:
             return None
 
     def _is_clock_steady(self) -> bool:
+        """Return False for a while after the wall clock has outrun the monotonic one."""
         before, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
         if self._clock_offset - before > _JUMP_SECONDS:
             log.warning("the clock has jumped ahead, so %s waits for an hour", _SETTING)

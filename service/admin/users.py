@@ -111,7 +111,7 @@ async def resume_user(context: Context, name: str) -> UserView:
 
 
 def require_known(tx: Transaction, owner: str | None) -> None:
-    """So that a mistyped filter is not taken for a user who has nothing. Raises `NotFound`."""
+    """Raise `NotFound` for an unknown user, so that a typo is not taken for one who has nothing."""
     if owner is not None:
         _find(tx, owner, to_change=False)
 
@@ -127,7 +127,7 @@ async def _change(
             raise InvalidRequest(
                 f"{quoted(user.name)} has expired; `users set --expires` lets them in"
             )
-        if user.status != "active":  # or its old cookies would work again
+        if user.status != "active":  # otherwise the user's old cookies would work again
             users.end_sign_ins_of(tx, user.name)
         context.caller.record(tx, action, _describe(user.name, values))
         return users.change(tx, user.name, values)
@@ -151,6 +151,7 @@ def _deadline(seconds: float | None) -> int | None:
 
 
 def _describe(name: str, values: Mapping[str, object]) -> str:
+    """Return a change to a user as the audit trail stores it, such as `ops admin=false`."""
     parts = [name]
     for key, label in {"is_admin": "admin", "quota": "quota", "expires_at": "expires"}.items():
         if key in values:
