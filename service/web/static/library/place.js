@@ -1,5 +1,7 @@
 /** This module keeps the scroll position in the history entry, for Back and for a reload. */
 
+import { isViewerEntry } from "../viewer/viewer-dialog.js";
+
 const SCROLLING_MS = 300;
 
 /**
@@ -26,7 +28,7 @@ export function keepPlace(list, count, signal) {
   let timer = 0;
   function save() {
     clearTimeout(timer);
-    if (signal.aborted || count() === undefined) return;
+    if (signal.aborted || isViewerEntry() || count() === undefined) return;
     const first = entriesOf(list).find((entry) => entry.getBoundingClientRect().bottom > 0);
     const [key, top] = [first?.getAttribute("data-key"), first?.getBoundingClientRect().top];
     history.replaceState(scrollY > 0 ? { key, top, scrollY, count: count() } : null, "");

@@ -4,18 +4,22 @@ import { element } from "../common/dom.js";
 import { absorbSecondClick } from "../common/double-click.js";
 import { host, mayMoveFocus } from "../common/host.js";
 
-const HISTORY_STATE = "picledger:viewer";
-
 /** @type {HTMLDialogElement | undefined} */
 let openDialog;
 /** Going back takes a moment, in which the next viewer may have opened. */
 let isGoingBack = false;
 
+/** Return whether the current history entry is the one that a viewer has added. */
+export function isViewerEntry() {
+  return Boolean(history.state?.picledgerViewer);
+}
+
+/** Add an entry for Back to close. It copies the page's own state, which a reload then finds. */
 function addHistoryEntry() {
-  if (history.state === HISTORY_STATE) return;
+  if (isViewerEntry()) return;
   // Closing may scroll the page to a new focus, which going back must not undo.
   history.scrollRestoration = "manual";
-  history.pushState(HISTORY_STATE, "");
+  history.pushState({ ...history.state, picledgerViewer: true }, "");
 }
 
 addEventListener("popstate", () => {
@@ -61,7 +65,7 @@ export function closeDialog() {
   if (mayMoveFocus()) dialog.close(); // `close` returns the focus to where it was.
   dialog.remove();
   absorbSecondClick();
-  if (host.usesHistory && !isGoingBack && history.state === HISTORY_STATE) {
+  if (host.usesHistory && !isGoingBack && isViewerEntry()) {
     isGoingBack = true;
     history.back();
   }
