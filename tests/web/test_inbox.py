@@ -88,10 +88,14 @@ def test_marks_and_a_pasted_image_survive_everything_and_arrive_once(server, vis
         route.fetch()
         route.abort()
 
-    for failure, stored in ((lambda route: route.abort(), 0), (lose_reply, 1)):
+    for failure, message, stored in (
+        (lambda route: route.abort(), "Everything is kept", 0),
+        (lambda route: route.fulfill(status=413, body="<html>"), "too large for the server", 0),
+        (lose_reply, "Everything is kept", 1),
+    ):
         other.route("**/api/inbox", failure, times=1)
         other.get_by_role("textbox", name="Note").press("Enter")
-        expect(composer(other).get_by_role("alert")).to_contain_text("Everything is kept")
+        expect(composer(other).get_by_role("alert")).to_contain_text(message)
         assert len(items(user)) == stored
     other.reload()
     button(other, "Send to agent").dblclick()

@@ -13,9 +13,8 @@ async function sendItem(request) {
     return await send("POST", "api/inbox", request);
   } catch (error) {
     const { status, message, field } = refusal(error);
-    const words = inboxWords(t);
-    const general = { 0: words.unconfirmed, 413: !field && words.tooLarge }[status];
-    throw { userMessage: general || message.replace(`${field}: `, ""), field };
+    const userMessage = status ? message.replace(`${field}: `, "") : inboxWords(t).unconfirmed;
+    throw { userMessage, field };
   }
 }
 

@@ -21,7 +21,6 @@ const en = {
   sendFailed: "That was not sent. Everything is kept, so you can try again.",
   unconfirmed:
     "The server did not answer. Everything is kept, and sending again will not send it twice.",
-  tooLarge: "That is too large for the server. Remove an image, or use a smaller one.",
   cannotMark: (/** @type {string} */ name, /** @type {string} */ cause) =>
     `${name} cannot be marked: ${cause}`,
   sent: "Sent",
@@ -62,7 +61,6 @@ const zh = {
   tooMany: (most) => `一条消息最多包含 ${most} 张图片。`,
   sendFailed: "发送没有成功。内容已保留，可以重试。",
   unconfirmed: "服务器没有响应。内容已保留，再次发送也不会重复。",
-  tooLarge: "内容超出了服务器的大小限制，请移除图片或换用较小的图片。",
   cannotMark: (name, cause) => `无法标注 ${name}：${cause}`,
   sent: "已发送",
   pasteThis: "请把这句话粘贴到与智能体的对话中：",

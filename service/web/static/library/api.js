@@ -69,9 +69,11 @@ export async function send(method, path, body) {
     });
     answer = response.status === 204 ? null : await response.json();
   } catch {
-    throw new ApiError(0, words.unreachable);
+    // A reverse proxy has a size limit of its own, and refuses in HTML.
+    if (response?.status !== 413) throw new ApiError(0, words.unreachable);
   }
   if (response.ok) return answer;
+  if (response.status === 413 && !answer?.field) throw new ApiError(413, words.tooLarge);
   if (response.status === 401 && path.startsWith("api/") && path !== "api/me") {
     cookie.dispatchEvent(new Event("refused"));
   }
