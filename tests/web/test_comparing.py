@@ -62,7 +62,7 @@ def test_difference_finds_one_digit_with_one_key(server, visit):
 
     for name, verdict in [
         ("Image 3", "Change 1 of 1"),
-        ("Image 4", "No change beyond faint noise"),
+        ("Image 4", "No clear change"),
         ("Image 5", "The images are identical"),
         ("Image 6", "Change 1 of 3"),  # the pale band, the price and the added length
     ]:
@@ -84,6 +84,17 @@ def test_difference_finds_one_digit_with_one_key(server, visit):
     page.keyboard.press("ArrowRight")
     full_image(page, "Image 7")
     expect(status).to_contain_text("Change 1 of", timeout=30_000)  # paler all over is not noise
+
+
+def test_a_smaller_copy_is_no_change_and_a_double_click_chooses_no_side(server, visit):
+    image = Image.new("RGB", (1000, 667), "teal")
+    page = visit(server.show(encoded(image), encoded(image.resize((500, 333))))["url"])
+    button(page, "Compare").dblclick()
+    button(page, "Difference").dblclick()
+    expect(page.locator(".pl-stepper")).to_contain_text("No clear change")
+    assert page.evaluate("`${getSelection()}`") == ""
+    button(page.get_by_role("dialog"), "Compare").click()
+    expect(page.get_by_role("dialog")).to_contain_text("1 / 2")
 
 
 def test_pages_scroll_to_their_ends_and_the_zoom_stays_with_like_sizes(server, visit):

@@ -61,8 +61,10 @@ export async function findChanges(images, signal) {
   const cells = changedCells(measures);
   const regions = group(cells, measures);
   const surplus = Math.round(width * longer) - measures.height;
-  if (surplus > 0) regions.push({ x: 0, y: shorter, width: 1, height: longer - shorter });
   const isWhole = sizes.every((size) => size.width === width);
+  // Scaling rounds the height, which can leave a surplus of one pixel.
+  if (surplus > (isWhole ? 0 : 1))
+    regions.push({ x: 0, y: shorter, width: 1, height: longer - shorter });
   return {
     regions,
     highlights: highlight(cells, measures),

@@ -83,8 +83,9 @@ export function createComparison({ stages, names, t, onSelect, onLayout, actions
   wipe.addEventListener("wheel", stages[0].takeWheel, { passive: false });
   stages.forEach((stage, side) => {
     for (const node of [stage.element, sides[side]]) {
+      // The second half of a double click on Compare arrives as an untrusted copy.
       for (const type of ["pointerdown", "focusin"])
-        node.addEventListener(type, () => (usedSide = side));
+        node.addEventListener(type, (event) => event.isTrusted && (usedSide = side));
     }
   });
 

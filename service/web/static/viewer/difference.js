@@ -32,8 +32,8 @@ export function createDifference(stages, t) {
     iconButton("previous", t.previousChange, () => step(-1)),
     iconButton("next", t.nextChange, () => step(1)),
   ];
-  const stepper = element("div", "pl-stepper", { hidden: true }, ...buttons, status);
-
+  const hint = element("span", "pl-hint", {}, t.movedCounts);
+  const stepper = element("div", "pl-stepper", { hidden: true }, ...buttons, status, hint);
   const parts = [stepper, ...stages.map(({ overlay }) => overlay)];
 
   /** @param {number} by */
@@ -64,7 +64,7 @@ export function createDifference(stages, t) {
     stages.forEach(({ overlay }, side) =>
       overlay.append(...changes.map(({ outlines }) => outlines[side])),
     );
-    setHidden(buttons, !changes.length);
+    setHidden([...buttons, hint], !changes.length);
     if (changes.length) step(0);
     else fill(status, isIdentical ? t.identical : t.onlyNoise);
   }
@@ -80,7 +80,7 @@ export function createDifference(stages, t) {
     }
     search.abort();
     [images, changes, current] = [wanted, [], 0];
-    setHidden(buttons, true);
+    setHidden([...buttons, hint], true);
     for (const { overlay } of stages) fill(overlay);
     fill(status, t.findingChanges);
     const [first, second] = images;
