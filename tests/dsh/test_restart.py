@@ -24,7 +24,7 @@ def test_shown_images_outlive_both_restarts_and_faults_are_explained(dsh, home, 
     with dsh.window(browser) as page:
         link = show_and_inspect(dsh, page)
         dsh.say(page, ask())
-        page.locator(".pl-composer").get_by_role("textbox").fill("My own words")
+        page.locator(".pl-choice-card").get_by_role("textbox").fill("My own words")
         dsh.process.kill()
         dsh.process.wait()
         home.run("rm", "--everywhere", link[:-1] + "0")

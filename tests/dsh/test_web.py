@@ -47,7 +47,7 @@ def page(shared):
 
 @pytest.fixture
 def card(page):
-    return page.locator(".pl-composer")
+    return page.locator(".pl-choice-card")
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ export function createCard(interaction, t) {
   const key = interaction.questions.map(readMarker).find(Boolean)?.pickId ?? "";
   const questions = interaction.questions.map(withImages);
   watchForClose(interaction, key, questions);
-  const card = element("div", "pl-composer", { lang: t.language });
+  const card = element("div", "pl-choice-card", { lang: t.language });
   const picker = createPicker({
     questions,
     t,
