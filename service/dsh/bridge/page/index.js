@@ -2,7 +2,7 @@
 
 import { element } from "../../../web/static/common/dom.js";
 import { configureHost } from "../../../web/static/common/host.js";
-import { closeViewer } from "../../../web/static/viewer/viewer.js";
+import { closeViewer } from "../../../web/static/viewer/viewer-dialog.js";
 import { createCard, isOurs } from "./card.js";
 import { createSettings } from "./settings.js";
 import { enhanceShownImages } from "./shown.js";

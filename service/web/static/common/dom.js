@@ -43,6 +43,20 @@ export function arrange(node, children) {
   }
 }
 
+/** @type {WeakMap<Element, string>} */
+const drawnStates = new WeakMap();
+
+/**
+ * Fill an element only if `state` differs from last time, so that it keeps its focus and images.
+ * @param {Element} node @param {unknown} state @param {() => Child[]} children
+ */
+export function fillIfChanged(node, state, children) {
+  const json = JSON.stringify([state]);
+  if (drawnStates.get(node) === json) return;
+  drawnStates.set(node, json);
+  fill(node, ...children());
+}
+
 const ICONS = {
   close: "M6 6l12 12M18 6L6 18",
   previous: "M15 5l-7 7 7 7",

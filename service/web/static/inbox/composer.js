@@ -1,31 +1,29 @@
 /** The composer holds the images, marks and note that a person is about to send to their agent. */
 
-import { element, fill, icon, iconButton, isPlainEnter, textButton } from "../common/dom.js";
-import { absorbSecondClick } from "../common/double-click.js";
-import { thumbnail } from "../common/pictures.js";
+import { element, fill, fillIfChanged, iconButton, isPlainEnter } from "../common/dom.js";
 import { limits } from "../limits.js";
+import { createActionBar } from "../picker/action-bar.js";
 import { lengthProblem } from "../picker/answer.js";
-import { createChooser, fileProblem, PDF, watchForFiles } from "../picker/attachments.js";
-import { serialised } from "../picker/drafts.js";
-import { drawMarks } from "../viewer/marks.js";
-import { closeViewer, openViewer } from "../viewer/viewer.js";
+import { fileProblem, PDF, watchForFiles } from "../picker/attachments.js";
+import { closeViewer } from "../viewer/viewer-dialog.js";
+import { openViewer } from "../viewer/viewer.js";
 import { InboxDraft } from "./draft.js";
 import { receiptParts } from "./receipt.js";
+import { createRecipient } from "./recipient.js";
 import { inboxWords } from "./strings.js";
+import { createStrip } from "./strip.js";
 
 /** @import { Picture } from "../common/pictures.js" */
 /** @import { Mode } from "../viewer/viewer.js" */
 /** @import { DraftImage, StoredPicture } from "./draft.js" */
-
-/** This matches PNG, JPEG and GIF by their first bytes. Browsers draw these as the server does. */
-const DRAWABLE = /^data:[^,]*,(iVBORw|\/9j\/|R0lGOD)/;
+/** @import { Session } from "./recipient.js" */
 
 /**
  * @typedef {object} Service The composer reaches picledger through these functions.
  * @property {(request: object) => Promise<{id: string}>} send Sends an item, and rejects as the
  *   picker's `onSubmit` does.
  * @property {(id: string) => Promise<boolean>} [postToChat] Resolves with whether the chat took it.
- * @property {() => Promise<{id: string, client?: string}[]>} [sessions] Lists the sessions to
+ * @property {() => Promise<Session[]>} [sessions] Lists the sessions to
  *   choose from.
  * @property {(data: string) => Promise<Omit<Picture, "title">>} [convert] Has the server render a
  *   data URI. Only if this is given can the person add their own files.
@@ -41,29 +39,31 @@ const DRAWABLE = /^data:[^,]*,(iVBORw|\/9j\/|R0lGOD)/;
 export function createComposer({ draftKey, service, t, signal }) {
   const words = inboxWords(t);
   const draft = new InboxDraft(draftKey, signal);
-  /** @type {{id: string, client?: string}[]} */
-  let sessions = [];
-  let isBusy = false;
-  /** What each part was last drawn from. @type {Map<Element, string>} */
-  const drawn = new Map();
-  /** @type {WeakMap<DraftImage, Picture>} */
-  const ownPictures = new WeakMap();
-
-  const chooser = createChooser(addFiles);
-  const strip = element("ul", "pl-strip", { ariaLabel: t.attached });
+  const strip = createStrip({
+    draft,
+    convert: service.convert,
+    t,
+    onFiles: addFiles,
+    onMark: (pictures, images, index) => view(pictures, images, index, "mark"),
+    onRemove(image) {
+      draft.remove([image]);
+      onChange();
+      node.focus();
+    },
+    report,
+  });
   const note = element("textarea", "pl-typed", {
     autocomplete: "off", // The draft restores the text, so the browser must not.
     placeholder: words.notePrompt,
     ariaLabel: words.note,
   });
-  const to = element("select", "", { ariaLabel: words.to });
-  const recipient = element("label", "pl-recipient", { hidden: !service.sessions }, words.to, to);
-  const submit = action(words.send, send, "pl-primary");
-  const usual = [recipient, action(words.discard, askToDiscard, "pl-discard"), submit];
-  const buttons = element("div", "pl-buttons", {}, ...usual);
+  const recipient = createRecipient({ draft, listSessions: service.sessions, t, onChange });
+  const bar = createActionBar(t);
+  const submit = bar.button(words.send, send, "pl-primary");
+  bar.reset([recipient.node, bar.button(words.discard, askToDiscard, "pl-discard"), submit]);
   const aboutPdf = element("p", "pl-hint", { role: "status" }, t.firstPageOnly);
-  const fields = element("div", "", {}, strip, aboutPdf, note);
-  const form = element("div", "pl-draft", {}, fields, buttons);
+  const fields = element("div", "", {}, strip.node, aboutPdf, note);
+  const form = element("div", "pl-draft", { hidden: true }, fields, bar.element);
   const message = element("p", "pl-message", { role: "alert" });
   const dismiss = iconButton("close", t.close, () => report(""));
   const receipt = element("div", "pl-receipt", { role: "status" });
@@ -71,19 +71,10 @@ export function createComposer({ draftKey, service, t, signal }) {
   const problems = element("div", "pl-problems", {}, message, dismiss);
   const node = element("section", "pl-picker pl-composer", properties, receipt, problems, form);
 
-  /** @param {string} label @param {() => void} act */
-  function action(label, act, className = "") {
-    const onclick = () => {
-      if (!isBusy) act();
-      absorbSecondClick();
-    };
-    return textButton(label, onclick, className);
-  }
-
   /** @param {string} problem */
   function report(problem) {
     fill(message, problem);
-    if (!buttons.contains(submit)) fill(buttons, ...usual);
+    bar.reset();
     draw();
   }
 
@@ -91,18 +82,6 @@ export function createComposer({ draftKey, service, t, signal }) {
     delete draft.content.receipt;
     const isKept = draft.save();
     report(problem || (isKept ? "" : t.draftTooLarge));
-  }
-
-  /**
-   * Fill a part unless it shows this already, so that it keeps its focus and its loaded images.
-   * @param {Element} part
-   * @param {object} state
-   * @param {() => import("../common/dom.js").Child[]} children
-   */
-  function redraw(part, state, children) {
-    if (drawn.get(part) === serialised(state)) return;
-    drawn.set(part, serialised(state));
-    fill(part, ...children());
   }
 
   function draw() {
@@ -114,90 +93,11 @@ export function createComposer({ draftKey, service, t, signal }) {
     aboutPdf.hidden = !content.images.some(({ data }) => PDF.test(data ?? ""));
     node.hidden = form.hidden && problems.hidden && !content.receipt;
     if (note.value !== content.note) note.value = content.note;
-    if (wasEmpty && !form.hidden) listSessions();
-    const looks = content.images.map(({ ref, data, marks }) => [ref, !data, marks.map(t.region)]);
-    redraw(strip, looks, () => [...content.images.map(card), service.convert && addButton()]);
-    redraw(receipt, [content.receipt], () =>
+    if (wasEmpty && !form.hidden) recipient.refresh();
+    strip.draw();
+    recipient.draw();
+    fillIfChanged(receipt, content.receipt, () =>
       content.receipt ? receiptParts(content.receipt, t, () => onChange()) : [],
-    );
-    drawSessions();
-  }
-
-  function drawSessions() {
-    const origin = draft.origin();
-    const id = draft.content.to ?? origin?.sessionId ?? "";
-    const shownBy = { id: origin?.sessionId ?? "", client: origin?.client };
-    const all = [{ id: "" }, shownBy, ...sessions, { id }];
-    /** @type {Map<string, string>} */
-    const names = new Map();
-    for (const one of /** @type {typeof sessions} */ (all)) {
-      const name = [one.client, one.id].filter(Boolean).join(" · ") || words.anySession;
-      if (one.client || !names.has(one.id)) names.set(one.id, name);
-    }
-    redraw(to, [...names], () => [...names].map(([value, name]) => new Option(name, value)));
-    to.value = id;
-  }
-
-  async function listSessions() {
-    sessions = (await service.sessions?.().catch(() => sessions)) ?? [];
-    drawSessions();
-  }
-
-  function addButton() {
-    const add = iconButton("zoomIn", words.addImages, () => chooser.click());
-    return element("li", "pl-add", {}, add, chooser);
-  }
-
-  /** What the browser can draw of an image, if anything. @param {DraftImage} image */
-  function pictureOf(image) {
-    const { picture, data = "", label } = image;
-    if (DRAWABLE.test(data) && !ownPictures.has(image)) {
-      ownPictures.set(image, { url: data, title: label });
-    }
-    return picture ?? ownPictures.get(image);
-  }
-
-  /** @param {DraftImage} image @param {number} index */
-  function card(image, index) {
-    const name = image.label || t.image(index + 1);
-    const picture = pictureOf(image);
-    const frame = picture
-      ? thumbnail(picture, t)
-      : element("span", "pl-frame", {}, element("span", "pl-failed", {}, icon("picture"), name));
-    if (picture) drawMarks(frame.appendChild(element("span", "pl-layer")), image);
-    const count =
-      image.marks.length > 0 && element("span", "pl-number", {}, `${image.marks.length}`);
-    const mark = textButton(t.mark, () => markOwn(image), "", "mark");
-    Object.assign(mark, { ariaLabel: t.markImage(name), title: name });
-    const remove = iconButton("close", t.removeNamed(name), () => {
-      draft.remove([image]);
-      onChange();
-      node.focus();
-      absorbSecondClick();
-    });
-    return element("li", "", {}, element("div", "pl-strip-image", {}, frame, mark, count), remove);
-  }
-
-  /** Open the editor on an image of the draft. @param {DraftImage} image */
-  async function markOwn(image) {
-    absorbSecondClick();
-    try {
-      if (!pictureOf(image)) {
-        if (!image.data || !service.convert) return report(t.unreadable(image.label));
-        ownPictures.set(image, { ...(await service.convert(image.data)), title: image.label });
-        drawn.delete(strip);
-        draw();
-      }
-    } catch (error) {
-      return report(words.cannotMark(image.label, Object(error).message));
-    }
-    const images = draft.content.images.filter(pictureOf);
-    if (!images.includes(image)) return;
-    view(
-      images.flatMap((one) => pictureOf(one) ?? []),
-      images,
-      images.indexOf(image),
-      "mark",
     );
   }
 
@@ -222,8 +122,8 @@ export function createComposer({ draftKey, service, t, signal }) {
       feedback: images,
       onMarksChange: () => add(images.filter(({ marks }) => marks.length > 0)),
     };
-    openViewer(pictures, index, t, { answering, mode });
-    document.querySelector(".pl-viewer")?.addEventListener("close", () => isChanged && focus());
+    const viewer = openViewer(pictures, index, t, { answering, mode });
+    viewer.addEventListener("close", () => isChanged && focus());
   }
 
   /** Focus the note, except on a touch screen, where a keyboard would cover the images. */
@@ -243,7 +143,7 @@ export function createComposer({ draftKey, service, t, signal }) {
           problems.add(problem ?? t.unreadable(file.name));
         onChange([...problems].slice(0, 3).join(" "));
       }
-      strip.scrollLeft = strip.scrollWidth;
+      strip.node.scrollLeft = strip.node.scrollWidth;
       if (!form.hidden && !node.contains(document.activeElement)) focus();
     });
   }
@@ -253,13 +153,12 @@ export function createComposer({ draftKey, service, t, signal }) {
       draft.discard();
       report("");
     };
-    const keep = action(t.keepEditing, () => {
+    const keep = () => {
       report("");
       focus();
-    });
+    };
     report(words.confirmDiscard);
-    fill(buttons, action(words.discard, discard, "pl-danger"), keep);
-    keep.focus();
+    bar.confirm(words.discard, discard, keep);
   }
 
   /** Return a message that says why the draft cannot be sent, or undefined if it can. */
@@ -314,7 +213,7 @@ export function createComposer({ draftKey, service, t, signal }) {
 
   /** @param {boolean} busy */
   function setBusy(busy) {
-    isBusy = fields.inert = to.disabled = busy;
+    bar.isBusy = fields.inert = recipient.select.disabled = busy;
     node.ariaBusy = busy ? "true" : null;
   }
 
@@ -326,12 +225,7 @@ export function createComposer({ draftKey, service, t, signal }) {
   note.onkeydown = (event) => {
     if (!isPlainEnter(event)) return;
     event.preventDefault();
-    if (!event.repeat && !isBusy) send();
-  };
-  to.onfocus = listSessions;
-  to.onchange = () => {
-    draft.content.to = to.value;
-    onChange();
+    if (!event.repeat && !bar.isBusy) send();
   };
   draft.addEventListener("replace", () => {
     // The editor would go on changing marks that are no longer the draft's.
@@ -347,7 +241,6 @@ export function createComposer({ draftKey, service, t, signal }) {
       signal,
     );
   }
-  form.hidden = true;
   draw();
 
   return {

@@ -11,7 +11,7 @@ import { element, fill, textButton } from "../common/dom.js";
 import { configureHost } from "../common/host.js";
 import { createNotice } from "../picker/outcome.js";
 import { stringsFor } from "../common/strings.js";
-import { closeViewer } from "../viewer/viewer.js";
+import { closeViewer } from "../viewer/viewer-dialog.js";
 
 /** @typedef {{url: string, caption: string, name?: string, bytes: number}} Shown */
 

@@ -7,7 +7,7 @@ import { findLastDraft, noteRefusal, saveLastDraft, takeDraft } from "../picker/
 import { createMarkdown } from "../picker/markdown.js";
 import { createOutcome } from "../picker/outcome.js";
 import { createPicker } from "../picker/picker.js";
-import { closeViewer } from "../viewer/viewer.js";
+import { closeViewer } from "../viewer/viewer-dialog.js";
 
 /** @import { Pick } from "../picker/outcome.js" */
 

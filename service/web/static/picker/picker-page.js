@@ -2,7 +2,7 @@ import { findLastDraft, noteRefusal, saveLastDraft, takeDraft } from "./drafts.j
 import { createOutcome } from "./outcome.js";
 import { display, displayEnding, pageData, postClosed, t } from "../common/page.js";
 import { createPicker } from "./picker.js";
-import { closeViewer } from "../viewer/viewer.js";
+import { closeViewer } from "../viewer/viewer-dialog.js";
 
 /** @import { Draft } from "./drafts.js" */
 /** @import { Pick } from "./outcome.js" */

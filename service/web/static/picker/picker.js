@@ -2,6 +2,7 @@
  * Every host uses this picker. The caller gives it its data, and `--pl-*` variables its colours.
  */
 
+import { createActionBar } from "./action-bar.js";
 import {
   bodyOf,
   emptyEntry,
@@ -11,11 +12,10 @@ import {
   lengthProblem,
 } from "./answer.js";
 import { createAttachments, watchForFiles } from "./attachments.js";
-import { element, fill, isPlainEnter, textButton } from "../common/dom.js";
-import { absorbSecondClick } from "../common/double-click.js";
+import { element, fill, isPlainEnter } from "../common/dom.js";
 import { openDraft, removeFile, saveDraft, takeDraft } from "./drafts.js";
 import { createQuestion } from "./question.js";
-import { closeViewer } from "../viewer/viewer.js";
+import { closeViewer } from "../viewer/viewer-dialog.js";
 
 /** These events show that a person is present. A page that is merely open or hovered fires none. */
 const TOUCHES = ["pointerdown", "keydown", "wheel", "input", "drop"];
@@ -52,7 +52,6 @@ export function createPicker({
   const draft = openDraft(draftKey, questions);
   const { entries } = draft;
   const isLast = () => draft.at === questions.length - 1;
-  let isBusy = false;
   let touchedAt = -Infinity;
 
   const body = element("div", "pl-body");
@@ -64,11 +63,11 @@ export function createPicker({
   let outdated = draft.isOutdated ? `${t.draftOutdated} ` : "";
   const attachments = createAttachments({ draft, draftKey, t, onChange, report });
   const pages = questions.map(createPage);
-  const back = action(t.back, () => turnTo(draft.at - 1));
-  const primary = action("", forward, "pl-primary");
-  const usual = [action(t.cancel, cancel, "pl-quiet"), back, action(t.skip, skip), primary];
-  const buttons = element("div", "pl-buttons", {}, ...usual);
-  const actions = element("div", "pl-actions", {}, message, buttons);
+  const bar = createActionBar(t);
+  const back = bar.button(t.back, () => turnTo(draft.at - 1));
+  const primary = bar.button("", forward, "pl-primary");
+  bar.reset([bar.button(t.cancel, cancel, "pl-quiet"), back, bar.button(t.skip, skip), primary]);
+  const actions = element("div", "pl-actions", {}, message, bar.element);
   const picker = element("div", "pl-picker", { lang: t.language, tabIndex: -1 }, body, actions);
 
   /** @param {import("./questions.js").Question} question @param {number} index */
@@ -78,18 +77,9 @@ export function createPicker({
     return createQuestion({ question, entry, step, heading, t, drawDetail, onChange });
   }
 
-  /** @param {string} label @param {() => void} act */
-  function action(label, act, className = "") {
-    const onclick = () => {
-      if (!isBusy) act();
-      absorbSecondClick();
-    };
-    return textButton(label, onclick, className);
-  }
-
   function resetActions() {
     fill(message);
-    if (!buttons.contains(primary)) fill(buttons, ...usual);
+    bar.reset();
   }
 
   function onChange() {
@@ -154,10 +144,8 @@ export function createPicker({
       dismiss();
       proceed();
     };
-    const keep = action(t.keepEditing, dismiss);
     report(question);
-    fill(buttons, action(verb, confirmed, "pl-danger"), keep);
-    keep.focus();
+    bar.confirm(verb, confirmed, dismiss);
   }
 
   /** @param {boolean} isSkipped */
@@ -193,7 +181,7 @@ export function createPicker({
    * @param {boolean} busy
    */
   function setBusy(busy) {
-    isBusy = body.inert = busy;
+    bar.isBusy = body.inert = busy;
     picker.ariaBusy = busy ? "true" : null;
   }
 
@@ -228,12 +216,12 @@ export function createPicker({
     }
     if (!isPlainEnter(event) || event.target instanceof HTMLButtonElement) return;
     event.preventDefault();
-    if (!event.repeat && !isBusy) forward();
+    if (!event.repeat && !bar.isBusy) forward();
   };
   watchForFiles(
     dropZone ?? picker,
     (files) => {
-      if (!picker.isConnected || isBusy) return;
+      if (!picker.isConnected || bar.isBusy) return;
       closeViewer(); // The viewer would hide the new attachments and any error.
       attachments.add(files);
     },

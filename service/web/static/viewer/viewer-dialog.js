@@ -24,7 +24,7 @@ function addHistoryEntry() {
 
 addEventListener("popstate", () => {
   if (!host.usesHistory) return;
-  if (!isGoingBack) closeDialog();
+  if (!isGoingBack) closeViewer();
   else if (openDialog) addHistoryEntry();
   isGoingBack = false;
   setTimeout(() => (history.scrollRestoration = "auto"));
@@ -45,20 +45,21 @@ for (const type of ["resize", "scroll"]) visualViewport?.addEventListener(type, 
 export function createDialog(t) {
   const properties = { ariaLabel: t.viewer, lang: t.language, tabIndex: -1 };
   const dialog = element("dialog", "pl-viewer", properties);
-  dialog.onclose = () => dialog === openDialog && closeDialog();
+  dialog.onclose = () => dialog === openDialog && closeViewer();
   return dialog;
 }
 
 /** @param {HTMLDialogElement} dialog */
 export function showDialog(dialog) {
-  closeDialog();
+  closeViewer();
   openDialog = document.body.appendChild(dialog);
   dialog.showModal();
   dialog.focus();
   if (host.usesHistory && !isGoingBack) addHistoryEntry();
 }
 
-export function closeDialog() {
+/** Close the viewer, if it is open. */
+export function closeViewer() {
   const dialog = openDialog;
   if (!dialog) return;
   openDialog = undefined;

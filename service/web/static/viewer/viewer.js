@@ -6,7 +6,7 @@ import { absorbSecondClick } from "../common/double-click.js";
 import { createMarkEditor } from "./mark-editor.js";
 import { drawMarks } from "./marks.js";
 import { createStage } from "./stage.js";
-import { closeDialog, createDialog, showDialog } from "./viewer-dialog.js";
+import { closeViewer, createDialog, showDialog } from "./viewer-dialog.js";
 import { createTools, viewKey } from "./viewer-tools.js";
 import { canShareView } from "./zoom.js";
 
@@ -26,7 +26,7 @@ import { canShareView } from "./zoom.js";
 const OPENING_VIEW = { zoom: 1, left: 0, top: 0 };
 
 /**
- * Open a modal viewer. When it closes, focus goes back to where it was.
+ * Open a modal viewer, and return its dialog. When it closes, the focus goes back to where it was.
  * @param {import("../common/pictures.js").Picture[]} pictures
  * @param {number} index
  * @param {import("../common/strings.js").Strings} t
@@ -207,9 +207,5 @@ export function openViewer(pictures, index, t, { answering, mode = "look", other
   show();
   if (comment !== undefined) editor?.editComment(comment);
   absorbSecondClick();
-}
-
-/** Close the viewer, if it is open. */
-export function closeViewer() {
-  closeDialog();
+  return dialog;
 }
