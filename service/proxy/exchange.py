@@ -284,8 +284,7 @@ class _Exchange(Generic[R]):
         # The images are renewed before the send, since they could expire while the model thinks.
         keeper = self.proxy.keeper
         used = keeper.used_by(recipient, facts, plan)
-        is_continued = request.conversation.previous_response_id and request.conversation.is_stored
-        used = keeper.prolong_left_out(used) if self.route.is_compaction or is_continued else used
+        used = keeper.prolong_left_out(used) if self.route.is_compaction else used
         kept = [] if self.route.only_counts else keeper.renew(used)
         return _Try(outgoing, counts, size, recipient, planned, kept)
 

@@ -145,6 +145,18 @@ def test_a_stored_conversation_keeps_the_images_of_its_notes_across_a_restart(ho
     assert (wait(talk, days=89), wait(talk, days=2)) == (1, 0)
 
 
+@pytest.mark.parametrize("has_continued", [False, True])
+def test_notes_images_wait_longer_only_for_a_client_that_continues(home, model, has_continued):
+    talk = Talk(home.serve(), model, "responses")
+    address, body = f"{talk.sdk.base_url}/v1/responses", {"model": talk.sdk.model}
+    if has_continued:
+        earlier = {"input": talk.sdk.wire([LAST]), "previous_response_id": "resp_1"}
+        expect(talk.server.web.post(address, json=body | earlier))
+    whole = {"tools": talk.sdk.tools, "input": talk.sdk.wire([*talk.opening(), NEXT])}
+    expect(talk.server.web.post(address, json=body | whole))
+    assert (wait(talk, days=29), can_be_read(talk)) == (has_continued, [has_continued])
+
+
 def test_a_stored_chain_on_a_socket_keeps_the_images_of_its_notes_across_a_restart(home, model):
     talk = SocketTalk(home.serve(), model)
     with talk.chat:
