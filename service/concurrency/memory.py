@@ -67,6 +67,9 @@ class BodyMemory:
 
 
 def _count_values(text: Bytes) -> int:
-    """Count with `in` and `replace`, which pass over base64 and prose faster than `count` does."""
+    """Return an upper bound on the number of JSON values in a piece of text.
+
+    It uses `in` and `replace`, which pass over base64 and prose faster than `count` does.
+    """
     plain = sum(len(text) - len(text.replace(mark, b"")) for mark in _VALUE_MARKS if mark in text)
     return plain + (len(_ESCAPED_MARK.findall(text)) if b"\\" in text else 0)

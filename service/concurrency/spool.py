@@ -18,7 +18,7 @@ log = logging.getLogger("picledger")
 
 Bytes = bytes | bytearray
 
-# About what a connection's own buffers take.
+# A body of up to this size is not charged, since a connection's own buffers take about as much.
 UNCHARGED_BYTES = 64 * 1024
 _SHARED_BYTES = 128 * limits.MIB
 _LARGEST_IN_MEMORY = 48 * limits.MIB
@@ -115,7 +115,8 @@ class Spool:
 
     async def _spill(self, piece: Bytes) -> None:
         try:
-            # Unbuffered, so that what was written can still be read after a write has failed.
+            # The file is unbuffered, so that what was written can still be read after a write has
+            # failed.
             self._file = self._file or await aiofiles.tempfile.TemporaryFile(
                 "w+b", buffering=0, executor=self._thread
             )

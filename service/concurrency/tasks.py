@@ -31,7 +31,7 @@ class BackgroundTasks:
         return task
 
     async def finish(self, timeout: float) -> None:
-        """Wait for them, and cancel those that take longer."""
+        """Wait up to `timeout` seconds for the tasks, and cancel those that take longer."""
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=timeout)
         for task in self._tasks:

@@ -53,7 +53,7 @@ class WriteBuffer(Generic[K, V]):
         self._has_pending.set()
 
     def unwritten(self, key: K) -> list[V]:
-        """The key's updates that a read of the ledger may not see yet."""
+        """Return those updates of a key that a read of the ledger may not see yet."""
         return [updates[key] for updates in (self._writing, self._pending) if key in updates]
 
     async def flush(self) -> None:

@@ -104,7 +104,7 @@ class App:
         return None
 
     def _without_prefix(self, scope: asgi.Scope) -> asgi.Scope:
-        """A proxy may pass the path of `public_url` on, or strip it. Both must work."""
+        """Remove the path of `public_url` from a request, unless a reverse proxy has done so."""
         rest = scope["path"].removeprefix(unquote(self._prefix))
         if (
             rest == scope["path"]
@@ -122,7 +122,7 @@ def _top_of(path: str) -> str:
 
 def _litestar(runtime: Runtime, request_metrics: monitoring.RequestMetrics) -> Litestar:
     body_memory = BodyMemory()
-    mcp_transport, relay = mcp.McpTransport(runtime, body_memory), Relay(runtime)
+    mcp_route, relay = mcp.McpRoute(runtime, body_memory), Relay(runtime)
     api = Router(
         "/api",
         route_handlers=[
@@ -156,7 +156,7 @@ def _litestar(runtime: Runtime, request_metrics: monitoring.RequestMetrics) -> L
             static.router(),
             monitoring.health,
             monitoring.metrics,
-            mcp_transport.route(),
+            mcp_route.route(),
             relay.route(),
         ],
         state=State(state),
@@ -164,7 +164,7 @@ def _litestar(runtime: Runtime, request_metrics: monitoring.RequestMetrics) -> L
         middleware=[auth.Authentication, cleanup_middleware],
         request_class=AppRequest,
         request_max_body_size=limits.REQUEST_BYTES,
-        lifespan=[runtime.running(), mcp_transport.running(), relay.running()],
+        lifespan=[runtime.running(), mcp_route.running(), relay.running()],
         exception_handlers={
             Exception: problems.handle,
             NotFound: pages.handle_not_found,

@@ -38,7 +38,7 @@ async def respond(send: Send, status: int, headers: Headers, body: bytes = b"") 
 
 
 class ClientDisconnected(Problem):
-    """Nobody reads this answer. The status is for the log, where nginx uses the same."""
+    """The client has gone, so nobody reads this answer. Its status is nginx's, for the log."""
 
     status, code = 499, "client_disconnected"
 

@@ -24,7 +24,7 @@ Id = Annotated[str, PathParameter(name="id")]
 
 SECURITY: list[dict[str, list[str]]] = [{"token": []}]
 SKIP = "exclude_from_auth"
-"""The `opt` of a route whose Authorization header is not for picledger."""
+"""A route sets this `opt` if its Authorization header is not for picledger."""
 
 
 class Authentication(AbstractAuthenticationMiddleware):
@@ -42,13 +42,13 @@ class Authentication(AbstractAuthenticationMiddleware):
 
 
 async def user_guard(connection: Connection, _: BaseRouteHandler) -> None:
-    """Refuses a request before its body is read."""
+    """Refuse a request that has no user, before its body is read."""
     if connection.user is None:
         raise Unauthorized
 
 
 async def admin_guard(connection: Connection, _: BaseRouteHandler) -> None:
-    """As `user_guard`. The operation checks again."""
+    """Refuse a request that is not an admin's, before its body is read. Operations check again."""
     caller_of(connection).require_admin()
 
 
@@ -56,7 +56,7 @@ ADMIN_ONLY: dict[str, Any] = {"guards": [admin_guard]}
 
 
 def caller_of(connection: Connection) -> Caller:
-    """Raises `InvalidRequest` if a forwarded header is malformed."""
+    """Return who makes a request. Raises `InvalidRequest` if a forwarded header is malformed."""
     address = client_address(
         cast(asgi.Scope, connection.scope), connection.app.state.runtime.settings
     )

@@ -17,7 +17,7 @@ async def receive_into(spool: Spool, scope: Scope, receive: Receive, limit: int)
 
 
 async def pieces(scope: Scope, receive: Receive, limit: int) -> AsyncIterator[bytes]:
-    """Raises `TooLarge`, or `InvalidRequest` if the sender stalls."""
+    """Yield a body as it arrives. Raises `TooLarge`, or `InvalidRequest` if the sender stalls."""
     _require_within(int(dict(scope["headers"]).get(b"content-length", 0)), limit)
     size, more = 0, True
     while more:

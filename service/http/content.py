@@ -75,7 +75,7 @@ async def _send_rest(send: asgi.Send, pieces: AsyncIterator[bytes]) -> None:
 
 
 def _span(header: bytes, size: int) -> tuple[int, int] | None:
-    """Start and stop of a single range. None for any other form, which is to be ignored."""
+    """Return the start and stop of a single range, or None for any other form, which is ignored."""
     match = _RANGE.fullmatch(header)
     if match is None or not any(match.groups()):
         return None

@@ -44,7 +44,10 @@ class BrowserSession:
             await self._access.sign_out(cookie)
 
     async def cookie(self, value: str) -> Cookie:
-        """An empty value deletes it. It has no path, so the browser takes the page's own folder."""
+        """Return the sign-in cookie to set. An empty value deletes it.
+
+        It has no path, so the browser takes the page's own folder.
+        """
         return Cookie(
             await self._name(),
             value=value,
@@ -56,7 +59,10 @@ class BrowserSession:
         )
 
     async def _name(self) -> str:
-        """Each store and each port has its own name, so that no sign-in replaces another."""
+        """Return the cookie's name.
+
+        Each store and port has its own, so no sign-in replaces another.
+        """
         port = urlsplit(self._links.base).port or ""
         return f"picledger_{(await self._access.store_id())[:12]}{port}"
 
@@ -82,7 +88,11 @@ class BrowserSession:
 
 
 def require_own_origin(connection: Connection, links: Links, *, is_change: bool) -> None:
-    """SameSite lets a page on another port use the cookie, so the browser's word is needed too."""
+    """Refuse a request unless the browser says that it comes from one of our own pages.
+
+    SameSite alone would let a page on another port use the cookie. A read that names no origin is
+    allowed.
+    """
     site, origin = connection.headers.get("sec-fetch-site"), connection.headers.get("origin")
     is_proven = site == "same-origin" or (origin or "").lower() == origin_of(links)
     is_foreign = origin is not None or site in ("same-site", "cross-site")

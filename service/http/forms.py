@@ -20,7 +20,7 @@ from picledger.schemas.images import PART_SCHEME
 MEDIA_TYPE = "multipart/form-data"
 REQUEST_PART = "request"
 TAKES_FILES, PLAIN_FIELDS = "takes_files", "plain_fields"
-"""The `opt` of a route that takes the first kind, and the one with its plain form's fields."""
+"""A route sets the first `opt` to take files, and the second to its plain form's fields."""
 IMAGE_FIELDS = ("image", "caption", "name", "page")
 """A plain form has these at most once for each image."""
 SHOW_FIELDS = ("sessionId", "ttlSeconds", "locale")
@@ -77,7 +77,7 @@ def _require_room(name: str, index: int, total: int) -> None:
 
 
 def named_files(parts: dict[str, list[FormPart]]) -> dict[str, Spool]:
-    """The parts of a body that has a `request`."""
+    """Return the parts of a body that has a `request` part, keyed by name. No name may repeat."""
     for name, same_name in parts.items():
         if len(same_name) > 1:
             raise InvalidRequest(f"the body has {len(same_name)} parts named {quoted(name)}")
@@ -87,7 +87,7 @@ def named_files(parts: dict[str, list[FormPart]]) -> dict[str, Spool]:
 async def as_json(
     parts: dict[str, list[FormPart]], fields: tuple[str, ...]
 ) -> tuple[bytes, dict[str, Spool]]:
-    """The JSON request that a plain form means, and the files that it names."""
+    """Return the JSON request that a plain form stands for, and the files that it names."""
     for name, same_name in parts.items():
         if name not in (*IMAGE_FIELDS, *fields):
             known = ", ".join((*IMAGE_FIELDS, *fields))
@@ -121,9 +121,10 @@ async def as_json(
 
 
 def _by_image(values: list[FormPart], images: int) -> dict[int, FormPart]:
-    """They go to the images in order, unless some have none and each value is beside its own.
+    """Match a field's values to the images, and return them keyed by the image's index.
 
-    That is the image before it, or the one after it if the first value precedes every image.
+    They go in order, unless some images have none and each value is beside its own image. That is
+    the image before it, or the one after it if the first value precedes every image.
     """
     shift = 1 if values and values[0].images_before else 0
     beside = {value.images_before - shift: value for value in values}

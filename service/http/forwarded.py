@@ -35,7 +35,10 @@ class LinkBases:
         self._warn_once = lru_cache(maxsize=256)(_warn)
 
     def links_for(self, scope: Scope) -> Links:
-        """Raises `InvalidRequest`, naming the header, if one that counts is malformed."""
+        """Return the links for a request's base URL.
+
+        Raises `InvalidRequest`, naming the header, if one that is trusted is malformed.
+        """
         if self._settings.public_url:
             return Links(self._settings.public_url)
         headers = _first_of_each(scope["headers"])
@@ -47,7 +50,7 @@ class LinkBases:
 
 
 def client_address(scope: Scope, settings: Settings) -> str:
-    """The nearest address that is not a trusted proxy's. A client can forge any before it."""
+    """Return the nearest address that is not a trusted proxy's. A client can forge earlier ones."""
     listed = b",".join(value for name, value in scope["headers"] if name == b"x-forwarded-for")
     address = scope["client"][0] if scope.get("client") else ""
     for earlier in reversed(listed.decode(errors="replace").replace(",", " ").split()):
@@ -88,7 +91,7 @@ def _first_of_each(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
 
 
 def _pairs(forwarded: str) -> dict[str, str]:
-    """The parameters of the first element of an RFC 7239 header."""
+    """Return the parameters of the first element of an RFC 7239 header."""
     element = _FIRST_ELEMENT.match(forwarded)
     pairs = _PAIR.findall(element[0]) if element else []
     return {name.lower(): in_quotes or bare for name, in_quotes, bare in pairs}

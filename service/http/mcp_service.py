@@ -28,7 +28,7 @@ class InProcess:
     body: Body
     receive: asgi.Receive
     stopped: asyncio.Future[Any]
-    """It is done once the client no longer wants the result."""
+    """This future is done once the client no longer wants the result."""
 
     async def show(self, request: ShowRequest) -> ShowView:
         creating = self.runtime.shows.create(self.caller, request, self.body)

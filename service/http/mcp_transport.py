@@ -25,17 +25,17 @@ from picledger.runtime import Runtime
 from picledger.schemas import large_json, parsing
 from picledger.schemas.tools import WAIT_FOR_CHOICE
 
-# Keys of the scope, by which a tool call gets at its request.
+# A tool call gets at its request through these keys of the ASGI scope.
 _SERVICE, _LONG_STRINGS = "picledger.service", "picledger.long_strings"
 
 
 class SdkTransport:
-    """Stateless, so that any replica can answer any request."""
+    """Passes requests to the SDK, and keeps no session, so that any replica can answer any."""
 
     def __init__(self, runtime: Runtime, memory: BodyMemory) -> None:
         self._runtime, self._memory = runtime, memory
         self._waits: dict[tuple[str, bytes, str], _Call] = {}
-        """The calls that wait, by their user, their session and their request's id."""
+        """The calls that wait are keyed by their user, their session and their request's id."""
         handlers = Handlers(_service_for, _whole_arguments)
 
         async def ready() -> Handlers:
@@ -73,7 +73,11 @@ class SdkTransport:
                     caller = caller.through(params.meta.client.name)
                 call = _Call(body, receive, send)
                 service = InProcess(
-                    self._runtime, caller, Body(reservation.aclose), call.hang_up, call.stopped
+                    self._runtime,
+                    caller,
+                    Body(reservation.aclose),
+                    call.receive_hang_up,
+                    call.stopped,
                 )
                 ours = {_SERVICE: service, _LONG_STRINGS: strings}
                 with self._stoppable(caller, scope, message, call):
@@ -128,7 +132,7 @@ class _Call:
         self._is_answered = True
         await self._send(message)
 
-    async def hang_up(self) -> asgi.Message:
+    async def receive_hang_up(self) -> asgi.Message:
         message = await self._receive()
         if self._is_answered:
             await asyncio.Event().wait()
@@ -140,7 +144,10 @@ def _service_for(context: server.Context) -> InProcess:
 
 
 def _without_long_strings(body: Bytes) -> tuple[bytes, dict[str, str]]:
-    """The SDK parses on the event loop and keeps what it parsed, so it does not get the images."""
+    """Return a body without its long strings, and those strings, keyed by their markers.
+
+    The SDK parses on the event loop and keeps what it parsed, so it must not get the images.
+    """
     if len(body) <= UNCHARGED_BYTES:
         return parsing.fix_surrogates(body), {}
     with parsing.syntax_errors():

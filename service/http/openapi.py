@@ -94,7 +94,7 @@ class _Viewer(OpenAPIRenderPlugin):
 
 
 def _completed(app: Litestar, document: Json) -> Json:
-    """Litestar drops some of a request's constraints, so msgspec describes the requests."""
+    """Add msgspec's schemas of the requests, since Litestar drops some of their constraints."""
     bodies = [
         body.annotation
         for route in app.routes
@@ -108,7 +108,7 @@ def _completed(app: Litestar, document: Json) -> Json:
 
 
 def _with_problems(document: Json) -> Json:
-    """Any route may answer with a problem, and none with Litestar's own form of a 400."""
+    """Give every route the problem responses, in place of Litestar's own form of a 400."""
     for path in document["paths"].values():
         for operation in path.values():
             operation["responses"].pop("400", None)

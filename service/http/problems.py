@@ -21,7 +21,7 @@ MEDIA_TYPE = "application/problem+json"
 
 
 def handle(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]:
-    """Litestar's handler for every exception."""
+    """Turn any exception in a Litestar route into a problem response."""
     if isinstance(error, ValidationException) and isinstance(error.extra, list) and error.extra:
         name, reason = error.extra[0].get("key"), error.extra[0]["message"]
         error = errors.InvalidRequest(reason, field=query_names(request).get(name, name))
@@ -31,7 +31,7 @@ def handle(request: Request[Any, Any, Any], error: Exception) -> Response[bytes]
 
 
 async def send(to: asgi.Send, error: Exception) -> None:
-    """The same, for the public fast path."""
+    """Send an exception as a problem response, from code that runs outside Litestar."""
     status, headers, body = _render(error, is_for_admin=False)
     headers |= {"content-type": MEDIA_TYPE, "content-length": str(len(body))}
     await asgi.respond(to, status, [(k.encode(), v.encode()) for k, v in headers.items()], body)

@@ -16,10 +16,11 @@ _UPGRADE = re.compile(rb"upgrade", re.IGNORECASE)
 
 
 class HttpProtocol(HttpToolsProtocol):
-    """`curl --http2` and Java's client offer HTTP/2 with every request to an `http://` address.
+    """Passes a request that offers another protocol on to the application, body and all.
 
-    The parser takes whatever follows such an offer for the new protocol, and drops the body. So
-    the request's head is parsed again, without the offer. The application then gets an ordinary
+    `curl --http2` and Java's client offer HTTP/2 with every request to an `http://` address. The
+    parser takes whatever follows such an offer for the new protocol, and drops the body. So the
+    request's head is parsed again, without the offer. The application then gets an ordinary
     request, with a way to take the connection over. Only the LLM proxy does, for a WebSocket.
     """
 
@@ -48,7 +49,7 @@ class HttpProtocol(HttpToolsProtocol):
             self._was_offered = False
 
     def _hand_over(self) -> UpgradedConnection:
-        """From here on uvicorn writes nothing, and only tells the connection when it stops."""
+        """Take the connection from uvicorn, which then only tells it when the server stops."""
         connection = UpgradedConnection(self.transport)
         self.cycle.disconnected = True
         self.connections.discard(self)
@@ -58,7 +59,7 @@ class HttpProtocol(HttpToolsProtocol):
         return connection
 
     def _should_upgrade(self) -> bool:
-        """uvicorn asks this of each offer. True keeps it from handling the request as it is."""
+        """Return True for an offer, which keeps uvicorn from handling the request as it is."""
         return self.scope["method"] != "CONNECT"
 
     def _head_without_offer(self) -> bytes:

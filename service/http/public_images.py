@@ -13,7 +13,7 @@ from picledger.images.lookup import no_such_link
 from picledger.links import SECRET_ID
 from picledger.runtime import Runtime
 
-# Like the router, it overlooks extra slashes.
+# Like the router, this pattern overlooks extra slashes.
 LINK = re.compile(rf"/+(show|pick)/+({SECRET_ID.pattern})/+(0|[1-9][0-9]{{0,3}})/*")
 
 _NAMES_KEPT = 2048
@@ -27,7 +27,7 @@ class PublicImages:
     async def send(
         self, link: re.Match[str], scope: asgi.Scope, receive: asgi.Receive, send: asgi.Send
     ) -> None:
-        """`link` is a match of `LINK`. Raises `NotFound` with nothing sent."""
+        """Send the image for a match of `LINK`, or raise `NotFound` with nothing sent."""
         runtime, query, (kind, link_id, index) = self._runtime, scope["query_string"], link.groups()
         resolve = runtime.shows.resolve_link if kind == "show" else runtime.picks.resolve_link
         if (target := await resolve(link_id, int(index))) is None:

@@ -29,7 +29,7 @@ REFUSAL_IF_LARGE = "refusal_if_large"
 
 
 def cleanup_middleware(app: ASGIApp) -> ASGIApp:
-    """Frees what a request's body holds when the request ends."""
+    """Wrap an app so that what a request's body holds is freed when the request ends."""
 
     async def with_cleanup(scope: Scope, receive: Receive, send: Send) -> None:
         async with AsyncExitStack() as scope["state"]["cleanup"]:
@@ -39,7 +39,10 @@ def cleanup_middleware(app: ASGIApp) -> ASGIApp:
 
 
 class AppRequest(Request[Identity | None, str | None, Any]):
-    """To fill a handler's `data`, Litestar calls `body` and then `json`."""
+    """A request that spools its body.
+
+    To fill a handler's `data`, Litestar calls `body`, then `json`.
+    """
 
     __slots__ = ("_files", "_normalised", "_reservation", "_unparsed")
 
@@ -80,7 +83,7 @@ class AppRequest(Request[Identity | None, str | None, Any]):
 
     @property
     def image_body(self) -> Body:
-        """For an operation that takes the images in `data`."""
+        """Return the files and the memory reservation, for an operation that takes images."""
         return Body(self._reservation.aclose, self._files, self._normalised)
 
     async def while_connected(self, work: Awaitable[T], grace: float = 0) -> T:
@@ -110,7 +113,7 @@ class AppRequest(Request[Identity | None, str | None, Any]):
         return bodies.pieces(cast(asgi.Scope, self.scope), cast(asgi.Receive, self.receive), limit)
 
     def _new_spool(self) -> Spool:
-        """A large conversation waits on disk, since parsing one takes so much memory."""
+        """Return a spool. A large conversation goes to disk, since parsing it takes much memory."""
         spooler = self.app.state.runtime.spooler
         spool = spooler.new(limits.JSON_BYTES) if self._is_conversation else spooler.new()
         return cast(Spool, self.state.cleanup.enter_context(spool))
@@ -121,7 +124,7 @@ class AppRequest(Request[Identity | None, str | None, Any]):
 
 
 async def refuse_unknown_query(request: Request[Any, Any, Any]) -> None:
-    """Ignoring `?ttl=60` would hide a mistake."""
+    """Refuse a query parameter that the route lacks, since ignoring it would hide a mistake."""
     known = query_names(request).values()
     for name in request.query_params:
         if name not in known:
@@ -130,7 +133,7 @@ async def refuse_unknown_query(request: Request[Any, Any, Any]) -> None:
 
 
 def query_names(request: Request[Any, Any, Any]) -> dict[str, str]:
-    """The name in a URL of each query parameter, by its name in the handler."""
+    """Return each query parameter's name in a URL, keyed by its name in the handler."""
     return {
         name: field.kwarg_definition.name or name
         for name, field in request.route_handler.parsed_fn_signature.parameters.items()

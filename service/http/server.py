@@ -30,7 +30,7 @@ from picledger.storage.tables import usage
 
 log = logging.getLogger("picledger")
 
-# How long a stop waits for model calls, and after that for any other request.
+# A stop waits this long for model calls, and after that for any other request.
 _MODEL_CALL_SECONDS = 60
 _GRACE_SECONDS = 5
 # These threads mostly wait for a disk or a bucket.
@@ -166,7 +166,7 @@ class _Server(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """As uvicorn's own, but a stop that was asked for ends with status 0."""
+        """Handle stop signals as uvicorn does, but let the process end with status 0."""
         for number in processes.STOP_SIGNALS:
             signal.signal(number, self.handle_exit)
         yield

@@ -20,5 +20,5 @@ def config() -> TemplateConfig[JinjaTemplateEngine]:
 
 
 def root_of(request: Request[Any, Any, Any]) -> str:
-    """The service's root, relative to the page as the browser addressed it."""
+    """Return the service's root, relative to the page as the browser addressed it."""
     return "/".join([".."] * (request.scope["raw_path"].count(b"/") - 1)) or "."

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 TAKE_OVER = "picledger.take_over"
-"""The key of a `TakeOver` in the scope of a request that offers to switch protocols."""
+"""A request that offers to switch protocols has a `TakeOver` under this key of its scope."""
 
 _BUFFER_BYTES = 256 * 1024
 _LINGER_SECONDS = 2
@@ -23,13 +23,13 @@ class UpgradedConnection(asyncio.StreamReaderProtocol):
     """A connection as a plain stream of bytes in each direction."""
 
     def __init__(self, transport: asyncio.Transport | None, received: bytes = b"") -> None:
-        """`transport` is None if the peer has gone already, and only `received` is left."""
+        """Take over `transport`, which is None if the peer has gone and left only `received`."""
         transport = transport or _ClosedTransport()
         self.reader = asyncio.StreamReader(_BUFFER_BYTES)
         super().__init__(self.reader)
         self.writer = asyncio.StreamWriter(transport, self, self.reader, asyncio.get_running_loop())
         self.is_stopping = asyncio.Event()
-        """It is set when the server that accepted the connection begins to stop."""
+        """This is set when the server that accepted the connection begins to stop."""
         self.on_lost: Callable[[], None] = lambda: None
         self.reader.feed_data(received)
         if transport.is_closing():
@@ -45,11 +45,11 @@ class UpgradedConnection(asyncio.StreamReaderProtocol):
         self.on_lost()
 
     def shutdown(self) -> None:
-        """uvicorn calls this on each of its connections."""
+        """Note that the server is stopping. uvicorn calls this on each of its connections."""
         self.is_stopping.set()
 
     async def close(self) -> None:
-        """Give the peer a moment to close first. A reset could destroy our last words to it."""
+        """Close, but let the peer close first, since a reset could discard what we last sent."""
         try:
             with suppress(TimeoutError, OSError):
                 async with asyncio.timeout(_LINGER_SECONDS):

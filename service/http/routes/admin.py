@@ -75,7 +75,7 @@ def _route(endpoint: Endpoint[..., Any]) -> HTTPRouteHandler:
 
 
 def _marked(endpoint: Endpoint[..., Any], parameter: Parameter) -> object:
-    """The parameter's type, with Litestar's mark for the part of a request that holds it."""
+    """Return a parameter's type, annotated with the part of a request that holds it."""
     kind: Any = parameter.annotation
     if parameter.name == BODY:
         return Annotated[kind, Body()]

@@ -64,7 +64,7 @@ async def get_image(
     max_bytes: MaxBytes = None,
     marks: MarksText = None,
 ) -> Response[bytes]:
-    """The stored bytes, a thumbnail, or with for=model a still that every model's API accepts."""
+    """Get the stored bytes, a thumbnail, or with for=model a still that any model's API accepts."""
     id_or_link = id_or_link if find_link(id_or_link) else id_or_link.removeprefix("/")
     part = None if region is None else Region.parse(region)
     if use and size:
@@ -102,13 +102,13 @@ async def get_image(
 # `PublicImages` answers a live link before the router sees it. These two describe it to OpenAPI.
 @get("/show/{id:str}/{index:str}", operation_class=openapi.ReturnsImage)
 async def shown_image(show_id: Id, index: FromPath[str], size: Size = None) -> Response[bytes]:
-    """A shown image."""
+    """Get an image of a show."""
     raise no_such_link()
 
 
 @get("/pick/{id:str}/{index:str}", operation_class=openapi.ReturnsImage)
 async def option_image(album_id: Id, index: FromPath[str], size: Size = None) -> Response[bytes]:
-    """An option's image, by its question's pickId."""
+    """Get an option's image, by its question's pickId."""
     raise no_such_link()
 
 

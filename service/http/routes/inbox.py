@@ -29,7 +29,7 @@ async def send_item(
 
 @get("/inbox/unread")
 async def get_unread(runtime: RuntimeDep, caller: CallerDep, session_id: Session = None) -> Unread:
-    """The ids of what waits for one of your sessions, or for any of them."""
+    """List the ids of what waits for one of your sessions, or for any of them."""
     return await runtime.inbox.unread(caller, session_id or None)
 
 
@@ -41,19 +41,19 @@ async def mark_read(runtime: RuntimeDep, caller: CallerDep, data: JSONBody[ItemI
 
 @get("/inbox/sessions")
 async def list_sessions(runtime: RuntimeDep, caller: CallerDep) -> RecentSessions:
-    """Your sessions that last showed or asked something, the latest first."""
+    """List your sessions that last showed or asked something, the latest first."""
     return await runtime.inbox.sessions(caller)
 
 
 @get("/inbox/shows/{id:str}")
 async def get_shown_by(runtime: RuntimeDep, caller: CallerDep, show_id: Id) -> ShownBy:
-    """The session that gets the marks on a show of your own."""
+    """Get the session that receives the marks on a show of your own."""
     return await runtime.inbox.shown_by(caller, show_id)
 
 
 @get("/inbox/{id:str}")
 async def get_item(runtime: RuntimeDep, caller: CallerDep, item_id: Id) -> InboxItem:
-    """An item of yours. This does not mark it as read."""
+    """Get an item of yours. This does not mark it as read."""
     return await runtime.inbox.get(caller, item_id)
 
 

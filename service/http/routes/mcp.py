@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from picledger.http.mcp_transport import SdkTransport
 
 
-class McpTransport:
-    """The SDK is slow to import and most servers never need it, so the first request loads it."""
+class McpRoute:
+    """Serves `/mcp`. The first request loads the SDK, which is slow to import and seldom needed."""
 
     _tasks: TaskGroup
 

@@ -42,7 +42,7 @@ class HealthView(ApiModel, frozen=True):
 
 @get("/healthz", responses={503: _UNHEALTHY})
 async def health(runtime: RuntimeDep) -> HealthView:
-    """Readiness and version. A 503 says why only to an admin."""
+    """Check that the server is ready, and get its version. A 503 says why only to an admin."""
     await runtime.health.check()
     return HealthView("ok", __version__)
 
@@ -76,7 +76,7 @@ class _Collected(Collector):
 
 @get("/metrics", guards=[auth.admin_guard], security=auth.SECURITY, media_type="text/plain")
 async def metrics(runtime: RuntimeDep, caller: CallerDep, state: State) -> Response[str]:
-    """What is stored, and request counts and durations, in Prometheus's text format."""
+    """Get what is stored, and request counts and durations, in Prometheus's text format."""
     try:
         families = await _from_the_ledger(runtime, caller)
     except StoreError:

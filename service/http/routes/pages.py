@@ -32,14 +32,14 @@ AnyRequest = Request[Any, Any, Any]
 
 @get("/", include_in_schema=False)
 async def library(runtime: RuntimeDep, request: AppRequest) -> Template:
-    """The same for everybody: its script asks the API who is signed in."""
+    """Serve the library, which is the same for everybody: its script asks who is signed in."""
     runtime.open_pages.note_library_visit(request.query_params.get("page"))
     return _page(request, "library.html", {}, may_embed=False)
 
 
 @get("/show/{id:str}", include_in_schema=False)
 async def gallery(runtime: RuntimeDep, request: AppRequest, show_id: Id) -> Response[Any]:
-    """The page, or for a script the show itself."""
+    """Serve a show's gallery, or the show itself to a script that asks for JSON."""
     show = await runtime.shows.open_link(show_id, Links(root_of(request)))
     if _wants_json(request):
         return Response(show, headers=_HEADERS)
@@ -48,7 +48,7 @@ async def gallery(runtime: RuntimeDep, request: AppRequest, show_id: Id) -> Resp
 
 @get("/ask/{id:str}", include_in_schema=False)
 async def picker(runtime: RuntimeDep, request: AppRequest, pick_id: Id) -> Response[Any]:
-    """The page, or for a script the pick as it stands now."""
+    """Serve a pick's picker, or the pick as it stands to a script that asks for JSON."""
     pick = await runtime.picks.get(Caller(None, Links(root_of(request))), pick_id)
     if _wants_json(request):
         return Response(pick, headers=_HEADERS)
@@ -57,7 +57,7 @@ async def picker(runtime: RuntimeDep, request: AppRequest, pick_id: Id) -> Respo
 
 
 def handle_not_found(request: AnyRequest, error: Exception) -> Response[Any]:
-    """A browser that opens a dead link gets a page. Anything else gets the usual problem."""
+    """Answer a browser that opens a dead link with a page, and anything else with a problem."""
     is_link = request.scope["path"].startswith(_LINK_PREFIXES)
     if is_link and "text/html" in request.headers.get("accept", ""):
         return _page(request, "missing.html", {}, status=404)

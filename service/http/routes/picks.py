@@ -51,7 +51,7 @@ async def create_pick(
 async def get_pick(
     runtime: RuntimeDep, caller: CallerDep, request: AppRequest, pick_id: Id, wait: Wait = 0
 ) -> PickView:
-    """A pick. With wait, it returns as soon as the pick closes."""
+    """Get a pick. With wait, this returns as soon as the pick closes."""
     seconds = min(wait, limits.WAIT_SECONDS)
     return await request.while_connected(runtime.picks.get(caller, pick_id, seconds))
 

@@ -27,7 +27,7 @@ async def create_show(
 
 @get("/shows/{id:str}")
 async def get_show(runtime: RuntimeDep, caller: CallerDep, show_id: Id) -> ShowView:
-    """A show, with links made for this request."""
+    """Get a show, with links made for this request."""
     return await runtime.shows.get(caller, show_id)
 
 

@@ -16,7 +16,7 @@ _SIGN_IN_BYTES = 8192
 
 @post("/signin-links")
 async def create_sign_in_link(runtime: RuntimeDep, caller: CallerDep) -> SignInLink:
-    """A link that signs a browser in as you, within 5 minutes."""
+    """Make a link that signs a browser in as you. It works for 5 minutes."""
     return await runtime.access.new_link(caller)
 
 

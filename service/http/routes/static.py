@@ -39,7 +39,7 @@ async def _limits() -> str:
 
 
 async def _require_plain_name(connection: ASGIConnection[Any, Any, Any, Any], _: object) -> None:
-    """Litestar gives any name to the file system, and fails on one that it refuses."""
+    """Refuse an odd name, which Litestar would pass to the file system and then fail on."""
     if not _FILE.fullmatch(connection.scope["path"]):
         raise NotFoundException
 
@@ -49,7 +49,7 @@ def _no_such_file(request: Request[Any, Any, Any], _: Exception) -> Response[byt
 
 
 def _revalidation(app: ASGIApp) -> ASGIApp:
-    """Litestar gives a file an ETag, but does not answer If-None-Match."""
+    """Wrap an app to answer If-None-Match, since Litestar only sets a file's ETag."""
 
     async def respond(scope: Scope, receive: Receive, send: Send) -> None:
         if_none_match, is_unchanged = Headers.from_scope(scope).get("if-none-match", ""), False
