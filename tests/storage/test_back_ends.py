@@ -26,6 +26,10 @@ def check_works(home, **options):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(show_and_read, range(40)))
+    show = server.show(png(0))
+    assert server.status_of(show) == 200
+    server.api.delete(f"/api/shows/{show['id']}").raise_for_status()
+    assert server.status_of(show) == 404
 
 
 def test_behind_pgbouncer_in_transaction_mode(cluster, tmp_path):

@@ -70,7 +70,7 @@ class Postgres:
 
 @contextmanager
 def pgbouncer(database):
-    """PgBouncer in transaction mode, in front of `database`. Yields its port."""
+    """Run PgBouncer in transaction mode in front of `database`, and yield its port."""
     port = free_port()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)

@@ -44,7 +44,7 @@ def repeating(*steps):
 
 @contextmanager
 def pruning(home, processes=2):
-    """Prune over and over in other processes. Yields a function: the images removed so far."""
+    """Prune over and over in other processes. Yield a function that counts the images removed."""
     report = home.work / "pruned.txt"
     with report.open("a") as out:
         command = [sys.executable, "-c", PRUNE_LOOP]
