@@ -1,5 +1,7 @@
 """The proxy's upstreams for a dry run and for `doctor`, which start and change nothing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from picledger.admin.upstreams import list_upstreams
@@ -15,6 +17,10 @@ class ReadOnlyUpstreams(ServerUpstreams):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(replace(settings, public_url=None), can_add=not settings.url)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        yield
 
     def read_all(self) -> list[UpstreamView]:
         settings = self._settings

@@ -61,6 +61,13 @@ def choose(
     A new one is named after `name`, or else its host. `in_use` is the base URL that an earlier
     `connect` wrote for the same provider.
     """
+    with upstreams.locked():
+        return _choose(provider_url, name, upstreams, in_use)
+
+
+def _choose(
+    provider_url: str, name: str | None, upstreams: ServerUpstreams, in_use: object
+) -> Choice:
     known = {one.name: one for one in upstreams.read_all()}
     if (kept := find(in_use, known.values())) and _has_same_key(in_use, kept.base_url):
         return kept  # with another key, its name may by now stand for another provider

@@ -1,19 +1,22 @@
 """The server's upstreams, with the base URLs that a program on this machine should use."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
+from filelock import FileLock
 from msgspec.structs import replace
 from yarl import URL
 
 from picledger.addresses import is_loopback
 from picledger.client import transport
 from picledger.client.connection import Connection
-from picledger.config import config_file, instance, network
+from picledger.config import config_file, home, instance, network
 from picledger.config.settings import Settings
 from picledger.errors import Failure
 from picledger.proxy import base_urls
 from picledger.schemas.once import UpstreamRequest, UpstreamView
+from picledger.storage.errors import disk_errors
 
 
 class ServerUpstreams:
@@ -26,6 +29,22 @@ class ServerUpstreams:
         self._settings, self._server, self.can_add = settings, Connection(settings), can_add
         self.notes: list[str] = []
         """Messages for the user about the network settings that `add` has saved."""
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep this home's other commands from choosing an upstream meanwhile.
+
+        Two of them could take the same free name, and one's key would go to the other's provider.
+        """
+        if self._settings.url:
+            yield
+            return
+        home.create(folder := self._settings.home)
+        with (
+            disk_errors(f"lock the home {folder}"),
+            FileLock(folder / "server.upstreams.lock", mode=0o600),
+        ):
+            yield
 
     def read_all(self) -> list[UpstreamView]:
         known = asyncio.run(self._server.call("GET", "/api/upstreams", list[UpstreamView]))
@@ -44,7 +63,7 @@ class ServerUpstreams:
     def checks_variable(self, base_url: str) -> bool:
         """Return whether the server refuses a request whose variable names another address.
 
-        A server before 0.3.0 sends it on. This request carries no key.
+        A server before 0.3.0 would send it on, with that address's key. This probe has no key.
         """
         if not self._settings.url:
             return True

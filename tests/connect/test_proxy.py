@@ -1,12 +1,16 @@
 """`connect --proxy` finds each client's provider. No request is sent to any of them."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
 from picledger.client import launch
+from picledger.config import settings
+from picledger.connect import routing
 from picledger.connect.formats import dotenv
+from picledger.connect.upstreams import ServerUpstreams
 from picledger.proxy import base_urls
 from tests.support.origin import origin
 
@@ -250,6 +254,18 @@ def test_an_upstream_that_took_the_name_of_a_removed_one_does_not_get_its_key(se
     served.run("upstreams", "add", name, "http://127.0.0.1:2")
     name = served.json("connect", "claude-code")["upstream"]
     assert upstreams(served)[name]["url"] == "http://127.0.0.1:1"
+
+
+def test_programs_that_add_upstreams_at_once_each_get_their_own(served, server):
+    def choose(url):
+        own = ServerUpstreams(settings.load(home=server.home.path), can_add=True)
+        return routing.choose(url, None, own).base_url
+
+    urls = [f"http://127.0.0.1:{port}" for port in range(1, 5)]  # each wants the name `local`
+    with ThreadPoolExecutor() as threads:
+        chosen = [*threads.map(choose, urls)]
+    leads_to = {one["baseUrl"]: one["url"] for one in upstreams(served).values()}
+    assert [leads_to.get(base_url) for base_url in chosen] == urls
 
 
 def test_a_base_url_that_the_user_changed_since_is_theirs(served):
