@@ -13,7 +13,7 @@ from picledger.schemas.once import UpstreamView
 
 
 class ReadOnlyUpstreams(ServerUpstreams):
-    """It reads this home's store directly, and only pretends to add an upstream."""
+    """The upstreams, read from this home's store directly. It only pretends to add one."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(replace(settings, public_url=None), can_add=not settings.url)

@@ -37,14 +37,14 @@ def fault(check: str, detail: str, remedy: str) -> Finding:
 
 
 def field(response: transport.Response, *keys: str) -> Any:
-    """A value in the response's body, or None unless that is JSON that has it."""
+    """Return a value from a response's JSON body, or None if the body has no such value."""
     with suppress(msgspec.DecodeError):
         return lookup(msgspec.json.decode(response.body), keys)
     return None
 
 
 def get(settings: Settings, url: str, **headers: str) -> transport.Response:
-    """Raises `Unreachable`, with a reason that does not repeat the URL, which may be secret."""
+    """Fetch a URL. Raises `Unreachable`, whose reason leaves out the URL, which may be secret."""
     exchange = transport.exchange("GET", url, headers, None, None, settings.ca_file)
     try:
         return asyncio.run(asyncio.wait_for(exchange, ANSWER_SECONDS))

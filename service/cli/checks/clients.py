@@ -1,4 +1,4 @@
-"""Whether each connected client would still work."""
+"""Checks that each connected client would still work."""
 
 import os
 import shutil
@@ -26,7 +26,7 @@ _CHECK = "clients"
 
 
 def check(settings: Settings, known: Sequence[UpstreamView] | None) -> Iterator[Finding]:
-    """`known` is None if the server's upstreams could not be read."""
+    """Check each client. `known` is None if the server's upstreams could not be read."""
     findings = []
     for kind in CLIENTS.values():
         client = kind()
@@ -66,7 +66,7 @@ def _check_client(
 
 
 def _check_bridge(name: str, version: str) -> Finding:
-    """A dsh profile holds a copy of the bridge, which an upgrade leaves as it was."""
+    """Check a dsh profile's copy of the bridge, which an upgrade leaves as it was."""
     if version == __version__:
         return ok(_CHECK, f"dsh: installed in the profile {name}")
     detail = f"dsh: the profile {name} has the bridge of release {version}"
@@ -74,7 +74,7 @@ def _check_bridge(name: str, version: str) -> Finding:
 
 
 def _check_leftovers(client: AgentClient, settings: Settings) -> list[Finding]:
-    """Our entry may have been removed by hand, or with the client's own command."""
+    """Check a client without our entry, which someone may have removed without `disconnect`."""
     if operations.find_record(client, settings.home) is None:
         return []
     detail = f"{client.name}: our entry is gone from {client.config_file}"
@@ -104,7 +104,7 @@ def _entry_faults(client: AgentClient, entry: Command) -> Iterator[str]:
 
 
 def _differences(entry: Command, settings: Settings) -> Iterator[str]:
-    """An entry that was written by hand may leave everything to the shell."""
+    """Describe how an entry's server differs from this shell's, if the entry names one."""
     given = entry.variables
     url, home = given.get(command.URL), given.get(command.HOME)
     if url and url != settings.url:
@@ -141,7 +141,7 @@ def _spellings(choice: routing.Choice, settings: Settings) -> list[str]:
 def _route_fault(
     client: AgentClient, settings: Settings, base_url: str | None, choice: routing.Choice | None
 ) -> tuple[str, str | None] | None:
-    """How a key may go astray, and the remedy if that is not to connect again."""
+    """Return how a key may go astray, if it may, and any remedy other than connecting again."""
     recorded = operations.find_record(client, settings.home)
     if not (recorded and (route := recorded.connection.route)):
         return None

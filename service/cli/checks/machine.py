@@ -1,4 +1,4 @@
-"""The home and the fonts."""
+"""Checks of the home and the fonts."""
 
 import os
 import shutil

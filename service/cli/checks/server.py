@@ -1,4 +1,4 @@
-"""The server, its version, its port and its links."""
+"""Checks of the server, its version, its port and its links."""
 
 import errno
 import socket
@@ -20,7 +20,7 @@ from picledger.storage.errors import StoreError
 
 
 def check(settings: Settings) -> Generator[Finding, None, str | None]:
-    """Returns the server's address, if it works."""
+    """Yield the findings about the server, and return its address if it works."""
     record = None if settings.url else instance.running(settings.home)
     if not (address := settings.url or (record and record.url)):
         if record:
@@ -69,7 +69,7 @@ def _check_free(settings: Settings, port: int) -> Finding:
 
 
 def _start_command(settings: Settings) -> str:
-    """It keeps the last port, which links and the clients' base URLs hold."""
+    """Return the command that starts the server on its last port, which links and clients hold."""
     last = instance.last_port(settings.home)
     return "picledger serve --detach" + ("" if last in (None, settings.port) else f" --port {last}")
 
@@ -83,7 +83,7 @@ def _is_other_than_set(settings: Settings, port: int | None) -> bool:
 
 
 def _check_answers(settings: Settings, address: str) -> tuple[Finding, str | None]:
-    """With its version, if it works."""
+    """Return whether the server answers and takes our token, and its version if it does."""
     remedy = f"Read {launch.log_path(settings.home)}. {_restart_remedy(settings)}"
     if settings.url:
         remedy = f"Check {ENV_PREFIX}URL and your network, or ask the server's admin."
@@ -140,7 +140,7 @@ def _check_links(settings: Settings, address: str) -> Finding:
 
 
 def _check_public_url(settings: Settings, url: str) -> Finding:
-    """The token is not sent: the address may be someone else's."""
+    """Check that `public_url` leads to picledger. It gets no token, as it may be a stranger's."""
     remedy = "Make that address lead to this server, or run `picledger config set public_url URL`."
     try:
         health = get(settings, f"{url}/healthz")

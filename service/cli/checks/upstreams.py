@@ -1,4 +1,4 @@
-"""Whether the proxy reaches each upstream. No provider's key is sent."""
+"""Checks that the proxy reaches each upstream. No provider's key is sent."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ _CHECK = "upstreams"
 def check(
     settings: Settings, known: Sequence[UpstreamView] | None, *, is_serving: bool
 ) -> Iterator[Finding]:
-    """`known` is None if the server's upstreams could not be read."""
+    """Check each upstream. `known` is None if the server's upstreams could not be read."""
     if known is None:
         yield warning(_CHECK, "they were not checked", "Correct the server's fault first.")
         return
@@ -54,7 +54,7 @@ def check(
 
 
 def _reach_through_server(upstream: UpstreamView, settings: Settings) -> None:
-    """The server's network may not be this shell's."""
+    """Reach an upstream through the server, whose network may not be this shell's."""
     try:
         reply = get(settings, upstream.base_url)
     except Unreachable as error:
@@ -64,7 +64,7 @@ def _reach_through_server(upstream: UpstreamView, settings: Settings) -> None:
 
 
 async def _reach_from_here(url: str, settings: Settings) -> None:
-    """As the server would, if it ran."""
+    """Reach an upstream from this process, as the server would if it ran."""
     outbound = Outbound(settings)
     try:
         async with outbound.running(), asyncio.timeout(ANSWER_SECONDS):

@@ -97,7 +97,7 @@ def token() -> None:
 
 
 def _spelled(value: object) -> str:
-    """A value as `config set` takes it."""
+    """Spell a value as `config set` takes it."""
     if isinstance(value, list):
         return printable(",".join(value))
     return "" if value is None else printable(str(value))
