@@ -29,7 +29,7 @@ def in_the_servers_home(server, monkeypatch):
 
 
 class Figure:
-    """What picledger uses of matplotlib's, which is too large to install for a test."""
+    """A stand-in for a figure of matplotlib, which is too large to install for a test."""
 
     def savefig(self, file, **options):
         noise(5).save(file, **options)

@@ -18,7 +18,7 @@ from tests.support.service import Home
 
 @pytest.fixture
 def afar(tmp_path):
-    """Makes a home that has nothing but a server's URL and a token."""
+    """Return a function that makes a home with nothing but a server's URL and a token."""
     return lambda server, token: Home(tmp_path / token, url=server.url, token=token)
 
 

@@ -27,7 +27,7 @@ class User:
         }
 
     def run(self, *args, status=0, **env):
-        """What it printed, or the message of its failure."""
+        """Run a command, and return what it printed or the message of its failure."""
         with patch.dict(os.environ, self.env | {k: str(v) for k, v in env.items()}, clear=True):
             result = CliRunner().invoke(picledger, [*map(str, args)])
         if not isinstance(result.exception, SystemExit | Failure | StoreError | None):
@@ -61,7 +61,7 @@ class User:
         return tomllib.loads(text) if str(name).endswith(".toml") else jsonc.parse(text)
 
     def everything(self):
-        """Each file and folder, with its mode and content."""
+        """Return each file and folder of the user, with its mode and content."""
         return {
             path: (path.lstat().st_mode, path.is_file() and path.read_bytes())
             for path in self.folder.rglob("*")

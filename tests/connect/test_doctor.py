@@ -18,7 +18,7 @@ CLAUDE = ".claude/settings.json"
 
 
 def faults(user, **env):
-    """Each as its check and all its words."""
+    """Run `doctor`, and return each fault as its check's name and its whole text."""
     found = user.json("doctor", status=1, **env)["checks"]
     return [(c["check"], f"{c['detail']} {c['remedy']}") for c in found if c["status"] == "fault"]
 
@@ -131,7 +131,7 @@ def test_a_changed_provider_is_noticed(served, provider):
 
 @pytest.fixture
 def connect_as_0_2_0(served, monkeypatch):
-    """Makes the edit and the record that release 0.2.0 made, whatever the rules say today."""
+    """Return a function that connects as release 0.2.0 did, whatever the rules say today."""
 
     def connect(name, file, keys, url, variables):
         def use_proxy(client, upstreams, earlier):

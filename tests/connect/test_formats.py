@@ -22,7 +22,7 @@ GAPS = st.sampled_from(["", " ", "\n", "\n\t", "\r\n", ' // a "note", }\n', "/* 
 
 
 def spell(value, draw):
-    """JSON with comments and white space wherever they may stand, and some trailing commas."""
+    """Spell a value as JSON, with comments and white space throughout and some trailing commas."""
     if not isinstance(value, dict | list):
         return json.dumps(value)
     if isinstance(value, dict):

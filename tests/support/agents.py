@@ -12,7 +12,7 @@ from tests.support.wire_replies import Reply, format_of
 
 
 class Agent:
-    """Its provider is the scripted model, and only `picledger connect` tells it of picledger."""
+    """A real agent whose provider is the scripted model, set up by `picledger connect` alone."""
 
     def __init__(self, home, model, *, proxy=True):
         self.home, self.model, self.proxy = home, model, proxy
@@ -43,11 +43,11 @@ class Agent:
         return [r for r in self.model.requests[before:] if format_of(r.path)]
 
     def call(self, tool, **arguments):
-        """A reply that calls one of picledger's tools."""
+        """Return a reply that calls one of picledger's tools."""
         return Reply(calls=[(self.tool_prefix + tool, arguments)])
 
     def screenshots(self, count, about_bytes):
-        """Replies that make it look at one new file after another."""
+        """Return replies that make the agent look at one new file after another."""
         files = [self.home.work / f"shot-{step}.png" for step in range(count)]
         for step, file in enumerate(files):
             file.write_bytes(png_of(step, about_bytes))
@@ -133,7 +133,7 @@ class Opencode(Agent):
     name, client, tool_prefix = "opencode", "opencode", "picledger_"
 
     def name_provider(self):
-        """Tools need approval here."""
+        """Configure a provider, and a rule by which our tools need approval."""
         vision = {
             "attachment": True,
             "modalities": {"input": ["text", "image"], "output": ["text"]},
