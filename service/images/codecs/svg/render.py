@@ -27,7 +27,6 @@ from picledger.images.codecs.svg import (
     shadows,
     styles,
     text,
-    text_markup,
     transforms,
     values,
 )
@@ -128,7 +127,7 @@ class _Renderer:
             labels.convert(root, self._fonts, canvas.viewport(root))
         if root.find(".//text") is not None:
             self._has_text = True
-            text_markup.simplify(root, self._fonts)
+            text.simplify(root, self._fonts)
             text.assign_fonts(root, self._fonts)
         references.require_bounded(root)
         shadows.fit(root, Style(self._fonts))
