@@ -4,11 +4,11 @@ import io
 import re
 
 from fontTools.ttLib import TTFont
-from PIL import ImageChops, ImageFilter
+from PIL import Image, ImageChops, ImageFilter
 
 from picledger.images.sources.data_uri import decode
 from tests.support.drawings import DATA, svg
-from tests.support.pictures import data_uri, normalised, opened
+from tests.support.pictures import data_uri, encoded, normalised, opened, quadrants
 
 
 def edges(picture):
@@ -65,6 +65,14 @@ def spaced(sheet):
     return f'<style>{sheet}</style><g><text y="45" font-size="40">H{" " * 10}H</text></g>'
 
 
+def turned_photo():
+    """Return a JPEG that is stored on its side, in greys, which every decoder agrees on."""
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return data_uri(encoded(quadrants((120, 64)).convert("L"), "JPEG", exif=exif, quality=100))
+
+
+HEAT_MAP = f'<image width="60" height="60" href="{data_uri(encoded(quadrants((2, 2))))}" {{}}/>'
 TURNED = "transform-box: fill-box; transform-origin: center; transform: rotate(30deg)"
 CASES = {
     "pre": spaced("text { white-space: pre }"),
@@ -87,6 +95,15 @@ CASES = {
     "shadow as PlantUML's": '<filter id="f" x="-1" y="-1" width="300%" height="300%">'
     '<feGaussianBlur stdDeviation="0.1"/><feOffset dx="9" dy="9"/><feBlend in="SourceGraphic"/>'
     "</filter>" + box("filter: url(#f)"),
+    "turned photo": f'<image width="32" height="60" href="{turned_photo()}"/>',
+    "heat map": HEAT_MAP.format('style="image-rendering: crisp-edges; image-rendering: pixelated"'),
+    "pixel art": HEAT_MAP.format('image-rendering="pixelated"'),
+    "isolation": box("mix-blend-mode: multiply", parent='style="isolation: isolate"'),
+    "hidden sprite": '<svg style="display: none"><symbol id="a"><text y="45" font-size="40">HH'
+    '</text></symbol></svg><use href="#a"/>',
+    "weight between hundreds": '<text y="55" font-size="70" font-weight="720">HH</text>',
+    "gap in a line of two fonts": '<text x="150" y="45" font-size="40" text-anchor="middle">'
+    'H<tspan font-size="0.01">ก</tspan><tspan dx="80">H</tspan></text>',
     "d": "<path style=\"d: path('M9 9h50v30z')\"/>",
     **{
         colour: box(f"fill: {colour}")

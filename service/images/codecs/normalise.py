@@ -98,9 +98,13 @@ def count_pages(data: bytes) -> int:
 def _embedded(data: bytes, max_cost: int | None) -> bytes | None:
     """Normalise an image inside an SVG, or return None if it is broken, as a browser omits it."""
     try:
-        return normalise(data, sniff_raster(data), max_cost).data
+        stored = normalise(data, sniff_raster(data), max_cost)
     except (CorruptImage, UnsupportedImage):
         return None
+    if stored.media_type == "image/jpeg" and (photo := jpeg.strip(stored.data)).orientation != 1:
+        with decode.opened(photo.data, "JPEG") as image:  # resvg would not turn it upright
+            return _convert(image, photo)[0]
+    return stored.data
 
 
 def _require_side_within_limit(image: Image.Image) -> None:

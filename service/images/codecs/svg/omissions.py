@@ -12,7 +12,7 @@ _NO_EFFECT = re.compile(
 # A browser applies these properties to shapes and text, and resvg does not.
 _NOT_IN_SVG = re.compile(
     r"vector-effect|text-shadow|backdrop-filter|offset(-path)?|outline(-style)?|perspective|zoom"
-    r"|(-webkit-)?mask-image|font-feature-settings|font-variant-.+|text-decoration-(style|color)"
+    r"|(-webkit-)?mask-image|font-feature-settings|font-variant.*|text-decoration-(style|color)"
 )
 _NOT_ON_THE_ROOT = re.compile(r"border(-radius|-style)?|box-shadow")
 # HTML has too many properties to list, so these are the ones that labels obey or can do without.
@@ -24,12 +24,17 @@ _IN_LABELS = re.compile(
     r"|flex-direction|(align|place)-items|justify-content|vertical-align|grid-template-columns"
     r"|line-height|letter-spacing|white-space|cursor|pointer-events|user-select|color-scheme|r[xy]"
 )
+# This matches a system colour, and the id of a paint with percent escapes in it.
+_UNREAD_PAINT = re.compile(r"(canvas|field|highlight|buttonface|[a-z]+text)$|url\([^)]*%")
 _UNREAD_VALUES = {
+    **dict.fromkeys(("fill", "stroke", "color"), _UNREAD_PAINT),
     "clip-path": re.compile(r"(?!url\().*\("),
     "mask": re.compile(r".*gradient\("),
     "text-transform": re.compile(r"capitalize"),
     "mix-blend-mode": re.compile(r"plus-"),
 }
+# The cascade sees these only as declarations, so they are looked for among the attributes too.
+_UNREAD_ATTRIBUTES = {"vector-effect", "font-variant", "clip-path", "mask"}
 _UNKNOWN_UNIT = re.compile(r"[-\d.]+([sdl]?v(w|h|min|max)|r?lh|cq[whib])\b")
 _REFERRING = ("fill", "stroke", "filter", "mask", "clip-path")
 _OTHER_FILE = re.compile(r"""url\([\s"']*+(?!#)""")
@@ -80,7 +85,7 @@ class Omissions:
         elif in_html and (tag == "table" or get("grid-template-columns")):
             self.add("the column widths of HTML tables and grids")
         elif not in_html:
-            for name in element.attrib.keys() & {"vector-effect", *_UNREAD_VALUES}:
+            for name in element.attrib.keys() & _UNREAD_ATTRIBUTES:
                 self.check_declaration(name, get(name, ""), in_html=False, is_root=False)
             if any(_OTHER_FILE.match(get(name, "")) for name in _REFERRING):
                 self.add("paints, masks and filters in other files")

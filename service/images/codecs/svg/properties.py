@@ -73,8 +73,10 @@ def attributes(name: str, value: str) -> dict[str, str]:
             return {f"marker-{end}": _unquoted_urls(value) for end in ("start", "mid", "end")}
         case "translate" | "rotate" | "scale" | "transform-origin":  # `transforms` reads them
             return {name: value}
-        case "mix-blend-mode":  # resvg reads it only as a style
-            return {"style": f"{name}:{value}"}
+        case "image-rendering" if value.endswith(("pixelated", "crisp-edges")):
+            return {name: "optimizeSpeed"}
+        case "font-weight" if weight := values.length(value):  # resvg knows only the hundreds
+            return {name: str(min(900, max(100, round(weight / 100) * 100)))}
     if value.endswith("rem") or value.startswith(("calc(", "min(", "max(", "clamp(")):
         try:
             return {name: str(values.number(values.words(value), {}))}

@@ -59,6 +59,16 @@ def confine(root: Element, embed: Callable[[str], str | None], omissions: Omissi
             omissions.add("shapes in other files")
 
 
+def expose_sprites(root: Element) -> None:
+    """Turn each hidden group that a `use` draws from into `defs`, so that no step skips it."""
+    links = {use.get("href") for use in root.iter("use")}
+    for hidden in root.findall(".//*[@display='none']") if links else ():
+        is_used, *are_parts_used = (f"#{one.get('id')}" in links for one in hidden.iter())
+        if any(are_parts_used) and not is_used:
+            hidden.tag = "defs"
+            del hidden.attrib["display"]
+
+
 def require_bounded(root: Element) -> None:
     """Raise `TooLarge` at once for the known ways in which a small file asks for hours of work."""
     by_id = {element.get("id"): element for element in root.iter()}

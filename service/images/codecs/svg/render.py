@@ -116,6 +116,7 @@ class _Renderer:
             element.tag in animations.TAGS for element in root.iter()
         )
         animations.settle(root, progress)
+        references.expose_sprites(root)
         self._omissions.check_elements(root)
         _remove_unseen(root)
         if root.find(".//*[@transform-box]") is not None:  # measuring a box follows each `use`

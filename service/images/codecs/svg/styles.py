@@ -33,6 +33,9 @@ h3 { font-size: 1.17em }
 _SIZES = ("width", "height")
 _UNDRAWABLE = re.compile("[\x00-\x1f\ue000-\uf8ff\ufffe\uffff\U000f0000-\U0010ffff]")
 _CSS_LENGTH = re.compile(r"[-\d.]+(rem|v[wh]|vmin|vmax)|calc\(.*")
+_REWRITTEN = {*properties.COLOURS, "style", "font-size", "font-weight", "filter", "image-rendering"}
+# resvg reads these only from a `style`, and never from attributes of their own.
+_ONLY_AS_STYLE = ("mix-blend-mode", "isolation")
 _FRAME_NAMES = {"from": 0, "to": 1}
 
 
@@ -57,6 +60,7 @@ class Cascade:
         self._root, self._omissions, self._progress = root, omissions, progress
         self._defaults, self._rules = cssselect2.Matcher(), cssselect2.Matcher()
         self._frames: dict[str, list[_Frame]] = {}
+        self._variables_at: dict[Element, Variables] = {}
         self._screen = cache(lambda: canvas.stated_size(root) or canvas.DEFAULT_SIZE)
         # A chart repeats a few styles many thousand times.
         self._inline, self._attributes = cache(_declarations), cache(self._checked_attributes)
@@ -70,12 +74,19 @@ class Cascade:
         """Give each element its styles as attributes."""
         wrapped = cssselect2.ElementWrapper.from_xml_root(self._root)
         self._visit(wrapped, Variables({}), in_html=False)
+        # A browser styles what a `use` repeats with the variables at the `use`.
+        by_link = {f"#{one.get('id')}": at for one, at in self._variables_at.items()}
+        for use in self._root.iter("use"):
+            if by_link.get(use.get("href", ""), own := self._variables_at[use]) is not own:
+                self._omissions.add("the CSS variables that <use> passes on")
 
     def _visit(self, node: Any, variables: Variables, *, in_html: bool) -> None:
         element, is_root = node.etree_element, node.parent is None
         declarations = self._declarations_for(node, in_html)
         if declared := {name: value for name, value, _ in declarations if name.startswith("--")}:
             variables = Variables(declared, variables)
+        if element.tag == "use" or "id" in element.attrib:
+            self._variables_at[element] = variables
         result = self._generated(node) if in_html else {}
         for name, value, _ in declarations:
             if is_root and name in _SIZES and value.endswith(("%", "auto", "vw", "vh")):
@@ -87,6 +98,9 @@ class Cascade:
             functions.append(result["transform"])
             result["transform"] = ""
         result[transforms.DECLARED] = " ".join(functions)
+        result["style"] = ";".join(
+            f"{one}:{result[one]}" for one in _ONLY_AS_STYLE if one in result
+        )
         for child in node.iter_children():  # their selectors must see the attributes as written
             self._visit(child, variables, in_html=in_html or element.tag == "foreignObject")
         kept = {name: value for name, value in element.items() if not _is_style(name, value)}
@@ -165,10 +179,11 @@ class Cascade:
                 self.font_faces.append(FontFace.declared(descriptors))
             elif kind in ("keyframes", "-webkit-keyframes"):
                 self._frames[condition] = list(_frames_in(content))
-            elif (
-                kind == "layer"
-                or (kind == "media" and media.applies(condition, self._screen()))
-                or (kind == "supports" and not condition.startswith("not"))
+            elif kind == "layer":
+                self._omissions.add("the order of @layer rules")
+                self._add(matcher, content)
+            elif (kind == "media" and media.applies(condition, self._screen())) or (
+                kind == "supports" and not condition.startswith("not")
             ):
                 self._add(matcher, content)
 
@@ -187,7 +202,7 @@ class Cascade:
 
 def _is_style(name: str, value: str) -> bool:
     """Return whether an attribute must be rewritten as a declaration is."""
-    if name in properties.COLOURS or name in ("style", "font-size", "filter"):
+    if name in _REWRITTEN:
         return value != "freeze"  # an animation's `fill` is no colour
     return name != "href" and (is_dynamic(value) or _CSS_LENGTH.fullmatch(value) is not None)
 

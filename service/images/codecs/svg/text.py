@@ -26,7 +26,6 @@ _KEEPING_SPACES = ("pre", "pre-wrap", "break-spaces", "preserve")
 @dataclass
 class _Line:
     x: str
-    indent: float
     runs: list[tuple[Element, Style]] = field(default_factory=list)
 
 
@@ -90,7 +89,7 @@ def _needs_rewriting(element: Element, style: Style) -> Iterator[bool]:
 
 
 def _rewrite(text: Element, style: Style) -> None:
-    lines = [_Line("0", 0)]
+    lines = [_Line("0")]
     _split(text, style, lines)
     is_plain = text.find("textPath") is None and not style.get("writing-mode").startswith(
         ("t", "v")
@@ -103,8 +102,8 @@ def _rewrite(text: Element, style: Style) -> None:
 def _split(element: Element, style: Style, lines: list[_Line]) -> None:
     """Put each run of one font in a span of its own, and list those line by line."""
     if "x" in element.attrib:
-        indent = values.length(element.get("dx"), em=style.size) or 0
-        lines.append(_Line(element.attrib["x"], indent))
+        lines.append(_Line(element.attrib["x"]))
+    line, first = lines[-1], len(lines[-1].runs)
 
     def spans(text: str | None) -> list[Element]:
         made = []
@@ -125,6 +124,8 @@ def _split(element: Element, style: Style, lines: list[_Line]) -> None:
         children += [child, *spans(child.tail)]
         child.tail = None
     element[:] = children
+    if line.runs[first:] and (gap := values.length(element.get("dx"), em=style.size)):
+        line.runs[first][0].attrib.setdefault("dx", str(gap))
 
 
 def _position(line: _Line, *, keeps_spaces: bool) -> None:
@@ -134,12 +135,15 @@ def _position(line: _Line, *, keeps_spaces: bool) -> None:
         if not keeps_spaces:
             span.text = re.sub(" +", " ", before + span.text)[1:]
             before = span.text[-1:] or before
-    runs = [(span, style) for span, style in line.runs if span.text]
-    if runs and not keeps_spaces:
-        runs[-1][0].text = (runs[-1][0].text or "").rstrip(" ")
-    widths = [style.width_of(span.text or "") for span, style in runs]
-    offset = line.indent - sum(widths) * line.runs[0][1].anchor
-    for (span, _), width in zip(runs, widths, strict=True):
+    if not keeps_spaces and (written := [span for span, _ in line.runs if span.text]):
+        written[-1].text = (written[-1].text or "").rstrip(" ")
+    gaps = [float(span.attrib.pop("dx", 0)) for span, _ in line.runs]
+    widths = [style.width_of(span.text) if span.text else 0 for span, style in line.runs]
+    offset = -(sum(widths) + sum(gaps[1:])) * line.runs[0][1].anchor
+    for (span, _), gap, width in zip(line.runs, gaps, widths, strict=True):
+        offset += gap
+        if not span.text:
+            continue
         span.attrib |= {
             "x": line.x,
             "dx": str(offset),
