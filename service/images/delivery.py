@@ -29,7 +29,7 @@ _VERIFIED_FILES = 10_000
 
 @dataclass(frozen=True, slots=True)
 class Content:
-    """Bytes to send: in `data`, or else to be streamed from `key`."""
+    """A file to send. Its bytes are in `data`, or else must be streamed from `key`."""
 
     digest: str
     media_type: str
@@ -39,6 +39,8 @@ class Content:
 
 
 class Damaged(Unavailable):
+    """A stored file is missing, or does not match its digest."""
+
     def __init__(self) -> None:
         super().__init__("the image's file is missing or corrupt; run `picledger verify`")
 
@@ -54,7 +56,7 @@ class Delivery:
         self._verifying = SingleFlight[None](background)
 
     async def original(self, image: Image) -> Content:
-        """Return an image's own file. If it is damaged this raises, or for a large one `stream`."""
+        """Return an image's own file. Raises `Damaged`, but leaves a large file to `stream`."""
         if cached := self._cache.get(image.id):
             return cached
         if image.bytes <= _LARGEST_CACHED and (data := self._read_now(image.key, 0, image.bytes)):
@@ -65,13 +67,13 @@ class Delivery:
         return await self._loading.run(image.id, partial(self._load, file))
 
     async def read(self, image: Image) -> bytes:
-        """Read all of an image, of any size, past the cache. Raises `Damaged`."""
+        """Read all of an image, of any size, without using the cache. Raises `Damaged`."""
         if data := await asyncio.to_thread(self._store.files.read_verified, image.key, image.id):
             return data
         raise Damaged
 
     async def read_small(self, file: Content) -> bytes:
-        """Read all of a small file, past the cache. Raises `Damaged`."""
+        """Read all of a small file without using the cache. Raises `Damaged`."""
         part = await self._part(file, 0, file.size)
         if digest(part.data) != file.digest:
             raise Damaged
