@@ -208,7 +208,8 @@ show_images = Table(
 
 # `questions` and `outcome` are JSON. A pick that passes `expires_at` while its status is
 # `pending` has expired; nothing needs to be written for that. `read_at` is when a tool call
-# collected its answer.
+# collected its answer. The delay before a notification starts at `touched_at`, which a person's
+# touch sets, and a failed notification too.
 picks = Table(
     "picks",
     metadata,
