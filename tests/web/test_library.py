@@ -429,9 +429,11 @@ def test_an_admin_resumes_a_user_and_pages_through_the_audit_trail(server, user,
 
 
 def test_the_admin_page_follows_changes_and_suggests_sessions(home, visit):
-    server = home.serve()
+    (not_a_folder := home.work / "backups").touch()
+    server = home.serve(backup_dir=not_a_folder)
     page = visit(server.api.post("/api/signin-links").json()["url"], locale="zh-CN")
     page.get_by_role("link", name="管理").click()
+    expect(page.locator(".backup-failure")).to_contain_text(f"cannot back up to {not_a_folder}")
     prune = page.get_by_role("region", name="清理")
     prune.get_by_label("缩减至").fill("0")
     with User(server) as user:
