@@ -42,6 +42,7 @@ def test_the_tour_runs_as_printed(home):
         assert process.returncode == 0, output
         assert set(shape(shown).splitlines()) <= set(shape(output).splitlines())
         printed += output
+        server.api.get("/api/once/report")  # makes the server write its buffered counts
 
     assert marks[0]["comment"] in printed
     first, *later = (int(n.replace(",", "")) for n in re.findall(r"received (\S+)", printed))
