@@ -18,6 +18,7 @@ NAMES = [
     "drawing",
     "stalling",
     "pruning",
+    "backing_up",
     "finding",
     "waiting",
     "back_ends",

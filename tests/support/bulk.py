@@ -10,14 +10,14 @@ from picledger.storage.files import digest, image_name
 from picledger.storage.tables import images, quotas, usage
 
 
-def fill(home, count, session_of=lambda index: "bulk"):
-    """Add `count` shows, each with a small file of its own."""
+def fill(home, count, session_of=lambda index: "bulk", size=1024):
+    """Add `count` shows, each with a file of its own, of `size` bytes."""
     home.path.mkdir(exist_ok=True)
     rows = {schema.images: [], schema.shows: [], schema.show_images: [], schema.holdings: []}
     with home.store() as store:
         store.prepare()
         for index in range(count):
-            data = index.to_bytes(8) * 128
+            data = index.to_bytes(8) * (size // 8)
             image_id, show_id, now = digest(data), new_secret_id(), clock.now()
             home.overwrite(key := image_name(image_id, "image/png"), data)
             image = images.Image(image_id, key, "image/png", len(data), 1, 1, 1)
