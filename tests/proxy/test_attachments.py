@@ -71,7 +71,7 @@ def form(request):
 
 @pytest.fixture
 def send(server, model):
-    """A function that sends a user's turns, and returns the status of each try."""
+    """Return a function that sends a user's turns, and returns the status of each try."""
     base = server.upstream(model.url)
 
     def send(form, *turns):

@@ -13,7 +13,7 @@ THINKING = {"type": "adaptive"}
 
 
 class Thinker:
-    """It posts Messages requests itself, to read the proxy's header and to set any field."""
+    """A client that posts Messages requests itself, to read our header and to set any field."""
 
     def __init__(self, server, model, model_name=BOUND, **fields):
         self.talk, self.model = Talk(server, model, "messages"), model
@@ -22,7 +22,7 @@ class Thinker:
         model.provider = Provider(binding_model=BOUND)
 
     def say(self, user):
-        """Returns the header, and the status of each try."""
+        """Send the user's turn, and return the proxy's header and the status of each try."""
         sdk, before = self.talk.sdk, len(self.model.requests)
         tools = [{"name": "read_image", "input_schema": {"properties": {"id": {}}}}]
         body = {"tools": tools, "messages": sdk.wire([*self.history, user]), **self.fields}

@@ -18,7 +18,7 @@ REPLY = {"role": "assistant", "content": "Seen."}
 
 
 class InMemory:
-    """It takes at most `max_images`, and responds with the number of the try."""
+    """A transport that takes at most `max_images`, and responds with the number of the try."""
 
     def __init__(self, spooler, text, max_images):
         self._spooler, self._text, self._max_images = spooler, text, max_images
@@ -41,7 +41,7 @@ class InMemory:
 
 @pytest.fixture
 def send(app):
-    """A function that runs one exchange, and returns its result and the images in each try."""
+    """Return a function that runs an exchange, and gives its result and each try's images."""
     runtime, name = app.runtime, app.upstream("http://127.0.0.1:9", "present").split("/")[-2]
 
     async def exchange(messages, max_images):

@@ -43,7 +43,7 @@ def nonsense(dice):
 
 
 def random_provider(dice):
-    """Return one that has some limit, in some words, and may also fail once for no reason."""
+    """Return a provider with a random limit and wording, which may also fail once at random."""
 
     def error():
         return dice.choice([400, 404, 413, 415, 422]), dice.choice([*WORDS, *[nonsense(dice)] * 4])
@@ -63,7 +63,10 @@ def test_random_conversations(home, model):
 
 
 def converse(dice, form, server, model):
-    """Each entry is paired with what it means, since equal meanings are the same conversation."""
+    """Hold a random conversation, and check every request that reaches the model.
+
+    Each entry is paired with what it means, since equal meanings are the same conversation.
+    """
     kind, streamed = SDKS[form]
     sdk = kind(server.upstream(model.url), streamed)
     chats, answered, told, took_images = [[]], set(), Counter(), set()
@@ -146,7 +149,7 @@ def test_random_conversations_in_threads(home):
 
 
 def converse_in_threads(dice, form, server, model):
-    """The model is given what the client sent, but for images whose place a true note takes."""
+    """Check that the model gets what the client sent, or a true note in place of an image."""
     kind, streamed = SDKS[form]
     sdk = kind(server.upstream(model.url), streamed, model=BOUND)
     switch_threads_on(server, model)
@@ -205,7 +208,7 @@ def test_random_conversations_on_sockets(home, model):
 
 
 def converse_on_sockets(dice, client, server, model):
-    """What counts is all that the provider holds, whichever frames it came in."""
+    """Hold a random conversation, and check all that the provider holds of its frames."""
     chats, answered, told = [[]], set(), Counter()
     for step in range(STEPS):
         chat, lane = dice.choice([(chats[-1], {})] * 5 + [(chats[0], {"stream_id": "first"})])

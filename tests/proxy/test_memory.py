@@ -41,7 +41,7 @@ def conversation(fields, history, last, tiny_messages):
 
 @pytest.fixture
 def upstream():
-    """Its URL, and the bodies that it got."""
+    """Yield an upstream's URL, and the list of the bodies that it gets."""
     received = []
 
     def refuse(handler):

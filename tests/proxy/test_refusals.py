@@ -22,7 +22,7 @@ UNSTATED_BYTES = 300_000
 
 
 def heavy(seed, base64_bytes):
-    """A small picture in a large file, which costs little to make and to decode."""
+    """Return a small picture in a large file, which costs little to make and to decode."""
     image = png(seed, SIZE)
     return image[:-12] + chunk(b"paDd", bytes(base64_bytes * 3 // 4)) + image[-12:]
 
@@ -91,7 +91,7 @@ class Client:
 
     @property
     def seen(self):
-        """All that the model was last given."""
+        """Return all that the model was last given."""
         last = self.tries[-1]
         return last.whole or vars(last).get("seen", last)
 

@@ -38,7 +38,7 @@ def refusals(model):
 
 
 def goes_on_at_the_first_try(talk, history, **changes):
-    """The next turn is accepted at once, and so is the same request again, byte for byte."""
+    """Check that the next turn is accepted at once, as is the same request, byte for byte."""
     assert talk.statuses([*history, LAST], **changes) == [200]
     before = talk.sent.raw
     assert talk.statuses([*history, LAST], **changes) == [200]

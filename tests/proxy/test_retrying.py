@@ -44,7 +44,7 @@ def accept(handler):
 
 
 def tries_of(server, respond, body):
-    """`respond` gets the handler, and the number of the try."""
+    """Run an upstream whose `respond` gets the handler and the number of the try."""
     tries = []
 
     def count_and_respond(handler):

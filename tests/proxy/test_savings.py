@@ -22,7 +22,7 @@ def look(image):
 
 
 class Client:
-    """It has shown one image, and got a reply."""
+    """A conversation that has shown one image, and got a reply."""
 
     def __init__(self, user, base_url, model):
         self.user, self.url, self.model = user, f"{base_url}/chat/completions", model

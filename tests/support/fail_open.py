@@ -7,7 +7,7 @@ _ENTRY = re.compile(r"failed open: .*(?:\n  .*)*")
 
 
 class _Collector(logging.Handler):
-    """It hears apps in this process, and reads the log files of servers."""
+    """Collects the entries of apps in this process, and those in servers' log files."""
 
     def __init__(self):
         super().__init__()

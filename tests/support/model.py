@@ -30,10 +30,10 @@ class Request:
     raw: bytes = field(repr=False)
     status: int = 200
     whole: "Request | None" = field(default=None, repr=False)
-    """On a socket, the request with all the history that the provider held for it."""
+    """On a socket, this is the request with all the history that the provider held for it."""
 
     def __post_init__(self):
-        """`raw` becomes the decompressed body, and `wire_bytes` is its size as it came."""
+        """Decompress the body into `raw`, and keep its size as it came in `wire_bytes`."""
         self.wire_bytes = len(self.raw)
         if decompress := _CODINGS.get(self.headers.get("content-encoding")):
             with suppress(OSError, zstandard.ZstdError):
@@ -45,7 +45,7 @@ class Request:
 
     @cached_property
     def pictures(self):
-        """Each inline image as `(label or None, bytes)`, in order."""
+        """Return each inline image as a pair of its label, or None, and its bytes."""
         return [(label, _decoded(data)) for label, data in _images_in(self.body)]
 
     @property
@@ -54,7 +54,7 @@ class Request:
 
     @property
     def notes(self):
-        """All that the proxy wrote about images."""
+        """Return the notes that the proxy wrote about images."""
         found = re.findall(r"\[(?:An|This) image .*?\.\]", self.raw.decode())
         return [json.loads(f'"{text}"') for text in found]
 
@@ -64,7 +64,7 @@ class Request:
 
 
 def _decoded(data):
-    """Google's SDK sends the URL-safe alphabet, and the others the standard one."""
+    """Decode base64 in either alphabet, since Google's SDK sends the URL-safe one."""
     return pybase64.b64decode(data.replace("-", "+").replace("_", "/"))
 
 
@@ -86,9 +86,9 @@ def _images_in(value):
 
 
 class Model:
-    """It gives the replies in `queue`, and after those whatever `otherwise` returns.
+    """A model that gives the replies in `queue`, and after those whatever `otherwise` returns.
 
-    `provider` decides what it refuses. `requests` holds those too.
+    `provider` decides what it refuses. `requests` holds every request, refused or not.
     """
 
     def __init__(self):

@@ -17,7 +17,7 @@ _DATA = re.compile(r'(application/pdf|text/markdown)(?:;base64,|", "data": ")([\
 
 @dataclass
 class Provider:
-    """By default it takes anything."""
+    """The limits and checks of a scripted provider. By default it takes anything."""
 
     max_request_bytes: int | None = None
     max_images: int | None = None
@@ -25,14 +25,14 @@ class Provider:
     max_side: int | None = None
     min_side: int = 0
     formats: tuple = ()
-    """If given, it decodes each image, and checks its format and its label."""
+    """If formats are given, the provider decodes each image, and checks its format and label."""
     max_total_image_bytes: int | None = None
     max_pixels: int | None = None
     min_pixels: int = 0
     many_images: tuple | None = None
     """With more images than the first number, no side may be longer than the second."""
     text_only: bool = False
-    """It takes no image, and in Chat Completions no content but a string."""
+    """The provider takes no image, and in Chat Completions no content but a string."""
     user_images_only: bool = False
     dead_links: tuple = ()
     checks_documents: bool = False
@@ -40,18 +40,18 @@ class Provider:
     failures: list = field(default_factory=list)
     """Each `(status, message)` refuses one request for no reason."""
     wording: tuple | None = None
-    """If given, the status and the message of every refusal. Bytes are its whole body.
+    """If given, every refusal has this status and message. Bytes are its whole body.
 
     With the status 200 it comes inside a response, before any output.
     """
     binding_model: str | None = None
-    """If given, the model that answers Messages, and signs its thinking over all before it."""
+    """If given, this model answers Messages, and signs its thinking over all before it."""
     refuses_betas: bool = False
     dropped: int = 0
-    """How many spoiled thinking blocks it has dropped."""
+    """How many thinking blocks with a stale signature the provider has dropped."""
 
     def refusal(self, request):
-        """`(status, message)`, or None."""
+        """Return the status and the message with which a request is refused, or None."""
         if self.failures:
             return self.failures.pop(0)
         refusal = self._refusal(request)
@@ -81,7 +81,7 @@ class Provider:
         return None
 
     def sign(self, request):
-        """The fields of a reply to `request`."""
+        """Return the fields that a reply to `request` needs to have signed thinking."""
         if not self.binding_model:
             return {}
         return {"model": self.binding_model, "signature": _signatures(request.body)[-1]}
@@ -160,7 +160,7 @@ class Provider:
 
 
 def _results_in(value):
-    """Each tool's result, as JSON."""
+    """Yield each tool's result in a request, as JSON."""
     if isinstance(value, dict):
         kind = value.get("type") or value.get("role")
         if kind in ("tool", "tool_result", "function_call_output") or "functionResponse" in value:
@@ -171,7 +171,7 @@ def _results_in(value):
 
 
 def _signatures(body):
-    """For each position: over the system prompt, the tools and the messages before it."""
+    """Return, for each position, a hash of the system prompt, tools and messages before it."""
     running, signatures = hashlib.sha256(), []
     for part in [[body.get("system"), body.get("tools")], *body["messages"]]:
         running.update(json.dumps(plain(part), sort_keys=True).encode())
@@ -180,7 +180,7 @@ def _signatures(body):
 
 
 def plain(value):
-    """Without cache markers, and with text in blocks."""
+    """Return a part of a request without its cache markers, and with its text in blocks."""
     if isinstance(value, list):
         return [*map(plain, value)]
     if not isinstance(value, dict):

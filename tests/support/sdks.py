@@ -28,7 +28,7 @@ READ_IMAGE = {"type": "object", "properties": {"id": {"type": "string"}}}
 
 
 def labelled_png(data):
-    """Every image is labelled PNG, whatever it is."""
+    """Return a data URI that labels the image as a PNG, whatever it is."""
     return f"data:image/png;base64,{pybase64.b64encode_as_string(data)}"
 
 

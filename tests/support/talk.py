@@ -29,7 +29,7 @@ class Talk:
         return self.sent.images
 
     def statuses(self, history, **changes):
-        """Of each try that one request took."""
+        """Send one request, and return the status of each try that it took."""
         before = len(self.model.requests)
         self.say(history, **changes)
         return [request.status for request in self.model.requests[before:]]
@@ -39,11 +39,11 @@ class Talk:
         return self.model.requests[-1]
 
     def opening(self):
-        """The picture, and a reply to it."""
+        """Send the picture, and return the history with the reply to it."""
         return [PICTURE, self.say([PICTURE])]
 
     def loop(self, images, history=(NEXT,), **changes):
-        """One tool step for each image, and a last reply. Returns the whole history."""
+        """Take one tool step for each image, get a last reply, and return the whole history."""
         history = [*history]
         for step, image in enumerate(images):
             call = self.say(history, Reply(f"Step {step}.", [("shoot", {})]), **changes)

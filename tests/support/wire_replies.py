@@ -12,14 +12,14 @@ _ids = count()
 class Reply:
     text: str = ""
     calls: list = field(default_factory=list)
-    """`(name, arguments)` pairs."""
+    """The tool calls, as pairs of a name and its arguments."""
     fault: str | None = None
-    """`status`: HTTP 500. `inside`: an error in a 200. `cut`: the connection drops."""
+    """How the reply fails: "status" is a 500, "inside" an error in a 200, and "cut" a hang-up."""
     stop: str | None = None
-    """An unusual stop reason, in the API's own words. For Responses, the message's phase."""
+    """An unusual stop reason, in the API's own words. For Responses it is the message's phase."""
     model: str = "scripted"
     signature: str | None = None
-    """Of the thinking block, in Messages."""
+    """The signature of the thinking block that a reply in Messages then has."""
 
 
 def halves(text):
