@@ -90,3 +90,9 @@ def test_a_url_is_fetched_once_though_room_must_be_made_for_it(home):
         shown = user.show({"url": f"{url}/13"}, {"url": f"{url}/14"})
     assert sorted(fetched) == ["/13", "/14"]
     assert [app.api.get(one["url"]).content for one in shown["images"]] == [png(13), png(14)]
+
+
+def test_a_file_that_was_normalised_while_its_form_arrived_is_stored_as_it_would_be(app):
+    user = User(app, quota=10 * len(png()))
+    small, large = expect(show_form(user, png(21) + b"a trailer", padded(png(22))), 201)["images"]
+    assert [app.api.get(one["url"]).content for one in (small, large)] == [png(21), png(22)]
