@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from picledger.storage import durable, platform
 from picledger.storage.admin import snapshots
-from picledger.storage.admin.progress import Progress, unreported
+from picledger.storage.admin.progress import Progress, map_files, unreported
 from picledger.storage.errors import StorageFull, StoreError, disk_errors
 from picledger.storage.files import digest, image_name
 from picledger.storage.files.folder import SYSTEM_NAMES, Folder
@@ -30,12 +30,12 @@ OWN_NAMES = (LEDGER_FILE, IMAGES_FOLDER, _LABEL, _LOCK)
 """What a finished backup holds, besides its extras."""
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class BackupResult:
-    images: int = 0
-    copied: int = 0
-    copied_bytes: int = 0
-    damaged: list[str] = field(default_factory=list)
+    images: int
+    copied: int
+    copied_bytes: int
+    damaged: list[str]
     """The ids of the images that are intact neither in the store nor in a backup."""
 
 
@@ -112,12 +112,12 @@ class _Copier:
 
     def copy_all(self, images: Sequence[Image], progress: Progress) -> BackupResult:
         self._require_room(images)
-        result = BackupResult(images=len(images))
-        for image in progress(images, "Copying images"):
-            self._copy(image, result)
+        sizes = map_files(self._copy, progress(images, "Copying images"))
         for folder in (*self._root.glob("??"), self._root):  # this makes the hard links durable
             platform.sync_path(folder)
-        return result
+        copied = [size for size in sizes if size]
+        damaged = [image.id for image, size in zip(images, sizes, strict=True) if size is None]
+        return BackupResult(len(images), len(copied), sum(copied), damaged)
 
     def _require_room(self, images: Sequence[Image]) -> None:
         """Refuse a backup that cannot fit, before it fills a disk that the store may share."""
@@ -129,22 +129,21 @@ class _Copier:
                 f"{needed // 10**6 + 1:,} MB of new images"
             )
 
-    def _copy(self, image: Image, result: BackupResult) -> None:
+    def _copy(self, image: Image) -> int | None:
+        """Put an image in the backup. Return the bytes written, or None if no copy is intact."""
         name, data = _name_of(image), None
         if self.target.read_verified(name, image.id):
-            return
+            return 0
         for backup in self._earlier:
             if data := backup.read_verified(name, image.id):
                 with suppress(OSError):  # some file systems have no hard links
                     self._link(Path(backup.name, name), self._root / name)
-                    return
+                    return 0
                 break
         if data := data or self._store.files.read_verified(image.key, image.id):
             self.target.place([self.target.stage(name, data)])
-            result.copied += 1
-            result.copied_bytes += len(data)
-        else:
-            result.damaged.append(image.id)
+            return len(data)
+        return None
 
     @staticmethod
     def _link(source: Path, path: Path) -> None:

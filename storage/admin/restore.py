@@ -9,7 +9,7 @@ from pathlib import Path
 
 from picledger.storage.admin import snapshots
 from picledger.storage.admin.backup import IMAGES_FOLDER
-from picledger.storage.admin.progress import Progress, unreported
+from picledger.storage.admin.progress import Progress, map_files, unreported
 from picledger.storage.admin.verify import Damage, verify
 from picledger.storage.errors import StoreError, disk_errors
 from picledger.storage.files import image_name
@@ -20,6 +20,7 @@ from picledger.storage.lifecycle import adding, leases
 from picledger.storage.lifecycle.adding import UploadPolicy
 from picledger.storage.store import Store
 from picledger.storage.tables import identity, images
+from picledger.storage.tables.images import Image
 
 
 @contextmanager
@@ -49,16 +50,20 @@ def restore(
 
     Files come first and all rows in one transaction, so a run that was interrupted can be repeated.
     """
+
+    def copy(image: Image) -> tuple[str, str]:
+        """Return the image's id, and its key in the store."""
+        if data := backup.files.read_verified(image.key, image.id):
+            staged = store.files.stage(image.key, data)
+            store.files.place([staged])
+            return image.id, staged.key
+        if image.id not in lost:
+            raise StoreError("the backup changed while it was being read; restore it again")
+        return image.id, image.key
+
     with leases.held(store.ledger) as confirm_lease:  # without rows, the files look untracked
-        keys = {}
-        for image in progress(backup.ledger.read_sync(images.read_all), "Copying images"):
-            keys[image.id] = image.key
-            if data := backup.files.read_verified(image.key, image.id):
-                staged = store.files.stage(image.key, data)
-                store.files.place([staged])
-                keys[image.id] = staged.key
-            elif image.id not in lost:
-                raise StoreError("the backup changed while it was being read; restore it again")
+        wanted = backup.ledger.read_sync(images.read_all)
+        keys = dict(map_files(copy, progress(wanted, "Copying images")))
         with backup.ledger.reading() as source, store.ledger.writing() as target:
             lock_topic(target, "schema")
             confirm_lease(target)

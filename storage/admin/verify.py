@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from picledger.storage.admin.progress import Progress, unreported
+from picledger.storage.admin.progress import Progress, map_files, unreported
 from picledger.storage.ledger import Transaction, lock
 from picledger.storage.store import Store
 from picledger.storage.tables import images, quotas, references, usage
@@ -39,7 +39,8 @@ def verify(store: Store, progress: Progress = unreported) -> Findings:
         drift = drift or max((files + texts for files, texts, _ in of_users.values()), key=abs)
     with store.ledger.scanning() as connection:
         stored = images.read_all(connection)
-    suspects = [i for i in progress(stored, "Checking images") if not store.is_intact(i)]
+    verdicts = map_files(store.is_intact, progress(stored, "Checking images"))
+    suspects = [image for image, is_intact in zip(stored, verdicts, strict=True) if not is_intact]
     confirmed = (store.ledger.write_batch(_confirm, store, image.id) for image in suspects)
     return Findings(len(stored), [damage for damage in confirmed if damage], drift)
 
