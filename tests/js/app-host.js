@@ -1,16 +1,16 @@
-/** An MCP Apps host around the official bridge. The test gives it the server, as `callTool`. */
+/** This MCP Apps host wraps the official bridge. The test gives it the server as `callTool`. */
 
 import { AppBridge, PostMessageTransport } from "@modelcontextprotocol/ext-apps/app-bridge";
 
-/** What the specification has a host apply to a view that declares no policy. */
+/** The specification has a host apply this policy to a view that declares none. */
 const DEFAULT_POLICY =
   "default-src 'none'; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; " +
   "img-src 'self' data:; media-src 'self' data:; connect-src 'none'";
 
-/** What the view has asked of the host, as [method, params]. */
+/** This lists what the view has asked of the host, as [method, params]. */
 window.asked = [];
 
-/** What the host keeps for the view through a reload of the chat. */
+/** The host keeps this for the view through a reload of the chat. */
 window.viewState = null;
 
 window.mountView = async ({ html, result, capabilities, context }) => {

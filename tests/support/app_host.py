@@ -1,4 +1,4 @@
-"""A chat that shows a tool's view: the official AppBridge in a page, and a real MCP client."""
+"""This chat shows a tool's view, with the official AppBridge in a page and a real MCP client."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Four drawn book covers, for screenshots."""
+"""This module draws four book covers, for screenshots."""
 
 import math
 
@@ -46,7 +46,7 @@ def _sail(draw):
 
 
 def covers():
-    """`{label: (description, PNG)}`"""
+    """Return each cover's description and PNG, keyed by its label."""
     designs = {
         "Dawn (Recommended)": ("Warm, and reads well when small", _dawn, "#fbe8cd", "#153f59"),
         "Night": ("Quiet and literary", _night, "#16203d", "#f6edcf"),

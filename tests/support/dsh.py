@@ -1,4 +1,4 @@
-"""The real DeepSeek Harness, in a home of its own, talking to a scripted model."""
+"""This module runs the real DeepSeek Harness in a home of its own, against a scripted model."""
 
 import json
 import re
@@ -78,7 +78,7 @@ class Dsh:
         return folder.name
 
     def start_web(self, port=0):
-        """Returns the URL that logs a browser in."""
+        """Start the web profile, and return the URL that logs a browser in."""
         log = self.folder / "web.log"
         with log.open("w") as out:
             self.process = subprocess.Popen(
@@ -153,7 +153,7 @@ def call(tool, **arguments):
 
 
 def ask(*options):
-    """A call of ask_user_choice. By default two of its three options have an image."""
+    """Script a call of ask_user_choice. By default two of its three options have an image."""
     options = options or [
         {"label": "First", "image": {"path": "a.png"}},
         {"label": "Neither"},

@@ -1,4 +1,4 @@
-"""Drawn pages of a shop, for screenshots."""
+"""This module draws pages of a shop, for screenshots."""
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -14,7 +14,7 @@ THEMES = {
 
 
 def shop_page(theme, height=900):
-    """A heading above rows of books, for as long as the page is."""
+    """Draw a heading, and rows of books down to the end of the page."""
     paper, ink, muted, accent = THEMES[theme]
     page = Image.new("RGB", (WIDTH, height), paper)
     draw = ImageDraw.Draw(page)

@@ -1,4 +1,4 @@
-"""A browser, and checks that any page can be put to."""
+"""These helpers launch a browser, act on pages and check them."""
 
 from pathlib import Path
 
@@ -39,13 +39,13 @@ def button(page, name):
 
 
 def recorded(server, page, pick):
-    """The pick, once the page says that it is answered."""
+    """Wait until the page says that the pick is answered, and return the pick."""
     expect(page.get_by_role("heading", name="Answer recorded")).to_be_focused(timeout=30_000)
     return server.pick(pick)
 
 
 def spot(locator, across=0.5, down=0.5):
-    """A point of the viewport, as shares of an element's width and height."""
+    """Return the viewport's point at these shares of an element's width and height."""
     box = locator.bounding_box()
     return box["x"] + across * box["width"], box["y"] + down * box["height"]
 
@@ -58,7 +58,7 @@ def drag(page, start, end):
 
 
 def touch(page, *steps):
-    """Each step lists where the fingers are. They lift after the last."""
+    """Touch the screen. Each step lists where the fingers are, and they lift after the last."""
     screen = page.context.new_cdp_session(page)
     kinds = ["touchStart", *["touchMove"] * (len(steps) - 1), "touchEnd"]
     for kind, fingers in zip(kinds, [*steps, []], strict=True):
@@ -68,7 +68,7 @@ def touch(page, *steps):
 
 
 def full_image(page, name):
-    """In the viewer, once it has replaced its thumbnail."""
+    """Return the viewer's full image, once it has replaced its thumbnail."""
     image = page.get_by_role("dialog").get_by_role("img", name=name)
     expect(image).to_have_class("pl-full", timeout=30_000)
     return image

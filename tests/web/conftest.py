@@ -9,7 +9,7 @@ def visit(browser):
     contexts, faults = [], []
 
     def visit(url, beside=None, **options):
-        """In a browser profile of its own, or in another tab `beside` a page."""
+        """Open the URL in a new browser profile, or in another tab `beside` a page."""
         contexts.append(beside.context if beside else browser.new_context(**options))
         page = contexts[-1].new_page()
         own = (re.split(r"/(?:ask/|show/|schema$|[#?]|$)", url)[0] + "/", "data:")

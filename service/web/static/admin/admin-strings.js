@@ -1,4 +1,4 @@
-/** The words of the admin page, beside those that it shares with the library. */
+/** These are the admin page's texts, in addition to those that it shares with the library. */
 
 import { counted, words as shared } from "../library/library-strings.js";
 import { t } from "../common/page.js";
@@ -121,7 +121,7 @@ const en = {
     unknown_api: "Unknown API",
     ledger_error: "Ledger error",
   }),
-  /** The server sends these in English. */
+  /** The server sends the English remedies, so only the Chinese ones are listed. */
   remedies: /** @type {Labels} */ ({}),
 
   audit: "Audit trail",

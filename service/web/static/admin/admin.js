@@ -1,4 +1,4 @@
-/** The admin page, kept up to date. */
+/** The admin page polls the server, and keeps its panels up to date. */
 
 import { get, refusal } from "../library/api.js";
 import { createAudit } from "./audit.js";
@@ -11,7 +11,7 @@ import { savings } from "./savings.js";
 import { createUsers } from "./users.js";
 
 const POLL_MS = 2000;
-/** Counting a large store is slow. The page then waits this many times as long as it took. */
+/** Counting a large store is slow, so the page rests this many times as long as a poll took. */
 const REST_FACTOR = 5;
 
 /**
@@ -26,8 +26,8 @@ function whenChanged(draw) {
 }
 
 /**
- * @param {AbortSignal} signal Ends the updates.
- * @param {() => void} updateMe A change may have been to the admin too.
+ * @param {AbortSignal} signal Aborting it ends the updates.
+ * @param {() => void} updateMe Reloads the signed-in user, whom an edit may have changed too.
  */
 export function createAdmin(signal, updateMe) {
   const trouble = errorLine();
@@ -61,7 +61,7 @@ export function createAdmin(signal, updateMe) {
     body.hidden = false;
   }
 
-  /** Loads take turns, so that an old answer never replaces a newer. */
+  /** Reload the page's data. Loads take turns, so that an old answer never replaces a newer one. */
   function update() {
     updateMe();
     queue = queue.then(load).catch((error) => {

@@ -1,4 +1,4 @@
-/** The audit trail, newest first. */
+/** This panel lists the audit trail, newest first. */
 
 import { get } from "../library/api.js";
 import { guarded, hint, panel, table } from "../library/controls.js";
@@ -30,7 +30,7 @@ export function createAudit() {
       entries.push(...page.items);
       cursor = page.nextCursor;
     } while (cursor && entries.length < count);
-    if (count < wanted) return; // "Show more" has overtaken it
+    if (count < wanted) return; // "Show more" has overtaken this load.
     [wanted, more.hidden] = [count, !cursor];
     const rows = entries.map((one) => [moment(one.at), one.user, one.description, one.address]);
     if (drawn === (drawn = JSON.stringify(rows))) return;

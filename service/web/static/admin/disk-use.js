@@ -1,4 +1,4 @@
-/** What is stored: the headline figures, and bar charts. */
+/** This module shows what is stored, as headline figures and bar charts. */
 
 import { hint, panel } from "../library/controls.js";
 import { element } from "../common/dom.js";
@@ -28,7 +28,10 @@ const MOST_BARS = 8;
  * @property {{at: string, reason: string}} [backupFailure]
  */
 
-/** The figure always stands beside it, so it is only for the eye. @param {number} fraction */
+/**
+ * Draw a bar. Screen readers skip it, since its figure always stands beside it.
+ * @param {number} fraction
+ */
 export function bar(fraction) {
   const node = element("span", "bar", { ariaHidden: "true" }, element("span", ""));
   node.style.setProperty("--share", fraction ? `max(3px, ${Math.min(1, fraction) * 100}%)` : "0");

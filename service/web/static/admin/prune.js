@@ -1,4 +1,4 @@
-/** Pruning. Only what a preview has shown can be confirmed. */
+/** This panel prunes the store. Only what a preview has shown can be confirmed. */
 
 import { imageUrl, send } from "../library/api.js";
 import { errorLine, field, guarded, hint, numberInput, panel } from "../library/controls.js";
@@ -14,7 +14,7 @@ const PREVIEWS = 48;
 const PICTURES_IN_A_ROW = 4;
 
 /**
- * @typedef {object} PrunedItem A show or a pick.
+ * @typedef {object} PrunedItem This is a show or a pick that a prune removes.
  * @property {string} owner
  * @property {string | null} sessionId
  * @property {string} createdAt
@@ -33,7 +33,7 @@ const PICTURES_IN_A_ROW = 4;
  * @property {string} asOf
  * @property {PrunedItem[]} items
  * @property {string[]} imageIds
- * @property {Pruned} [skipped] Only its counts.
+ * @property {Pruned} [skipped] The counts of what the preview included but the prune spared.
  */
 
 /** @param {Pruned} pruned */
@@ -57,7 +57,7 @@ function itemRow({ text, imageIds, owner, sessionId, createdAt }) {
 }
 
 /**
- * The shows and picks that will end, even where their images stay. Then the other images that go.
+ * List the shows and picks that will end, even if their images stay, and then other images that go.
  * @param {Pruned} plan
  */
 function listing({ items, imageIds, shows, picks }) {
@@ -88,7 +88,7 @@ export function createPrune(onChanged) {
   /** @type {{id: string, owner: string}[]} */
   let largest = [];
 
-  /** A suggested id counts as it is, even with spaces at its ends or a line break in it. */
+  /** Return the session id. A suggested one is exact, even with outer spaces or a line break. */
   const chosenSession = () =>
     largest.find(({ id }) => id.replace(/[\r\n]/g, "") === session.value)?.id ??
     session.value.trim();
@@ -150,7 +150,10 @@ export function createPrune(onChanged) {
     sessions,
   );
 
-  /** @param {string[]} users @param {import("./disk-use.js").Share[]} shares Of sessions. */
+  /**
+   * @param {string[]} users
+   * @param {import("./disk-use.js").Share[]} shares The largest sessions.
+   */
   function update(users, shares) {
     const chosen = owner.value;
     fill(owner, new Option(words.everybody, ""), ...users.map((name) => new Option(name, name)));

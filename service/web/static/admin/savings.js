@@ -1,4 +1,4 @@
-/** What image-once saved, and why images stayed in. */
+/** This panel says what image-once saved, and why some images were still sent. */
 
 import { hint, panel, table } from "../library/controls.js";
 import { element } from "../common/dom.js";

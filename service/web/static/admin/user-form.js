@@ -1,4 +1,4 @@
-/** The fields for adding or editing a user. */
+/** This form adds or edits a user. */
 
 import { field, numberInput } from "../library/controls.js";
 import { element } from "../common/dom.js";
@@ -6,7 +6,7 @@ import { DAY_SECONDS, GIGABYTE } from "../library/format.js";
 import { words } from "./admin-strings.js";
 import { limits } from "../limits.js";
 
-/** @param {import("./users.js").User} [user] Left out for a new one. */
+/** @param {import("./users.js").User} [user] Leave it out to add a user. */
 export function userForm(user) {
   const secondsLeft = user?.expiresAt ? (Date.parse(user.expiresAt) - Date.now()) / 1000 : null;
   const name = element("input", "", { required: true, autocapitalize: "off", spellcheck: false });
@@ -25,7 +25,8 @@ export function userForm(user) {
   const isNamed = user?.name !== "admin";
 
   /**
-   * Undefined if it was not edited, so that saving does not move an expiry. Null if it is empty.
+   * Return a field's amount, or null if it is empty. If it was not edited, return undefined, so
+   * that saving does not move an expiry.
    * @param {HTMLInputElement} input
    * @param {number} unit
    */

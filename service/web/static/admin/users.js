@@ -1,4 +1,4 @@
-/** The admin page's list of users. */
+/** This panel lists the users, with the buttons that change them. */
 
 import { send } from "../library/api.js";
 import { hint, panel, table } from "../library/controls.js";
