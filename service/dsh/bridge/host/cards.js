@@ -13,7 +13,7 @@ import { api } from "./service.js";
  * @property {any[]} [feedback]
  * @property {any[]} [attachments]
  *
- * @typedef {object} Card
+ * @typedef {object} TrackedCard
  * @property {string} pickId
  * @property {boolean} isOpen
  * @property {Promise<Outcome>} outcome
@@ -28,7 +28,7 @@ export class Cards {
   /**
    * Cards are keyed by the id in their marker. The pick's own id can answer, so the page never gets
    * it.
-   * @type {Map<string, Card>}
+   * @type {Map<string, TrackedCard>}
    */
   #cards = new Map();
 
@@ -39,14 +39,14 @@ export class Cards {
    */
   open({ id, questions }, others) {
     const key = questions.find(({ pickId }) => pickId)?.pickId ?? id;
-    /** @type {Card["resolve"]} */
+    /** @type {TrackedCard["resolve"]} */
     let resolve = () => {};
     const submitted = new Promise((settle) => (resolve = settle));
     const outcome = Promise.race([submitted, ...others]).finally(() => {
       card.isOpen = false;
       setTimeout(() => this.#cards.delete(key), KEEP_CLOSED_MS).unref();
     });
-    /** @type {Card} */
+    /** @type {TrackedCard} */
     const card = { pickId: id, isOpen: true, outcome, resolve };
     this.#cards.set(key, card);
     return card.outcome;

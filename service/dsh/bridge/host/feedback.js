@@ -25,7 +25,7 @@ export async function resultOf({ answers, feedback, attachments }, ctx, origin, 
 }
 
 /**
- * @typedef {object} Picture
+ * @typedef {object} ResultImage
  * @property {{id?: string, url?: string, attachment?: object}} image The image's object in the
  *   result.
  * @property {string} name
@@ -39,7 +39,7 @@ export const imagesPerResult = (ctx) =>
 
 /**
  * Copy as many of the images as fit in a result into dsh's store, and set their `attachment`.
- * @param {Picture[]} images
+ * @param {ResultImage[]} images
  * @param {any} ctx
  * @param {import("./origin.js").Origin} origin
  * @param {AbortSignal} signal
@@ -71,7 +71,7 @@ export const imageBlocks = (/** @type {Outcome} */ result) => blocksOf(imagesOf(
 
 /**
  * Return a title and an image block for each image. For a text-only model, dsh swaps in a note.
- * @param {Picture[]} images
+ * @param {ResultImage[]} images
  */
 export function blocksOf(images) {
   return images.flatMap(({ image: { attachment }, title }) =>
@@ -88,7 +88,7 @@ export function blocksOf(images) {
  * List the close-ups of an image that is too large for a model to read whole.
  * @param {any} original The image, with its `marks` and `marked`.
  * @param {string} whose The words that name the image in each title.
- * @returns {Picture[]}
+ * @returns {ResultImage[]}
  */
 export function closeUpsOf({ id, marks = [], marked }, whose) {
   const drawn = marks.map((/** @type {any} */ m) => [m.x, m.y, m.width, m.height]).join(";");
@@ -103,7 +103,7 @@ export function closeUpsOf({ id, marks = [], marked }, whose) {
 /**
  * List an answer's images. Attachments come first, since marks that get no room still have their
  * JSON.
- * @returns {Picture[]}
+ * @returns {ResultImage[]}
  */
 function imagesOf(/** @type {Outcome} */ { feedback = [], attachments = [] }) {
   const quoted = JSON.stringify;

@@ -6,8 +6,8 @@ import { call } from "./python.js";
 import { api } from "./service.js";
 import { chatOf, defineTool } from "./tools.js";
 
-/** @import { Picture } from "./feedback.js" */
-/** @typedef {Picture["image"] & {marked?: Picture["image"]}} SentImage */
+/** @import { ResultImage } from "./feedback.js" */
+/** @typedef {ResultImage["image"] & {marked?: ResultImage["image"]}} SentImage */
 /** @typedef {{id: string, note: string, createdAt: string, images: SentImage[]}} Item */
 
 const NOTICE_MS = 1000;
@@ -23,7 +23,7 @@ export function readInbox(ctx, origin) {
       const found = await monitored(exec.signal, (signal) => call("inbox", input, signal));
       if (!found.items.length) return found;
       const items = firstThatFit(found.items, imagesPerResult(ctx));
-      await attach(picturesOf(items), ctx, origin, exec.signal);
+      await attach(imagesOf(items), ctx, origin, exec.signal);
       const body = { ids: items.map(({ id }) => id) };
       const taken = await monitored(exec.signal, (signal) =>
         api("/api/inbox/read", { signal, method: "POST", body }),
@@ -32,7 +32,7 @@ export function readInbox(ctx, origin) {
       if (own.length) return { items: own };
     }
   }
-  return defineTool("read_inbox", execute, ({ items }) => blocksOf(picturesOf(items)));
+  return defineTool("read_inbox", execute, ({ items }) => blocksOf(imagesOf(items)));
 }
 
 /**
@@ -67,12 +67,12 @@ export function withInboxNotice(tool) {
 function firstThatFit(items, room) {
   let images = 0;
   return items
-    .filter((item, at) => (images += picturesOf([item]).length) <= room || at === 0)
+    .filter((item, at) => (images += imagesOf([item]).length) <= room || at === 0)
     .map(({ id, createdAt, note, images }) => ({ id, createdAt, note, images }));
 }
 
-/** @param {Item[]} items @returns {Picture[]} */
-function picturesOf(items) {
+/** @param {Item[]} items @returns {ResultImage[]} */
+function imagesOf(items) {
   const wholes = items.flatMap(({ id, images }) =>
     images.map((image, at) => ({
       image: image.marked ?? image,

@@ -70,7 +70,7 @@ export function apply(ctx, config) {
     projected.add(copy);
     let delivered = false;
     for await (const chunk of offloaded.length ? ctx.llm.stream(copy) : next()) {
-      delivered ||= delivers(chunk);
+      delivered ||= hasOutput(chunk);
       const endedWell =
         chunk.type === "finish" && !["error", "aborted"].includes(chunk.reason.kind);
       if (ticket && delivered && endedWell) {
@@ -81,7 +81,7 @@ export function apply(ctx, config) {
   }
 
   ctx.on("llm/stream", (/** @type {any} */ options, /** @type {() => any} */ next) =>
-    !projected.has(options) && concernsUs(options) ? stream(options, next) : next(),
+    !projected.has(options) && isEligible(options) ? stream(options, next) : next(),
   );
 }
 
@@ -93,7 +93,7 @@ async function post(path, body) {
 }
 
 /** @param {any} options */
-function concernsUs(options) {
+function isEligible(options) {
   const { sessionId, purpose, messages } = options;
   return sessionId && !purpose && messages.some(hasImage) && hasReadImage(options);
 }
@@ -151,7 +151,7 @@ function swap(messages, offloaded) {
 }
 
 /** Return whether a chunk shows that the reply holds text or a tool call. @param {any} chunk */
-function delivers({ type, text, block }) {
+function hasOutput({ type, text, block }) {
   if (type === "tool-call-delta" || block?.type === "tool-call") return true;
   return Boolean(type === "text-delta" ? text.trim() : block?.type === "text" && block.text.trim());
 }

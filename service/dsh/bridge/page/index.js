@@ -60,7 +60,7 @@ export function apply(ctx, React) {
   }
 
   /** @param {any} props */
-  function Card({ matched }) {
+  function ChoiceCard({ matched }) {
     React.useEffect(() => closeViewer, [matched]);
     return useMounted((t) => [createCard(matched, t)], [matched]);
   }
@@ -101,7 +101,7 @@ export function apply(ctx, React) {
 
   const select = (/** @type {any} */ { pendingInteraction }) =>
     isOurs(pendingInteraction) ? pendingInteraction : null;
-  register({ name: "conversation.composer", priority: -100, select }, Card);
+  register({ name: "conversation.composer", priority: -100, select }, ChoiceCard);
   register({ name: "conversation.input.dock", id: "picledger" }, Notices);
   register({ name: "plugins.bundle.config", key: PACKAGE }, Status);
   register({ name: "plugins.row.config", key: `${PACKAGE}#image-once` }, (props) =>

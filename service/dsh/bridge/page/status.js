@@ -5,19 +5,19 @@ import { askHost } from "./base.js";
 import { createStore } from "./store.js";
 
 /** @import { Strings } from "./strings.js" */
-/** @typedef {{kind: import("../host/errors.js").FaultKind, detail: string}} Fault */
+/** @typedef {{kind: import("../host/errors.js").FaultKind, detail: string}} FaultReport */
 
 const POLL_MS = 4000;
 
-export const currentFault = createStore(/** @type {Fault | undefined} */ (undefined));
+export const currentFault = createStore(/** @type {FaultReport | undefined} */ (undefined));
 
-/** @param {{fault?: Fault}} status */
+/** @param {{fault?: FaultReport}} status */
 function update({ fault }) {
   if (JSON.stringify(fault) !== JSON.stringify(currentFault.getSnapshot())) currentFault.set(fault);
   return fault;
 }
 
-/** @type {Promise<Fault | undefined> | undefined} */
+/** @type {Promise<FaultReport | undefined> | undefined} */
 let checking;
 
 /** Have the plugin check picledger now, which starts it if it is down. Callers share one check. */
@@ -45,7 +45,7 @@ export function followStatus() {
   };
 }
 
-/** Return a fault's cause and remedy as plain text. @param {Fault} fault @param {Strings} t */
+/** Return a fault's cause and remedy as plain text. @param {FaultReport} fault @param {Strings} t */
 export function describeFault({ kind }, t) {
   return t.faults[kind].join(" ");
 }
@@ -62,7 +62,7 @@ export async function explainFailure(url, t) {
   return fault && fault.kind !== "once" ? describeFault(fault, t) : null;
 }
 
-/** @param {Fault} fault @param {Strings} t @param {() => void} [dismiss] */
+/** @param {FaultReport} fault @param {Strings} t @param {() => void} [dismiss] */
 export function createFaultNotice({ kind, detail }, t, dismiss) {
   const [cause, remedy] = t.faults[kind];
   const steps = remedy
@@ -88,7 +88,7 @@ export function createFaultNotice({ kind, detail }, t, dismiss) {
 /**
  * Set the CSS variables with which `plugins.css` shows a fault in dsh's list of plugins. That list
  * has no slot, and calls every loaded plugin "Running".
- * @param {Fault | undefined} fault
+ * @param {FaultReport | undefined} fault
  * @param {Strings} t
  */
 export function markPluginPages(fault, t) {

@@ -12,9 +12,9 @@ import { createStore } from "./store.js";
 
 /** @import { Entry } from "../../../web/static/picker/answer.js" */
 /** @import { Question } from "../../../web/static/picker/questions.js" */
-/** @typedef {{sessionId: string, key: string, questions: Question[], entries: Entry[]}} Card */
+/** @typedef {{sessionId: string, key: string, questions: Question[], entries: Entry[]}} UnsentCard */
 
-export const unsentCards = createStore(/** @type {Card[]} */ ([]));
+export const unsentCards = createStore(/** @type {UnsentCard[]} */ ([]));
 
 /**
  * These cards' outcomes are being fetched.
@@ -62,7 +62,7 @@ function unlist(key) {
   unsentCards.set(unsentCards.getSnapshot().filter((card) => card.key !== key));
 }
 
-/** @param {Card} card @param {import("./strings.js").Strings} t */
+/** @param {UnsentCard} card @param {import("./strings.js").Strings} t */
 export function createUnsentNotice({ key, questions, entries }, t) {
   const dismiss = textButton(t.dismiss, () => {
     takeDraft(key);

@@ -1,6 +1,6 @@
 /** The admin page polls the server, and keeps its panels up to date. */
 
-import { get, refusal } from "../library/api.js";
+import { get, asApiError } from "../library/api.js";
 import { createAudit } from "./audit.js";
 import { errorLine } from "../library/controls.js";
 import { diskUse } from "./disk-use.js";
@@ -65,7 +65,7 @@ export function createAdmin(signal, updateMe) {
   function update() {
     updateMe();
     queue = queue.then(load).catch((error) => {
-      const { message } = refusal(error);
+      const { message } = asApiError(error);
       if (trouble.textContent !== message) fill(trouble, message);
     });
     return queue;

@@ -10,7 +10,7 @@ import { limits } from "../limits.js";
 
 const PAGE = 20;
 
-/** @typedef {{at: string, user: string, address: string, description: string}} Entry */
+/** @typedef {{at: string, user: string, address: string, description: string}} AuditEntry */
 
 export function createAudit() {
   let wanted = PAGE;
@@ -21,7 +21,7 @@ export function createAudit() {
 
   /** @param {number} count */
   async function load(count) {
-    /** @type {Entry[]} */
+    /** @type {AuditEntry[]} */
     const entries = [];
     let cursor = null;
     do {

@@ -2,7 +2,7 @@
 
 import { send } from "../library/api.js";
 import { hint, panel, table } from "../library/controls.js";
-import { confirm, handOver } from "../library/dialogs.js";
+import { confirm, showTextToCopy } from "../library/dialogs.js";
 import { bar } from "./disk-use.js";
 import { element, fill, textButton } from "../common/dom.js";
 import { day, size } from "../library/format.js";
@@ -23,7 +23,7 @@ export function createUsers(onChanged) {
 
   /** @param {{name: string, token: string}} issued */
   function showToken({ name, token }) {
-    handOver(words.tokenOf(name), words.tokenDetail, token);
+    showTextToCopy(words.tokenOf(name), words.tokenDetail, token);
     return onChanged();
   }
 

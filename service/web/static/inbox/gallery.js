@@ -1,13 +1,13 @@
 /** This module lets a show's owner mark images on its gallery page. */
 
-import { get, refusal } from "../library/api.js";
+import { get, asApiError } from "../library/api.js";
 import { createPageComposer } from "./page-composer.js";
 
 /**
  * Create the composer for the show's owner. Return undefined for anybody else, who may only look.
  * @param {(import("../common/pictures.js").Picture & {id: string})[]} pictures
  */
-export async function ownersComposer(pictures) {
+export async function createOwnerComposer(pictures) {
   const showId = location.pathname.split("/").findLast(Boolean);
   try {
     const [me, origin] = await Promise.all([get("api/me"), get(`api/inbox/shows/${showId}`)]);
@@ -19,6 +19,6 @@ export async function ownersComposer(pictures) {
     });
     return { node: composer.node, open: composer.open.bind(null, markable) };
   } catch (error) {
-    refusal(error);
+    asApiError(error);
   }
 }

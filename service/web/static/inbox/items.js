@@ -3,7 +3,7 @@
 import { arrange, element, fill, icon, iconButton, textButton } from "../common/dom.js";
 import { t } from "../common/page.js";
 import { thumbnail } from "../common/pictures.js";
-import { get, imageUrl, refusal, send } from "../library/api.js";
+import { get, imageUrl, asApiError, send } from "../library/api.js";
 import { guarded, hint } from "../library/controls.js";
 import { confirm, showSheet } from "../library/dialogs.js";
 import { currentFilters, queryOf } from "../library/filters.js";
@@ -123,7 +123,7 @@ export function createInbox(composer, onChanged) {
       { title: words.deleteItem, verb: libraryWords.delete, danger: true, content },
       () =>
         send("DELETE", `api/shows/${item.id}`).catch((error) => {
-          if (refusal(error).status !== 404) throw error;
+          if (asApiError(error).status !== 404) throw error;
         }),
       () => onChanged().then(() => node.focus({ preventScroll: true })),
     );

@@ -1,7 +1,7 @@
 /** On our own pages, the composer floats at the bottom and calls the API as the signed-in user. */
 
 import { storageKey, t } from "../common/page.js";
-import { get, imageUrl, refusal, send } from "../library/api.js";
+import { get, imageUrl, asApiError, send } from "../library/api.js";
 import { createComposer } from "./composer.js";
 import { inboxWords } from "./strings.js";
 
@@ -12,7 +12,7 @@ async function sendItem(request) {
   try {
     return await send("POST", "api/inbox", request);
   } catch (error) {
-    const { status, message, field } = refusal(error);
+    const { status, message, field } = asApiError(error);
     const userMessage = status ? message.replace(`${field}: `, "") : inboxWords(t).unconfirmed;
     throw { userMessage, field };
   }
@@ -52,7 +52,7 @@ export function createPageComposer(user, signal) {
       try {
         if ((await get(`api/inbox/${id}`)).readAt) composer.updateReceipt(id, { isRead: true });
       } catch (error) {
-        if (refusal(error).status === 404) composer.updateReceipt(id, null);
+        if (asApiError(error).status === 404) composer.updateReceipt(id, null);
       }
     }
   }

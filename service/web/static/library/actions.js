@@ -1,6 +1,6 @@
 /** This module pins, downloads and deletes the library's images, one or many at a time. */
 
-import { ApiError, imageUrl, refusal, secretHeader, send } from "./api.js";
+import { ApiError, imageUrl, asApiError, secretHeader, send } from "./api.js";
 import { hint, toast } from "./controls.js";
 import { confirm } from "./dialogs.js";
 import { element } from "../common/dom.js";
@@ -111,7 +111,7 @@ async function remove(images) {
   try {
     await send("POST", "api/remove", { targets, scope: images[0].url ? "named" : "proxied" });
   } catch (error) {
-    if (refusal(error).status !== 404) throw error;
+    if (asApiError(error).status !== 404) throw error;
     // One image was gone already, so the server removed none. Try each half separately.
     if (images.length === 1) return;
     await remove(images.slice(0, images.length >> 1));

@@ -2,7 +2,7 @@
 
 import { ROOT, storageKey } from "../common/page.js";
 import { words } from "./library-strings.js";
-import { wordRefusal } from "./refusals.js";
+import { describeRefusal } from "./refusals.js";
 
 const TIMEOUT_MS = 20_000;
 const SECRET_KEY = storageKey("secret");
@@ -77,7 +77,7 @@ export async function send(method, path, body) {
   if (response.status === 401 && path.startsWith("api/") && path !== "api/me") {
     cookie.dispatchEvent(new Event("refused"));
   }
-  throw new ApiError(response.status, wordRefusal(answer), answer?.field);
+  throw new ApiError(response.status, describeRefusal(answer), answer?.field);
 }
 
 /**
@@ -89,8 +89,8 @@ export function get(path, query = {}) {
   return send("GET", given.length ? `${path}?${new URLSearchParams(given)}` : path);
 }
 
-/** @param {unknown} error @returns {ApiError} Any other error is a bug, and is thrown again. */
-export function refusal(error) {
+/** Return a caught `ApiError`. Any other error is a bug, so rethrow it. @param {unknown} error */
+export function asApiError(error) {
   if (error instanceof ApiError) return error;
   throw error;
 }

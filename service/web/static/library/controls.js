@@ -1,6 +1,6 @@
 /** The library and the admin page share these handlers, fields and tables. */
 
-import { refusal } from "./api.js";
+import { asApiError } from "./api.js";
 import { element, fill } from "../common/dom.js";
 
 /** @import { Child } from "../common/dom.js" */
@@ -32,7 +32,7 @@ export function guarded(work, report = toast) {
     try {
       await work();
     } catch (error) {
-      report(refusal(error).message);
+      report(asApiError(error).message);
     } finally {
       busy = false;
     }

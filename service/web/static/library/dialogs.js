@@ -50,7 +50,7 @@ export function confirm({ title, verb, danger, content }, work, then) {
  * Copy a text, and return false if the clipboard API is absent, as it is over plain HTTP.
  * @param {string} text
  */
-export async function copied(text) {
+export async function copyToClipboard(text) {
   try {
     await navigator.clipboard.writeText(text);
     return true;
@@ -65,11 +65,11 @@ export async function copied(text) {
  * @param {string} detail
  * @param {string} text
  */
-export function handOver(title, detail, text) {
+export function showTextToCopy(title, detail, text) {
   const input = element("input", "secret", { readOnly: true, value: text, ariaLabel: title });
   const copyText = async () => {
     input.select();
-    if ((await copied(text)) || document.execCommand("copy")) fill(copy, words.copied);
+    if ((await copyToClipboard(text)) || document.execCommand("copy")) fill(copy, words.copied);
   };
   const copy = textButton(words.copy, copyText, "pl-primary");
   const close = textButton(t.close, () => dialog.close());

@@ -1,7 +1,7 @@
 /** This script runs the page at `/`. It tracks who is signed in, and shows the fragment's view. */
 
 import { createAdmin } from "../admin/admin.js";
-import { cookie, get, refusal, send, signOut } from "./api.js";
+import { cookie, get, asApiError, send, signOut } from "./api.js";
 import { guarded, hint, ignoreDoubleClicks } from "./controls.js";
 import { confirm } from "./dialogs.js";
 import { element, fill, textButton } from "../common/dom.js";
@@ -139,7 +139,7 @@ async function check(message = "") {
     if (user.name !== me?.name || user.admin !== me.admin) show(user);
     else showUsage(Object.assign(me, user));
   } catch (error) {
-    const { status, message: reason } = refusal(error);
+    const { status, message: reason } = asApiError(error);
     if (asked !== shown) return;
     if (status === 401) {
       if (me !== null || message) show(null, message || (me ? words.signedOut : ""));
@@ -161,7 +161,7 @@ async function route() {
   try {
     show(await send("POST", "signin", { code }));
   } catch (error) {
-    const { status, message } = refusal(error);
+    const { status, message } = asApiError(error);
     if (me) show(me);
     // A used link does not matter if the browser is signed in already.
     await check([400, 401, 422].includes(status) ? words.usedLink : message);

@@ -1,6 +1,6 @@
 /** The library lists the waiting questions and the user's images, and keeps both up to date. */
 
-import { get, refusal } from "./api.js";
+import { get, asApiError } from "./api.js";
 import { errorLine, guarded, hint } from "./controls.js";
 import { element, fill, icon, textButton } from "../common/dom.js";
 import { createFeed } from "./feed.js";
@@ -22,7 +22,7 @@ const POLL_MS = 1500;
  * @param {import("./filters.js").Filters} filters
  * @param {number} bytes The bytes that the user has stored.
  */
-function emptiness({ kind, ...narrowing }, bytes) {
+function emptyNotice({ kind, ...narrowing }, bytes) {
   const isNarrowed = Object.values(narrowing).some(Boolean);
   const isElsewhere = !isNarrowed && !kind && bytes > 0;
   const unfiltered = isElsewhere ? words.onlyElsewhere(size(bytes)) : words.nothingIn[kind];
@@ -103,12 +103,12 @@ export function createLibrary(me, signal, updateMe) {
   async function update() {
     try {
       await Promise.all([feed.poll(), updateQuestions(), inbox.update(), updateMe()]);
-      const said = element("div", "", {}, ...emptiness(currentFilters(), me.bytes));
+      const said = element("div", "", {}, ...emptyNotice(currentFilters(), me.bytes));
       if (isEmpty && said.textContent !== empty.textContent) fill(empty, ...said.children);
       empty.hidden = !isEmpty;
       fill(trouble);
     } catch (error) {
-      const { message } = refusal(error);
+      const { message } = asApiError(error);
       if (trouble.textContent !== message) fill(trouble, message);
     }
   }

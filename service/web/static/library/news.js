@@ -3,7 +3,7 @@
  * stream also tells an agent that this page is open, so that it need not open another.
  */
 
-import { cookie, get, randomHex, refusal, secretHeader } from "./api.js";
+import { cookie, get, randomHex, asApiError, secretHeader } from "./api.js";
 import { element, fill, textButton } from "../common/dom.js";
 import { sessionName } from "./format.js";
 import { words } from "./library-strings.js";
@@ -180,7 +180,7 @@ export function followNews(me, signal) {
       .then(() => read(isLate))
       .catch((error) => {
         version = "";
-        refusal(error);
+        asApiError(error);
       });
   }
 

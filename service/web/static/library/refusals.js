@@ -54,7 +54,7 @@ const REFUSALS = [
 ];
 
 /** @param {{code?: string, detail?: string} | null} problem */
-export function wordRefusal(problem) {
+export function describeRefusal(problem) {
   if (!problem?.detail) return words.failed;
   const known = REFUSALS.find(([pattern]) => pattern.test(`${problem.code} ${problem.detail}`));
   return known ? known[t.language === "zh" ? 2 : 1] : words.refused(problem.detail);

@@ -13,7 +13,7 @@ import { words } from "./library-strings.js";
 const MOST_SELECTED = 2000;
 
 /**
- * @typedef {object} Host
+ * @typedef {object} Selectable
  * @property {() => Listed[]} images Returns the images on the page, in their order.
  * @property {() => void} draw Called when the selection has changed.
  * @property {(count: number) => Promise<boolean>} load Loads at least so many images, and returns
@@ -21,7 +21,7 @@ const MOST_SELECTED = 2000;
  * @property {() => Promise<void>} onChanged Called after the person has changed images.
  */
 
-/** @param {Host} host @param {AbortSignal} signal */
+/** @param {Selectable} list @param {AbortSignal} signal */
 export function createSelection({ images, draw, load, onChanged }, signal) {
   /** @type {Set<string>} */
   let keys = new Set();

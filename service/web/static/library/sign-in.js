@@ -1,6 +1,6 @@
 /** The sign-in page says what picledger is, and how to get in. */
 
-import { refusal, send } from "./api.js";
+import { asApiError, send } from "./api.js";
 import { errorLine, field, guarded, hint } from "./controls.js";
 import { element, fill } from "../common/dom.js";
 import { words } from "./library-strings.js";
@@ -28,7 +28,7 @@ export function createSignIn(message, onSignedIn) {
     try {
       onSignedIn(await send("POST", "signin", credentials(input.value)));
     } catch (thrown) {
-      const { status, message } = refusal(thrown);
+      const { status, message } = asApiError(thrown);
       fill(error, [400, 401, 422].includes(status) ? words.wrongToken : message);
       input.select();
     }

@@ -3,7 +3,7 @@
 import { askToRemove, fileName, pin, titleOf } from "./actions.js";
 import { imageUrl } from "./api.js";
 import { guarded, toast } from "./controls.js";
-import { copied, handOver } from "./dialogs.js";
+import { copyToClipboard, showTextToCopy } from "./dialogs.js";
 import { element, icon, iconButton } from "../common/dom.js";
 import { moment, size } from "./format.js";
 import { words } from "./library-strings.js";
@@ -36,8 +36,8 @@ export function pictureOf(image) {
 
 /** @param {string} url */
 async function copyLink(url) {
-  if (await copied(url)) toast(words.linkCopied);
-  else handOver(words.link, words.linkDetail, url);
+  if (await copyToClipboard(url)) toast(words.linkCopied);
+  else showTextToCopy(words.link, words.linkDetail, url);
 }
 
 /**

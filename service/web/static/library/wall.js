@@ -40,7 +40,7 @@ function createGroup(first) {
 }
 
 /**
- * @param {Pick<import("./selection.js").Host, "load" | "onChanged">} host
+ * @param {Pick<import("./selection.js").Selectable, "load" | "onChanged">} list
  * @param {import("../inbox/composer.js").Composer} composer Opens the viewer, so that images can be
  *   marked.
  * @param {AbortSignal} signal

@@ -35,7 +35,7 @@ export function createAttachments({ draft, draftKey, t, onChange, report }) {
   let lost = [];
 
   /** Return a message if the answer has no room for this file. @param {File} file */
-  function refusal({ name }) {
+  function limitProblem({ name }) {
     const count = draft.entries.flatMap((entry) => entry.attachments).length;
     return count >= limits.answerAttachments
       ? t.tooManyAttached(name, limits.answerAttachments)
@@ -48,7 +48,7 @@ export function createAttachments({ draft, draftKey, t, onChange, report }) {
     const problems = [];
     lost = [];
     for (const file of files) {
-      const problem = fileProblem(file, t) ?? refusal(file);
+      const problem = fileProblem(file, t) ?? limitProblem(file);
       if (problem) problems.push(problem);
       else {
         const attachment = { id: Math.random().toString(36).slice(2), name: file.name };

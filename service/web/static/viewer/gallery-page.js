@@ -44,7 +44,7 @@ function mayBeSignedIn() {
 
 draw();
 if (mayBeSignedIn()) {
-  const { ownersComposer } = await import("../inbox/gallery.js");
-  const composer = await ownersComposer(pictures);
+  const { createOwnerComposer } = await import("../inbox/gallery.js");
+  const composer = await createOwnerComposer(pictures);
   if (composer) draw(composer);
 }
