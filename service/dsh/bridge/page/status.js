@@ -1,6 +1,6 @@
 /** This module follows picledger's fault, if it has one, and explains it to the person. */
 
-import { element, textButton } from "../../../web/static/common/dom.js";
+import { element, textButton, withCode } from "../../../web/static/common/dom.js";
 import { askHost } from "./base.js";
 import { createStore } from "./store.js";
 
@@ -65,9 +65,6 @@ export async function explainFailure(url, t) {
 /** @param {FaultReport} fault @param {Strings} t @param {() => void} [dismiss] */
 export function createFaultNotice({ kind, detail }, t, dismiss) {
   const [cause, remedy] = t.faults[kind];
-  const steps = remedy
-    .split("`")
-    .map((part, at) => (at % 2 ? element("code", "", {}, part) : part));
   const again = textButton(t.checkAgain, async () => {
     again.disabled = true;
     await checkNow();
@@ -80,7 +77,7 @@ export function createFaultNotice({ kind, detail }, t, dismiss) {
     { role: "alert", lang: t.language },
     element("strong", "", {}, cause),
     element("samp", "", {}, detail),
-    element("p", "", {}, ...steps, isOutage && ` ${t.effect}`),
+    element("p", "", {}, ...withCode(remedy), isOutage && ` ${t.effect}`),
     element("div", "pl-buttons", {}, dismiss && textButton(t.dismiss, dismiss), isOutage && again),
   );
 }

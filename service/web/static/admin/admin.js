@@ -4,7 +4,7 @@ import { get, asApiError } from "../library/api.js";
 import { createAudit } from "./audit.js";
 import { errorLine } from "../library/controls.js";
 import { diskUse } from "./disk-use.js";
-import { element, fill } from "../common/dom.js";
+import { element, fill, fillIfChanged } from "../common/dom.js";
 import { words } from "./admin-strings.js";
 import { createPrune } from "./prune.js";
 import { savings } from "./savings.js";
@@ -13,17 +13,6 @@ import { createUsers } from "./users.js";
 const POLL_MS = 2000;
 /** Counting a large store is slow, so the page rests this many times as long as a poll took. */
 const REST_FACTOR = 5;
-
-/**
- * Make a function that draws only what has changed, so that a poll disturbs no click or selection.
- * @param {(...values: any[]) => void} draw
- */
-function whenChanged(draw) {
-  let drawn = "";
-  return (/** @type {unknown[]} */ ...values) => {
-    if (drawn !== (drawn = JSON.stringify(values))) draw(...values);
-  };
-}
 
 /**
  * @param {AbortSignal} signal Aborting it ends the updates.
@@ -38,9 +27,6 @@ export function createAdmin(signal, updateMe) {
   const audit = createAudit();
   const panels = [disk, users.node, prune.node, once, audit.node];
   const body = element("div", "stack", { hidden: true }, ...panels);
-  const drawDisk = whenChanged((stats, isTeam) => fill(disk, ...diskUse(stats, isTeam)));
-  const drawOnce = whenChanged((report) => fill(once, savings(report)));
-  const [drawUsers, drawPrune] = [whenChanged(users.update), whenChanged(prune.update)];
   let queue = Promise.resolve();
 
   async function load() {
@@ -50,13 +36,11 @@ export function createAdmin(signal, updateMe) {
       get("api/once/report"),
       audit.reload(),
     ]);
-    drawDisk(stats, listed.length > 1);
-    drawOnce(report);
-    drawUsers(listed);
-    drawPrune(
-      listed.map((/** @type {{name: string}} */ user) => user.name),
-      stats.sessions,
-    );
+    const isTeam = listed.length > 1;
+    fillIfChanged(disk, [stats, isTeam], () => diskUse(stats, isTeam));
+    fillIfChanged(once, report, () => [savings(report)]);
+    users.update(listed);
+    prune.update(listed, stats.sessions);
     fill(trouble);
     body.hidden = false;
   }

@@ -2,7 +2,7 @@
 
 import { get } from "../library/api.js";
 import { guarded, hint, panel, table } from "../library/controls.js";
-import { element, fill, textButton } from "../common/dom.js";
+import { element, fillIfChanged, textButton } from "../common/dom.js";
 import { moment } from "../library/format.js";
 import { words } from "./admin-strings.js";
 import { t } from "../common/page.js";
@@ -14,7 +14,6 @@ const PAGE = 20;
 
 export function createAudit() {
   let wanted = PAGE;
-  let drawn = "";
   const list = element("div", "audit");
   const showMore = guarded(() => load(wanted + PAGE));
   const more = textButton(words.more, showMore, "more");
@@ -33,8 +32,8 @@ export function createAudit() {
     if (count < wanted) return; // "Show more" has overtaken this load.
     [wanted, more.hidden] = [count, !cursor];
     const rows = entries.map((one) => [moment(one.at), one.user, one.description, one.address]);
-    if (drawn === (drawn = JSON.stringify(rows))) return;
-    fill(list, rows.length ? table(words.auditColumns, rows) : hint(words.noAudit));
+    const draw = () => [rows.length ? table(words.auditColumns, rows) : hint(words.noAudit)];
+    fillIfChanged(list, rows, draw);
   }
 
   return { node: panel(words.audit, list, more), reload: () => load(wanted) };

@@ -3,7 +3,7 @@
 import { imageUrl, send } from "../library/api.js";
 import { errorLine, field, guarded, hint, numberInput, panel } from "../library/controls.js";
 import { confirm } from "../library/dialogs.js";
-import { element, fill, textButton } from "../common/dom.js";
+import { element, fill, fillIfChanged, textButton } from "../common/dom.js";
 import { DAY_SECONDS, GIGABYTE, moment, size } from "../library/format.js";
 import { createGallery } from "../viewer/gallery.js";
 import { words } from "./admin-strings.js";
@@ -95,7 +95,8 @@ export function createPrune(onChanged) {
 
   function suggest() {
     const own = largest.filter((one) => [one.owner, ""].includes(owner.value));
-    fill(sessions, ...own.map((one) => new Option(ownerField.hidden ? "" : one.owner, one.id)));
+    const options = own.map((one) => [ownerField.hidden ? "" : one.owner, one.id]);
+    fillIfChanged(sessions, options, () => options.map(([label, id]) => new Option(label, id)));
   }
 
   const filters = () => ({
@@ -151,13 +152,14 @@ export function createPrune(onChanged) {
   );
 
   /**
-   * @param {string[]} users
+   * @param {{name: string}[]} users
    * @param {import("./disk-use.js").Share[]} shares The largest sessions.
    */
   function update(users, shares) {
-    const chosen = owner.value;
-    fill(owner, new Option(words.everybody, ""), ...users.map((name) => new Option(name, name)));
-    owner.value = chosen;
+    const names = ["", ...users.map(({ name }) => name)];
+    fillIfChanged(owner, names, () =>
+      names.map((name) => new Option(name || words.everybody, name, false, name === owner.value)),
+    );
     ownerField.hidden = users.length < 2;
     largest = shares.map(({ name, owner }) => ({
       id: owner ? name.slice(`${owner}: `.length) : name,

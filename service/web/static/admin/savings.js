@@ -1,15 +1,9 @@
 /** This panel says what image-once saved, and why some images were still sent. */
 
 import { hint, panel, table } from "../library/controls.js";
-import { element } from "../common/dom.js";
+import { element, withCode } from "../common/dom.js";
 import { size } from "../library/format.js";
 import { words } from "./admin-strings.js";
-
-/** A remedy has its commands in backticks. @param {string} text */
-function withCode(text) {
-  const parts = text.split("`").map((part, at) => (at % 2 ? element("code", "", {}, part) : part));
-  return element("span", "", {}, ...parts);
-}
 
 /**
  * @typedef {{images: number, bytes: number}} Count
@@ -22,7 +16,7 @@ export function savings({ saved, kept }) {
     provider,
     images.toLocaleString(),
     size(bytes),
-    withCode(words.remedies[reason] ?? remedy),
+    element("span", "", {}, ...withCode(words.remedies[reason] ?? remedy)),
   ]);
   return panel(
     words.once,

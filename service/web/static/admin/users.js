@@ -4,7 +4,7 @@ import { send } from "../library/api.js";
 import { hint, panel, table } from "../library/controls.js";
 import { confirm, showTextToCopy } from "../library/dialogs.js";
 import { bar } from "./disk-use.js";
-import { element, fill, textButton } from "../common/dom.js";
+import { element, fillIfChanged, textButton } from "../common/dom.js";
 import { day, size } from "../library/format.js";
 import { words } from "./admin-strings.js";
 import { userForm } from "./user-form.js";
@@ -86,7 +86,9 @@ export function createUsers(onChanged) {
   /** @param {User[]} users */
   function update(users) {
     const focused = list.contains(document.activeElement) && document.activeElement?.ariaLabel;
-    fill(list, users.length > 1 ? table(words.userColumns, users.map(row)) : hint(words.alone));
+    fillIfChanged(list, users, () => [
+      users.length > 1 ? table(words.userColumns, users.map(row)) : hint(words.alone),
+    ]);
     if (!focused) return;
     const same = [...list.querySelectorAll("button")].find((each) => each.ariaLabel === focused);
     (same ?? adder).focus({ preventScroll: true });

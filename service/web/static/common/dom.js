@@ -57,6 +57,11 @@ export function fillIfChanged(node, state, children) {
   fill(node, ...children());
 }
 
+/** Return a text's pieces, with each part in backticks as a `code` element. @param {string} text */
+export function withCode(text) {
+  return text.split("`").map((part, at) => (at % 2 ? element("code", "", {}, part) : part));
+}
+
 const ICONS = {
   close: "M6 6l12 12M18 6L6 18",
   previous: "M15 5l-7 7 7 7",

@@ -3,6 +3,7 @@
  * they can mark in a gallery and paste in the library, and what one tab sends leaves the others.
  */
 
+import { randomHex } from "../common/random.js";
 import { dataUriOf } from "../picker/attachments.js";
 import {
   findSharedDraft,
@@ -45,12 +46,10 @@ import {
  * @property {number} [savedAt]
  */
 
-const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-
 /** The draft fires `replace` when its content changes other than by an edit in this tab. */
 export class InboxDraft extends EventTarget {
   /** @type {Content} */
-  content = { images: [], note: "", key: randomId() };
+  content = { images: [], note: "", key: randomHex() };
   /**
    * An open viewer holds these objects, so they are updated in place.
    * @type {Map<string, DraftImage>}
@@ -127,7 +126,7 @@ export class InboxDraft extends EventTarget {
    * @param {File} file
    */
   async addFile(file) {
-    const [ref, data] = [randomId(), await dataUriOf(file)];
+    const [ref, data] = [randomHex(), await dataUriOf(file)];
     if (!data) return false;
     if (this.content.images.some((image) => image.data === data)) return true;
     await saveFile(this.#name, ref, data);
@@ -192,7 +191,7 @@ export class InboxDraft extends EventTarget {
     this.remove(this.content.images.filter((image) => images.includes(serialised(image))));
     if (this.content.note === note) this.content.note = "";
     if (this.content.images.length === 0) delete this.content.to;
-    Object.assign(this.content, { key: randomId(), receipt: { id } });
+    Object.assign(this.content, { key: randomHex(), receipt: { id } });
     this.save();
     this.dispatchEvent(new Event("replace"));
     return id;

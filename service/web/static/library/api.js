@@ -1,6 +1,7 @@
 /** This module calls the API with the browser's cookie, and the secret that is paired with it. */
 
 import { ROOT, storageKey } from "../common/page.js";
+import { randomHex } from "../common/random.js";
 import { words } from "./library-strings.js";
 import { describeRefusal } from "./refusals.js";
 
@@ -29,11 +30,6 @@ export const storage = (() => {
     return /** @type {Record<string, string>} */ ({});
   }
 })();
-
-export function randomHex() {
-  const bytes = crypto.getRandomValues(new Uint8Array(32));
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-}
 
 /**
  * Return the header that goes with the cookie. Browsers give a cookie to every port of a host, but

@@ -2,7 +2,6 @@
 
 import { errorLine, guarded, hint, toast } from "./controls.js";
 import { element, fill, textButton } from "../common/dom.js";
-import { words } from "./library-strings.js";
 import { t } from "../common/page.js";
 
 /** @import { Child } from "../common/dom.js" */
@@ -69,9 +68,9 @@ export function showTextToCopy(title, detail, text) {
   const input = element("input", "secret", { readOnly: true, value: text, ariaLabel: title });
   const copyText = async () => {
     input.select();
-    if ((await copyToClipboard(text)) || document.execCommand("copy")) fill(copy, words.copied);
+    if ((await copyToClipboard(text)) || document.execCommand("copy")) fill(copy, t.copied);
   };
-  const copy = textButton(words.copy, copyText, "pl-primary");
+  const copy = textButton(t.copy, copyText, "pl-primary");
   const close = textButton(t.close, () => dialog.close());
   const { dialog, form } = open(title, [hint(detail), input], [close, copy]);
   form.onsubmit = (event) => event.preventDefault();

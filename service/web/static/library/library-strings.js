@@ -24,8 +24,6 @@ const en = {
   refused: (/** @type {string} */ reason) => reason,
   partOf: (/** @type {string} */ part, /** @type {string} */ whole) => `${part} of ${whole}`,
   more: "Show more",
-  copy: "Copy",
-  copied: "Copied",
 
   library: "Library",
   search: "Search",
@@ -151,8 +149,6 @@ const zh = {
   refused: (reason) => `操作没有成功：${reason}`,
   partOf: (part, whole) => `${part} / ${whole}`,
   more: "显示更多",
-  copy: "复制",
-  copied: "已复制",
 
   library: "图库",
   search: "搜索",

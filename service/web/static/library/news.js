@@ -3,8 +3,9 @@
  * stream also tells an agent that this page is open, so that it need not open another.
  */
 
-import { cookie, get, randomHex, asApiError, secretHeader } from "./api.js";
+import { cookie, get, asApiError, secretHeader } from "./api.js";
 import { element, fill, textButton } from "../common/dom.js";
+import { randomHex } from "../common/random.js";
 import { sessionName } from "./format.js";
 import { words } from "./library-strings.js";
 import { notify, withdraw } from "./notifications.js";

@@ -10,6 +10,7 @@ import { words } from "./library-strings.js";
 import { showMatches } from "./matches.js";
 import { t } from "../common/page.js";
 import { thumbnail } from "../common/pictures.js";
+import { clamp } from "../common/sizes.js";
 
 /** @import { Listed } from "./feed.js" */
 
@@ -94,7 +95,7 @@ export function createTile(image, open, mark, select, onChanged) {
     reasons,
     caption,
   );
-  node.style.setProperty("--ratio", `${Math.min(WIDEST, Math.max(TALLEST, width / height))}`);
+  node.style.setProperty("--ratio", `${clamp(width / height, TALLEST, WIDEST)}`);
 
   /** @param {Listed} current */
   function update(current) {

@@ -4,6 +4,7 @@
 
 import { element, fill, icon, iconButton, textButton } from "../common/dom.js";
 import { absorbSecondClick } from "../common/double-click.js";
+import { randomHex } from "../common/random.js";
 import { readFile, saveFile } from "./drafts.js";
 import { limits } from "../limits.js";
 
@@ -51,7 +52,7 @@ export function createAttachments({ draft, draftKey, t, onChange, report }) {
       const problem = fileProblem(file, t) ?? limitProblem(file);
       if (problem) problems.push(problem);
       else {
-        const attachment = { id: Math.random().toString(36).slice(2), name: file.name };
+        const attachment = { id: randomHex(), name: file.name };
         entry.attachments.push(attachment);
         receive(entry, attachment, keep(attachment.id, file));
       }
