@@ -103,10 +103,7 @@ export async function limited(signal, work) {
   }
 }
 
-/**
- * Record how image-once's latest request ended.
- * @param {Error} [error]
- */
+/** Record how image-once's latest request ended. @param {Error} [error] */
 export function reportOnce(error) {
   onceFault = error && new Fault("once", asFault(error).detail);
   if (error) check();

@@ -62,7 +62,7 @@ export function withInboxNotice(tool) {
 
 /**
  * Return the leading items whose images fit in `room`. The first item always counts as fitting.
- * @param {Item[]} items @param {number} room How many images fit. The first item always does.
+ * @param {Item[]} items @param {number} room
  */
 function firstThatFit(items, room) {
   let images = 0;

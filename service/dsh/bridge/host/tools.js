@@ -91,7 +91,7 @@ export function saveReceivedImages(ctx) {
 
 /**
  * Yield the attachment of every image in events, messages or content blocks.
- * @param {any} value Events, messages or content blocks. @returns {Generator<any>}
+ * @param {any} value @returns {Generator<any>}
  */
 function* attachmentsIn(value) {
   if (Array.isArray(value)) for (const item of value) yield* attachmentsIn(item);

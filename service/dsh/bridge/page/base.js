@@ -3,10 +3,7 @@
 /** This is dsh's address, including any path prefix of a reverse proxy. */
 const BASE = new URL("../../../../", import.meta.url);
 
-/**
- * Return the address of an image path such as `show/ID/0`.
- * @param {string} path Such as `show/ID/0`.
- */
+/** Return the address of an image path such as `show/ID/0`. @param {string} path */
 export function imageUrl(path) {
   return new URL(`dsh-plugin-image-tools/${path}`, BASE).href;
 }

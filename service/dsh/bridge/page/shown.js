@@ -15,7 +15,7 @@ const CANDIDATES = 'img[src*="/dsh-plugin-image-tools/show/"]:not(.pl-host *, .p
 
 /**
  * Images' facts are keyed by show, and then by index.
- * @type {Map<string, Promise<Record<string, Facts> | undefined>>} By show, and then by index.
+ * @type {Map<string, Promise<Record<string, Facts> | undefined>>}
  */
 const shows = new Map();
 /** @type {WeakMap<HTMLImageElement, Facts>} */

@@ -104,7 +104,7 @@ export function askToRemove(images, onChanged) {
 
 /**
  * Delete images. They come from one tab, so either all or none of them have a link.
- * @param {Listed[]} images They are from one tab, so either all or none have a link.
+ * @param {Listed[]} images
  */
 async function remove(images) {
   const targets = images.map(({ id, url }) => url ?? id);

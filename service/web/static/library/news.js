@@ -41,7 +41,7 @@ function takePageId() {
 
 /**
  * Update the tab's title and icon. Pass a title if the view has changed.
- * @param {string} [title] Of the view, if that has changed.
+ * @param {string} [title]
  */
 export function showTitle(title = viewTitle) {
   viewTitle = title;
@@ -51,10 +51,7 @@ export function showTitle(title = viewTitle) {
   if (!favicon.href.endsWith(icon)) favicon.href = icon;
 }
 
-/**
- * Show in the title how many questions wait for an answer.
- * @param {number} count How many wait for an answer.
- */
+/** Show in the title how many questions wait for an answer. @param {number} count */
 export function countQuestions(count) {
   questions = count;
   showTitle();
@@ -118,7 +115,7 @@ async function* serverEvents(signal) {
 
 /**
  * Follow the user's new shows and questions until the signal aborts.
- * @param {import("./api.js").Me} me @param {AbortSignal} signal Ends it.
+ * @param {import("./api.js").Me} me @param {AbortSignal} signal
  */
 export function followNews(me, signal) {
   /** @type {{shownAt: number, picks: string[]} | undefined} */

@@ -44,7 +44,7 @@ export function keepPlace(list, count, signal) {
 
 /**
  * Scroll to a saved position, or to the top if it is null.
- * @param {Element} list @param {Place | null} place Null is the top.
+ * @param {Element} list @param {Place | null} place
  */
 export function returnTo(list, place) {
   const entry = place && entriesOf(list).find((one) => one.getAttribute("data-key") === place.key);

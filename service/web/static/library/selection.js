@@ -77,7 +77,7 @@ export function createSelection({ images, draw, load, onChanged }, signal) {
 
   /**
    * Toggle an image, or for a range, all the images from the last click to this one.
-   * @param {string} key @param {boolean} isRange Whether all since the last click go with it.
+   * @param {string} key @param {boolean} isRange
    */
   function toggle(key, isRange) {
     const order = images().map(keyOf);

@@ -8,7 +8,7 @@ import { limits } from "../limits.js";
 
 /**
  * Build the sign-in request from a pasted token, or a whole sign-in link.
- * @param {string} pasted A token, or a whole sign-in link.
+ * @param {string} pasted
  */
 function credentials(pasted) {
   const code = /#signin=([\w-]+)/.exec(pasted)?.[1];

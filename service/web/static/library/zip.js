@@ -31,10 +31,7 @@ function dosTime(at) {
   return u16(time, ((at.getFullYear() - 1980) << 9) | ((at.getMonth() + 1) << 5) | at.getDate());
 }
 
-/**
- * Return an archive of files, whose names must differ.
- * @param {File[]} files Their names must differ.
- */
+/** Return an archive of files, whose names must differ. @param {File[]} files */
 export async function zip(files) {
   const [parts, directory] = /** @type {BlobPart[][]} */ ([[], []]);
   let offset = 0;

@@ -101,7 +101,7 @@ export async function readRecord(kind, id) {
 
 /**
  * Read an image, by its link in a record that was read before.
- * @param {string} url From a record that was read. @param {"thumb" | "full"} size
+ * @param {string} url @param {"thumb" | "full"} size
  */
 export function readImage(url, size) {
   const [id, kept] = [imageIds.get(url) ?? url, downloads[size]];

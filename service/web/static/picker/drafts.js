@@ -146,10 +146,7 @@ export function noteRefusal(draft) {
   draft.sent = "refused";
 }
 
-/**
- * Remove a draft, and return it. Call it when the pick has closed.
- * @param {string} key
- */
+/** Remove a draft, and return it. Call it when the pick has closed. @param {string} key */
 export function takeDraft(key) {
   const draft = findDraft(key);
   draftsInMemory.delete(key);

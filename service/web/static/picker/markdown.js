@@ -57,7 +57,7 @@ function indentation(tabs) {
 
 /**
  * Render all of `lines` as blocks, and empty the array.
- * @param {string[]} lines It is emptied. @param {number} depth @returns {HTMLElement[]}
+ * @param {string[]} lines @param {number} depth @returns {HTMLElement[]}
  */
 function blocksOf(lines, depth) {
   if (depth > DEEPEST) return [element("p", "", {}, lines.join("\n"))];

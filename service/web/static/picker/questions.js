@@ -32,10 +32,7 @@ export function readMarker(question) {
   }
 }
 
-/**
- * Return a question's detail without its marker.
- * @param {Question} question
- */
+/** Return a question's detail without its marker. @param {Question} question */
 export function visibleDetail(question) {
   return (question.detail ?? "").replace(MARKER, "").trim();
 }

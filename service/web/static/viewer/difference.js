@@ -7,7 +7,7 @@ import { findChanges } from "./changes.js";
 
 /**
  * Position a node over a region, which is measured in widths of the overlay.
- * @template {HTMLElement} T @param {T} node @param {Region} region In widths of the overlay.
+ * @template {HTMLElement} T @param {T} node @param {Region} region
  */
 function place(node, { x, y, width, height }) {
   const [left, top, across, down] = [x, y, width, height].map((share) => `${100 * share}cqw`);

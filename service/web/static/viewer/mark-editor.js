@@ -77,10 +77,7 @@ export function createMarkEditor({ stage, t, onChange, onDone }) {
     fill(status);
   }
 
-  /**
-   * Select a mark, or none if the index is -1.
-   * @param {number} index With -1, no mark is selected.
-   */
+  /** Select a mark, or none if the index is -1. @param {number} index */
   function select(index) {
     selected = items[index];
     items.forEach(({ shape, row }, at) => {
@@ -147,7 +144,7 @@ export function createMarkEditor({ stage, t, onChange, onDone }) {
 
   return {
     panel,
-    /** Edit this image's marks, in place. @param {Feedback} next Changed in place. */
+    /** Edit this image's marks, in place. @param {Feedback} next */
     show(next) {
       feedback = next;
       draw();

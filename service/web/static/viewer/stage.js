@@ -135,7 +135,7 @@ export function createStage({ t, view, onChange, onSwipe, onTapBeside }) {
     const { deltaX, deltaY } = event;
     const isZoomKey = event.ctrlKey || event.metaKey;
     if (!isZoomKey && (zoom.isLong() || event.shiftKey || Math.abs(deltaX) > Math.abs(deltaY))) {
-      return; // the browser scrolls
+      return; // The browser scrolls.
     }
     event.preventDefault();
     // A pinch on a trackpad arrives as small steps with Ctrl.

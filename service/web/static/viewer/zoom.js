@@ -107,7 +107,7 @@ export function zoomable(box, canvas, view, onViewChange) {
 
   /**
    * Keep scrolling after a flick, at a falling speed in pixels per millisecond.
-   * @param {Point} speed In pixels a millisecond.
+   * @param {Point} speed
    */
   function coast(speed, since = performance.now()) {
     if (Math.hypot(speed.x, speed.y) < 0.05) return;
@@ -163,7 +163,7 @@ export function zoomable(box, canvas, view, onViewChange) {
     /**
      * Centre a region, which is measured in widths of the picture, and make it large enough to
      * read.
-     * @param {Region} region In widths.
+     * @param {Region} region
      */
     reveal({ x, y, width, height }) {
       const { fit, most } = scales();
