@@ -53,7 +53,7 @@ def cluster():
 
 @pytest.fixture
 def new_store(back_end, request):
-    """A function that gives the settings for an empty store."""
+    """Provide a function that gives the settings for an empty store."""
     return dict if back_end == "sqlite+folder" else request.getfixturevalue("cluster").new_store
 
 
@@ -65,14 +65,14 @@ def home(tmp_path, new_store):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """One server with default settings, for the tests of a file that leave it as it was."""
+    """Run one server with default settings, for the tests of a file that leave it as it was."""
     with closing(Home(tmp_path_factory.mktemp("shared"))) as home:
         yield home.serve()
 
 
 @pytest.fixture(scope="module")
 def app(tmp_path_factory):
-    """As `server`, but in this process."""
+    """Run a shared application as `server` does, but in this process."""
     with closing(Home(tmp_path_factory.mktemp("shared"))) as home:
         yield home.app()
 
@@ -85,7 +85,7 @@ def model():
 
 @pytest.fixture(scope="session")
 def chromium():
-    """The browser that files share, and Playwright's event loop."""
+    """Provide the browser that files share, and Playwright's event loop."""
     with sync_playwright() as playwright, closing(launch_chromium(playwright)) as browser:
         loop = asyncio.get_running_loop()
         yield browser, loop

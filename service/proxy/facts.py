@@ -100,7 +100,7 @@ class OccurrenceFacts:
     """What is known of one image in a request, or of a `LinkOrDocument`."""
 
     index: int
-    """Its position in `RequestFacts.parts`."""
+    """The occurrence's position in `RequestFacts.parts`."""
     occurrence_id: str
     occurrence: Occurrence
     encoded_bytes: int
@@ -114,7 +114,7 @@ class OccurrenceFacts:
     is_replied: bool = False
     """Whether any reply follows it, so that an edit to it changes the history."""
     stored: Image | None = None
-    """Its copy in the store, if that was there and intact."""
+    """The image's copy in the store, if that was there and intact."""
     has_expired: bool = False
     """Whether it had a stored copy whose time has run out."""
     why_not_stored: Verdict = Verdict.NOT_STORED

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 Upsert = sqlite.Insert | postgresql.Insert
 Topic = Literal["schema", "token", "rules", "purge", "lease"]
-"""Its position numbers each topic's lock, so a new one goes last."""
+"""A topic's position is the number of its lock, so a new topic goes last."""
 
 # A long job takes this many rows per transaction, so that a waiting writer hardly notices.
 _BATCH = 200

@@ -22,7 +22,7 @@ def request(messages, **more):
 
 
 def talk(count, length):
-    """An even number of messages, by the user and the assistant in turn."""
+    """Return an even number of messages, by the user and the assistant in turn."""
     roles = ["user", "assistant"] * (count // 2)
     return [{"role": r, "content": t} for r, t in zip(roles, texts(count, length), strict=True)]
 
@@ -38,12 +38,12 @@ def look(*images):
 
 
 def answered(messages):
-    """Each message, followed by the scripted model's reply."""
+    """Return each message, followed by the scripted model's reply."""
     return [one for m in messages for one in (m, {"role": "assistant", "content": REPLY})]
 
 
 def agent(steps, result_length):
-    """A system prompt, twenty tools, and a turn of tool calls."""
+    """Return a request with a system prompt, twenty tools, and a turn of tool calls."""
     schema = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
     tools = [
         {"type": "function", "function": {"name": f"t{n}", "description": d, "parameters": schema}}

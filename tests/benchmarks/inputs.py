@@ -15,14 +15,14 @@ _INKS = ["#1f2328"] * 5 + ["#656d76", "#0969da", "#cf222e", "#1a7f37"]
 
 
 def photo(seed, size=(4000, 3000)):
-    """A JPEG with a camera's EXIF, of about 3 MB at 12 megapixels."""
+    """Return a JPEG with a camera's EXIF, of about 3 MB at 12 megapixels."""
     exif = Image.Exif()
     exif[0x010F] = "camera"
     return encoded(_scene(seed, size), "JPEG", quality=90, exif=exif)
 
 
 def screenshot(seed, size=(2880, 1800)):
-    """A PNG of an application: panels, smoothed text and a photo. A wide one has double density."""
+    """Return a PNG with panels, smoothed text and a photo. A wide one has double density."""
     chance, (width, height) = random.Random(seed), size
     unit = 8 * (2 if width > 2000 else 1)
     screen = Image.new("RGB", size, "white")

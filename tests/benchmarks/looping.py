@@ -28,7 +28,7 @@ def loop(kind, server, provider=None):
 
 
 def uncached_images(requests):
-    """How many images follow the first change to the request before, summed over a loop."""
+    """Count the images that follow the first change to the request before, over a loop."""
     return sum(1 if one.notes == other.notes else other.images for one, other in pairwise(requests))
 
 

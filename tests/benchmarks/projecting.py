@@ -34,7 +34,7 @@ def messages():
 
 
 def projector(server, stack):
-    """A function that makes the usual call: 49 images seen, and one new, which takes a ticket."""
+    """Return a function that projects 49 seen images and a new one, which takes a ticket."""
     chat = {"sessionId": "s", "provider": "p", "model": "m"}
     earlier = server.api.post("/api/once/project", json=chat | {"messages": [*messages()][:196]})
     server.api.post("/api/once/commit", json={"ticket": earlier.json()["ticket"]})

@@ -29,7 +29,7 @@ SLOW_BYTES_PER_SECOND = 5_000_000
 
 
 class Model:
-    """It only counts the bytes of a request, so its own time hardly depends on them."""
+    """A model that only counts a request's bytes, so that its own time hardly depends on them."""
 
     def __init__(self):
         self.received, self.waited = 0, 0
@@ -50,7 +50,7 @@ class Model:
 
 
 class Client:
-    """It keeps its connection, as the SDKs do."""
+    """A client that keeps its connection, as the SDKs do."""
 
     def __init__(self, gateway, key=gateways.KEY):
         url = urlsplit(gateway.base)
@@ -64,7 +64,7 @@ class Client:
         self._connection.close()
 
     def milliseconds(self, body):
-        """Until the reply has ended."""
+        """Send a request, and return the time until its reply has ended."""
         began = time.perf_counter()
         self._connection.request("POST", self._path, body, self._headers)
         response = self._connection.getresponse()
@@ -86,7 +86,7 @@ def once(gateway, body):
 
 
 def added(model, routes, bodies):
-    """Each route's median time less the first one's. They take turns, with each body."""
+    """Return each route's median time less the first one's. They take turns with each body."""
     with ExitStack() as stack:
         clients = [stack.enter_context(closing(Client(route))) for route in routes.values()]
         times = [[c.milliseconds(b) - model.waited * 1000 for c in clients] for b in bodies]
@@ -103,7 +103,7 @@ def compared(what, delays, **targets):
 
 
 def seen(ours, messages):
-    """The next request of a conversation whose images the model has answered."""
+    """Return the next request of a conversation whose images the model has answered."""
     once(ours, request(answered(messages)[:-1]))
     return request([*answered(messages), ask()])
 
@@ -126,7 +126,8 @@ def side_by_side(model, routes):
     yield Figure(f"{what}: fewer bytes upstream", fewer, "%", at_least=95)
 
     body = seen(ours, [*(ask(text) for text in chats.texts(1000, 300)), look(*photos(1))])
-    yield from compared("2,000 messages, 1 image seen", added(model, routes, [body] * 15))
+    delays = added(model, routes, [body] * 15)
+    yield from compared("2,000 messages, 1 image seen", delays, Portkey=0.5)
 
     model.thinks_for = 0.2
     bodies = [request([look(one)]) for one in photos(14)]
@@ -135,7 +136,7 @@ def side_by_side(model, routes):
 
 
 def rescues(model, ours):
-    """A key of its own for each, since the proxy learns the limit of each key."""
+    """Time rescues, each with a key of its own, since the proxy learns the limit of each key."""
     model.max_bytes, times = 1_000_000, []
     for _ in range(3):
         body = request([look(photo(secrets.randbits(32), (2400, 1800)))])

@@ -43,7 +43,7 @@ def fresh(make, count=RUNS):
 
 
 def timed_get(server, path):
-    """The time and the body, on an open connection. httpx takes longer than a cached answer."""
+    """Return a GET's time and body. httpx itself would take longer than a cached answer."""
     with closing(HTTPConnection(urlsplit(server.url).netloc)) as connection:
         connection.connect()
         began = time.perf_counter()
@@ -56,7 +56,7 @@ def timed_get(server, path):
 
 
 def libvips_ms(data, side, ours):
-    """Its time to make a file of the same format and size as `ours`."""
+    """Return libvips's time to make a file of the same format and size as `ours`."""
     like = opened(ours)
     began = time.perf_counter()
     image = pyvips.Image.thumbnail_buffer(data, side, size="down")
@@ -91,7 +91,7 @@ def rendition_round(server, data):
 
 
 def huge_image_mb(format_name):
-    """The peak memory of a process that checks a 100 MP file and then makes its thumbnail."""
+    """Return the peak memory of a process that checks a 100 MP file and makes its thumbnail."""
     page = pyvips.Image.new_from_buffer(screenshot(0), "").embed(0, 0, _HUGE_SIDE, _HUGE_SIDE)
     command = [sys.executable, "-c", _PEAK_MB, format_name]
     data = page.write_to_buffer(_SAVE_AS[format_name])
@@ -99,7 +99,7 @@ def huge_image_mb(format_name):
 
 
 def drawing(name, seed):
-    """A comment at the end makes it a new file."""
+    """Return a test drawing, with a comment at its end that makes it a new file."""
     comment = f"\n%{seed}\n" if name.endswith(".pdf") else f"<!-- {seed} -->"
     return (DATA / name).read_bytes() + comment.encode()
 
@@ -132,7 +132,7 @@ def marked_answer_ms(server, data):
 
 
 def show_ms(server, folder, files):
-    """By path, as an agent on the same machine shows them."""
+    """Time a show of files by path, as an agent on the same machine makes it."""
     paths = [folder / f"{next(_seeds)}.image" for _ in files]
     for path, data in zip(paths, files, strict=True):
         path.write_bytes(data)

@@ -22,7 +22,7 @@ ROUNDS, SECONDS = 7, 1
 
 
 def wrk(base, paths, folder):
-    """The rate at which 32 connections get `paths` in turn."""
+    """Return the rate at which 32 connections get `paths` in turn."""
     script = folder / "paths.lua"
     script.write_text(
         f"local paths, requests, at = {{{', '.join(map(repr, paths))}}}, {{}}, 0\n"

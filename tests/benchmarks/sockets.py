@@ -52,7 +52,7 @@ def byte_counts(home):
 
 
 class Model:
-    """It answers requests and frames alike, without reading them."""
+    """A model that answers requests and frames alike, without reading them."""
 
     thinks_for = 0
 
@@ -113,7 +113,7 @@ def shot():
 
 
 def added(what, direct, ours, new_body, rounds):
-    """The median time through the proxy less the direct one. All take turns."""
+    """Return the median time through the proxy less the direct one. All routes take turns."""
     with ExitStack() as stack:
         sends = [way(stack, base) for way in WAYS.values() for base in (direct, ours)]
 
@@ -145,7 +145,7 @@ def delays(model, direct, ours):
 
 
 def memory(server, ours):
-    """Each socket has carried a screenshot, compressed."""
+    """Measure the memory of open sockets that have each carried a compressed screenshot."""
     process, body = psutil.Process(server.process.pid), create(shot())
     with ExitStack() as stack:
         sizes = []

@@ -31,7 +31,7 @@ def large_request(folder, route):
 
 
 def workers_peak(server, work):
-    """The most memory that one worker holds while `work` runs."""
+    """Return the most memory that one worker holds while `work` runs."""
     peak = 0
     with ThreadPoolExecutor(1) as thread:
         working = thread.submit(work)

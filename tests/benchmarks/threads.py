@@ -33,7 +33,7 @@ def sdk(server, model, steps, proxy):
 
 
 def sdk_thread_helper(server, model, steps, proxy):
-    """The best that the SDK does alone, for a program that is written for threads."""
+    """Run the loop with the SDK's own thread helper, which is the best that it does alone."""
     form = Messages(model.url, streamed=False)
     client = anthropic.Anthropic(base_url=model.url, **form.options())
     thread = client.beta.messages.thread(model=BOUND, max_tokens=99)
@@ -50,7 +50,7 @@ def measure(name, client, server, steps, *, proxy):
         sizes, respond = [], model.provider.refusal
 
         def forget_earlier(request):
-            """Or a direct loop of 100 would keep several gigabytes."""
+            """Drop what the model has received, or a direct loop of 100 would keep gigabytes."""
             sizes.extend(len(one.raw) for one in model.requests[:-1])
             del model.requests[:-1]
             return respond(request)

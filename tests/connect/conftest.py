@@ -75,7 +75,7 @@ def user(tmp_path):
 
 @pytest.fixture
 def served(user, server):
-    """A user whose home's server is running."""
+    """Provide a user whose home's server is running."""
     user.env["PICLEDGER_HOME"] = str(server.home.path)
     yield user
     shutil.rmtree(server.home.path / "connections", ignore_errors=True)

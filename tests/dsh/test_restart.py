@@ -15,7 +15,7 @@ CAPTIONS = ("Gone for $1", "Plan A: $5, plan B: $10, if a[0] < *b* > `c` &amp; å
 
 
 def drawn(locator, part):
-    """The text that a style sheet puts before or after an element."""
+    """Return the text that a style sheet puts before or after an element."""
     return locator.evaluate("(node, part) => getComputedStyle(node, part).content", part)
 
 

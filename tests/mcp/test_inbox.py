@@ -31,7 +31,7 @@ def ids_in(result, kind="items"):
 
 @pytest.fixture
 def agents(server):
-    """A function that connects one more agent of a new user, whose API is its `api`."""
+    """Provide a function that connects one more agent of a new user, whose API is its `api`."""
     user = User(server)
     with ExitStack() as stack:
 

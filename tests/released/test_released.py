@@ -22,7 +22,7 @@ def expected_of(release):
 
 
 def includes(actual, expected):
-    """Whether `actual` holds all of `expected`. A later release may add fields."""
+    """Return whether `actual` holds all of `expected`. A later release may add fields."""
     if isinstance(expected, dict):
         return all(key in actual and includes(actual[key], expected[key]) for key in expected)
     if isinstance(expected, list):

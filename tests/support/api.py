@@ -16,7 +16,7 @@ _names = itertools.count()
 
 
 def http_client(url, **options):
-    """A client for plain HTTP. It skips loading certificate authorities, which is slow."""
+    """Return a client for plain HTTP. It skips loading certificate authorities, which is slow."""
     no_authorities = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     return httpx.Client(base_url=url, timeout=90, trust_env=False, verify=no_authorities, **options)
 
@@ -32,7 +32,7 @@ class Api:
         return expect(self.api.post("/api/images", content=data), 201)
 
     def try_show(self, *images, headers=None, **fields):
-        """Each image is bytes or a source."""
+        """Post a show and return the response. Each image is bytes or a source."""
         sources = [{"data": data_uri(i)} if isinstance(i, bytes) else i for i in images]
         body = {"images": [{"image": source} for source in sources], **fields}
         return self.api.post("/api/shows", json=body, headers=headers)

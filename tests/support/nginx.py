@@ -35,7 +35,7 @@ def nginx(folder, http_block):
 
 @contextmanager
 def documented_proxy(folder, *servers):
-    """The example in `docs/operations.md`, in front of `servers`. Yields its base URL."""
+    """Run the example in `docs/operations.md` in front of `servers`, and yield its base URL."""
     page = (Path(__file__).parents[2] / "docs/operations.md").read_text()
     example = re.search(r"```nginx\n(.*?)```", page, re.DOTALL)[1]
     upstreams = " ".join(f"server 127.0.0.1:{server.port};" for server in servers)

@@ -32,13 +32,13 @@ def run(coroutine):
 
 
 def peak_megabytes(pid):
-    """The most memory that a process has held so far (Linux), or 0 once it has ended."""
+    """Return the most memory that a process has held so far (Linux), or 0 once it has ended."""
     found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(found[1]) * 1024 / 1e6 if found else 0
 
 
 def free_port():
-    """One that stays free until its program binds it: no other worker's, and not ephemeral."""
+    """Return a port that stays free until it is bound: no other worker's, and not ephemeral."""
     while True:
         with suppress(OSError), socket.create_server(("127.0.0.1", next(_ports))) as probe:
             return probe.getsockname()[1]

@@ -89,7 +89,7 @@ class Home:
         return self._servers[-1]
 
     def app(self, **values):
-        """As `serve`, but in this process: quicker, with no socket, log or restart."""
+        """Run the application in this process, which is quicker but has no socket or log."""
         template.copy_ledger(self.settings | values)
         self._servers.append(InProcess(self, self.parsed(**values)))
         return self._servers[-1]
@@ -101,7 +101,7 @@ class Home:
 
     @contextmanager
     def store(self):
-        """The store itself, for looking behind the API or damaging it."""
+        """Open the store itself, for looking behind the API or damaging it."""
         with stores.locate(self.parsed()) as store:
             yield store
 
@@ -109,7 +109,7 @@ class Home:
         return sorted(self.sizes())
 
     def sizes(self):
-        """Each image file's key and size."""
+        """Return each image file's size, by its key."""
         if self.bucket:
             return {
                 e["path"]: e["size"] for e in self.bucket.list().collect() if image_id_in(e["path"])

@@ -16,7 +16,7 @@ UPDATE identity SET id = lower(hex(randomblob(16))), secret = lower(hex(randombl
 
 
 def copy_ledger(settings):
-    """It leaves alone a home that exists, or whose store is elsewhere. A server does the rest."""
+    """Copy a migrated ledger into a home, unless that exists or its store is elsewhere."""
     is_default = not settings.keys() & {"database_url", "images_url"}
     if is_default and not (home := Path(settings["home"])).exists():
         home.mkdir(mode=0o700)

@@ -80,7 +80,7 @@ class Wine:
         self._run_quietly(self._wine, "cmd", "/c", "exit")
 
     def spell(self, path):
-        """A path as Windows programs know it."""
+        """Return a path as Windows programs know it."""
         letter, root = ("C", self.drive) if path.is_relative_to(self.drive) else ("Z", "/")
         return f"{letter}:\\" + "\\".join(path.relative_to(root).parts)
 
@@ -93,7 +93,7 @@ class Wine:
         return subprocess.Popen(self.command(*args), env=env or self.env, cwd=cwd, **pipes)
 
     def evaluate(self, code, *args, **options):
-        """What a Python program prints."""
+        """Run a Python program, and return what it prints."""
         process = self.start(self.python, "-X", "utf8", "-c", code, *args, **options)
         return finish(process).stdout.strip()
 
@@ -142,7 +142,7 @@ class WindowsHome(Home):
         return finish(self.start(*args), status)
 
     def serve(self):
-        """Its server. If none runs, it is started as the dsh bridge starts one."""
+        """Return the home's server. If none runs, start one as the dsh bridge does."""
         if not (self.path / "server.json").exists() or not is_listening(self.record["port"]):
             answer = self.wine.evaluate(_AS_THE_DSH_BRIDGE, env=self.env(), cwd=self.work)
             assert json.loads(answer)["result"]["url"] == self.record["url"]

@@ -21,7 +21,7 @@ def sign_in(server, headers=SECRET, **body):
 
 
 def cookie_of(server, token, headers=SECRET):
-    """The headers of a page that has signed in."""
+    """Return the headers of a page that has signed in."""
     cookie = sign_in(server, headers, token=token).headers["set-cookie"].partition(";")[0]
     return {**headers, "Cookie": cookie}
 

@@ -13,7 +13,7 @@ def wine(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def home(wine):
-    """Its roots are its working folder, which holds the home, and a folder on the network."""
+    """Provide a home whose roots are the folder that holds it, and one on the network."""
     home = WindowsHome(wine, "my project")
     home.path = home.settings["home"] = home.work / "picledger home"
     home.path.mkdir()
