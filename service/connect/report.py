@@ -116,7 +116,7 @@ def _proxy_notes(plan: ConnectPlan) -> list[str]:
 
 def _approval_note(client: AgentClient, approve: bool) -> str:
     if approve:
-        return f"Our tools run unasked, except {WRITING_TOOL}, which writes files."
+        return f"The tools run unasked, except {WRITING_TOOL}, which writes files."
     if client.is_terminal:
         remedy = f"picledger connect {client.name} --approve"
         return f"For a headless run, use `{remedy}`: {client.headless_needs}."

@@ -28,7 +28,7 @@ _DONE = {"create": "Created", "change": "Changed", "delete": "Deleted"}
 @click.option(
     "--approve/--no-approve",
     default=None,
-    help="Let our tools run unasked, except the one that writes files.",
+    help="Let the tools run unasked, except the one that writes files.",
 )
 @_dry_run
 @options.as_json

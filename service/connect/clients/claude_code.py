@@ -49,7 +49,7 @@ class ClaudeCode(AgentClient):
     reads_both_exception_lists = True
     entry_type = "stdio"
     timeout_key = "timeout"
-    headless_needs = "`claude -p` refuses our tools unless --allowedTools names them"
+    headless_needs = "`claude -p` refuses the tools unless --allowedTools names them"
 
     @property
     def folder(self) -> Path:

@@ -38,7 +38,7 @@ class Gemini(AgentClient):
     name, title, program = "gemini", "Gemini CLI", "gemini"
     is_terminal = True
     timeout_key = "timeout"
-    headless_needs = "`gemini -p` refuses our tools unless a policy allows them"
+    headless_needs = "`gemini -p` refuses the tools unless a policy allows them"
 
     @property
     def folder(self) -> Path:
@@ -66,7 +66,7 @@ class Gemini(AgentClient):
 
     def outdated(self, changes: Iterable[Change]) -> str | None:
         if any(change.keys == ("tools", "allowed") for change in changes):
-            return "our tools are approved in tools.allowed, which Gemini CLI 1.0 will not read"
+            return "the tools are approved in tools.allowed, which Gemini CLI 1.0 will not read"
         return None
 
     def provider(self) -> Provider:

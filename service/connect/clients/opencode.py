@@ -46,7 +46,7 @@ class Opencode(AgentClient):
     variables_key = "environment"
     entry_type = "local"
     timeout_key = "timeout"  # it also limits the server's start
-    headless_needs = "`opencode run` refuses our tools if your `permission` rules say to ask"
+    headless_needs = "`opencode run` refuses the tools if your `permission` rules say to ask"
 
     @property
     def folder(self) -> Path:
