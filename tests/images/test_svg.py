@@ -1,6 +1,7 @@
 """SVG: what it may be saved as, how large it comes out, and what it cannot reach."""
 
 import gzip
+import re
 import socket
 import sys
 from urllib.parse import quote
@@ -177,6 +178,14 @@ LEFT_OUT = {
     "selector": "<style>rect:nth-child(2n+) { fill: blue }</style>",
     "nested CSS": "<style>g { rect { fill: blue } }</style>",
     "@container": "<style>@container (width > 1px) { rect { fill: blue } }</style>",
+    "@property": "<style>@property --a { syntax: '*'; inherits: false }</style>",
+    "@supports": "<style>@supports (nonsense: 1) { circle { fill: blue } }</style>",
+    "a value of stroke-dasharray": styled("stroke-dasharray: 1px 2vw"),
+    "a value of stroke-width": styled("stroke-width: calc(1em / 8)"),
+    "textLength": '<text>a<tspan textLength="99">bก</tspan></text>',
+    "the font that <use>": '<text id="a">bก</text><use href="#a" font-size="9"/>',
+    "<ruby> in HTML": in_label("<ruby>a<rt>b</rt></ruby>"),
+    "markers of lists": in_label('<ol type="i"><li>a</li></ol>'),
     "@layer": "<style>@layer a { circle { fill: blue } }</style>",
     "<use> passes on": '<path id="a" fill="var(--a)"/><use href="#a" style="--a: red"/>',
     "a value of stroke": BAR.format('stroke="CanvasText"', ""),
@@ -198,6 +207,21 @@ def test_what_is_left_out_is_named_and_the_rest_is_drawn(named):
     result = normalised(svg(BAR.format('y="30"', "") + LEFT_OUT[named]).encode())
     assert named in result.note
     assert count(opened(result.data), RED) > 1000
+
+
+@pytest.mark.parametrize(
+    ("markup", "same"),
+    [
+        ("<mark>a</mark>", '<span style="background: yellow">a</span>'),
+        ('<b style="opacity: 0">a</b>b', '<b style="visibility: hidden">a</b>b'),
+        ('<ol start="3"><li/><li/></ol>', '<ol><li value="3"/><li value="4"/></ol>'),
+    ],
+)
+def test_markup_in_a_label_is_drawn_as_its_equivalent(markup, same):
+    plain = re.sub(r' \w+="[^"]*"', "", same)
+    one, other, without = (normalised(svg(in_label(x)).encode()) for x in (markup, same, plain))
+    assert (one.data, one.note) == (other.data, "")
+    assert one.data != without.data
 
 
 def test_a_shape_that_the_renderer_fails_on_is_refused_with_the_cause():

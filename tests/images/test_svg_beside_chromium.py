@@ -124,6 +124,26 @@ CASES = {
         reset: box(f"fill: {reset}", parent='fill="blue"')
         for reset in ("unset", "initial", "revert", "var(--none)")
     },
+    "upper case": '<rect x="20PX" y="1EM" width="1IN" height="30" stroke="red" '
+    'style="stroke-width: 16PX; stroke-linejoin: ROUND"/>',
+    "invalid values": box(
+        "stroke-width: wide; opacity: half; transform: translate(50, 0)",
+        "rect { opacity: .5; transform: translate(9px) }",
+        'stroke="blue" stroke-width="9"',
+    ),
+    "em in a transform": box("font-size: 30px; transform: translate(2em)"),
+    "rem in a list": box("stroke: blue; stroke-width: 6; stroke-dasharray: 1rem .5rem"),
+    "supports": box(
+        sheet="@supports (fill: nonsense) { rect { opacity: .2 } }"
+        "@supports (color: light-dark(red, red)) { rect { fill: blue } }"
+    ),
+    "geometry of a text": spaced("text { x: 90px; dy: 9px }"),
+    "fallback colour": box("fill: url(#none) oklch(.6 .2 260)"),
+    **{
+        method: '<text x="150" y="45" font-size="40" text-anchor="middle" textLength="200" '
+        f'lengthAdjust="{method}">HH<tspan fill="red">H</tspan>H</text>'
+        for method in ("spacing", "spacingAndGlyphs")
+    },
     "unset opacity": box("opacity: unset", "rect { opacity: .2 }"),
     "bad selector": box(sheet="rect, a:nth-child(2n+) { fill: blue } rect { opacity: .5 }"),
 }
@@ -140,9 +160,12 @@ def test_css_as_tools_write_it(browser):
     sheet, wrong = opened(page.screenshot(full_page=True)).convert("RGB"), {}
     for at, (name, file) in enumerate(zip(cases, files, strict=True)):
         theirs = sheet.crop((0, at * 120, 600, at * 120 + 120))
-        ours = opened(normalised(file).data).convert("RGB")
+        result = normalised(file)
+        ours = opened(result.data).convert("RGB")
         levels = ImageChops.difference(ours, theirs).point(lambda level: 255 * (level > 3))
         # Edges are smoothed differently, so only a patch of 3 by 3 pixels counts.
         if patch := levels.convert("L").filter(ImageFilter.MinFilter(3)).getbbox():
             wrong[name] = patch
+        elif result.note and name != "bad selector":
+            wrong[name] = result.note
     assert wrong == {}

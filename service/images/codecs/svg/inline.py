@@ -83,9 +83,11 @@ def draw_line(parent: Element, line: Sequence[Word], left: float, top: float) ->
     for style, group in groupby(line, lambda word: word.style):
         run = list(group)
         if style.highlight:
-            draw_box(parent, style.highlight, left, top, width_of(run), height)
+            box = draw_box(parent, style.highlight, left, top, width_of(run), height)
+            box.set("opacity", str(style.opacity))
         drawn = {name: style.get(name) for name in _DRAWN if style.get(name)}
         drawn |= {"fill": style.get("color", "black"), "font-size": str(style.size * style.zoom)}
+        drawn["fill-opacity"] = str(style.opacity)
         SubElement(text, "tspan", drawn).text = "".join(word.text for word in run)
         left += width_of(run)
     parent.append(text)

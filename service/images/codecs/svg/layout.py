@@ -164,10 +164,13 @@ def _flow(element: Element, style: Style) -> Iterator[Box | Word]:
         yield from inline.words_in(element.get("value") or element.get("placeholder"), style)
     yield from inline.words_in(element.get("content-before"), style)
     yield from inline.words_in(element.text, style)
-    for number, child in enumerate(element, 1):
+    number = _integer(element.get("start"), 1)
+    for child in element:
         display = child.get("display", "inline")
-        if element.tag == "ol":
+        if element.tag == "ol" and child.tag == "li" and display != "none":
+            number = _integer(child.get("value"), number)
             child.set("value", f"{number}.")
+            number += 1
         # An inline block among words is taken as more words.
         is_alone = len(element) == 1 and not f"{element.text or ''}{child.tail or ''}".strip()
         if child.tag == "br":
@@ -182,6 +185,10 @@ def _flow(element: Element, style: Style) -> Iterator[Box | Word]:
             yield Box(child, style, fills_table=element.get("display") == "table")
         yield from inline.words_in(child.tail, style)
     yield from inline.words_in(element.get("content-after"), style)
+
+
+def _integer(written: str | None, default: int) -> int:
+    return default if (number := values.length(written)) is None else int(number)
 
 
 def _is_positioned(element: Element) -> bool:

@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element
 
-from picledger.images.codecs.svg import values
+from picledger.images.codecs.svg import grammar, values
 
 _MOST_NAMED = 15
 _NO_EFFECT = re.compile(
@@ -35,13 +35,18 @@ _UNREAD_VALUES = {
 }
 # The cascade sees these only as declarations, so they are looked for among the attributes too.
 _UNREAD_ATTRIBUTES = {"vector-effect", "font-variant", "clip-path", "mask"}
-_UNKNOWN_UNIT = re.compile(r"[-\d.]+([sdl]?v(w|h|min|max)|r?lh|cq[whib])\b")
+_UNDRAWN_UNIT = re.compile(rf"(?<![^\s,(/])-?[\d.]+({grammar.UNDRAWN_UNITS})\b")
+# Labels and transforms know their font's size. Other lengths have no `ch`, and no `em` in a sum.
+_FONT_UNIT = re.compile(r"[-\d.]+ch\b|(calc|min|max|clamp)\(.*\d(em|ex|ch)\b")
+_TRANSFORMS = ("transform", "translate")
 _REFERRING = ("fill", "stroke", "filter", "mask", "clip-path")
 _OTHER_FILE = re.compile(r"""url\([\s"']*+(?!#)""")
-_HTML_NOT_DRAWN = {
-    *("img", "svg", "canvas", "video", "iframe", "object", "embed", "math", "hr"),
-    *("button", "select", "textarea", "progress", "meter"),
-}
+_HTML_DRAWN = re.compile(
+    r"html|body|div|p|h[1-6]|[uod]l|li|d[td]|pre|blockquote|center|br|section|article|header|footer"
+    r"|main|nav|aside|table|thead|tbody|tfoot|t[rdh]|caption|col|colgroup|span|font|label|a|abbr"
+    r"|b|strong|i|em|cite|var|dfn|u|ins|s|strike|del|mark|small|big|su[bp]|code|tt|kbd|samp|time"
+    r"|style|script|title|desc|meta|input"
+)
 
 
 class Omissions:
@@ -67,7 +72,11 @@ class Omissions:
             self.add(f"CSS {name[:40]} in HTML labels")
         elif _NOT_IN_SVG.fullmatch(name) or (is_root and _NOT_ON_THE_ROOT.fullmatch(name)):
             self.add(f"CSS {name[:40]}")
-        elif _UNKNOWN_UNIT.match(value) or _UNREAD_VALUES.get(name, _UNKNOWN_UNIT).match(value):
+        elif (
+            (name in _UNREAD_VALUES and _UNREAD_VALUES[name].match(value))
+            or ("url(" not in value and name != "d" and _UNDRAWN_UNIT.search(value))
+            or (not in_html and name not in _TRANSFORMS and _FONT_UNIT.match(value))
+        ):
             self.add_value_of(name)
 
     def add_value_of(self, name: str) -> None:
@@ -80,8 +89,11 @@ class Omissions:
             self.add("scripts")
         if get("display") == "none":
             return
-        if in_html and tag in _HTML_NOT_DRAWN:
-            self.add(f"<{tag}> in HTML labels")
+        if in_html and not _HTML_DRAWN.fullmatch(tag):
+            self.add(f"<{tag[:40]}> in HTML labels")
+            return
+        if in_html and tag in ("ol", "ul", "li") and element.attrib.keys() & {"type", "reversed"}:
+            self.add("the markers of lists in HTML labels")
         elif in_html and (tag == "table" or get("grid-template-columns")):
             self.add("the column widths of HTML tables and grids")
         elif not in_html:

@@ -5,7 +5,7 @@ from typing import Any
 
 import tinycss2
 
-from picledger.images.codecs.svg import colours, values
+from picledger.images.codecs.svg import colours, grammar, values
 
 COLOURS = {"fill", "stroke", "color", "stop-color", "flood-color", "background-color"}
 SIDES = ("top", "right", "bottom", "left")
@@ -38,7 +38,8 @@ _LONGHANDS = {
     "all": (*_INITIAL, "opacity", "filter", "clip-path", "mask", "transform"),
 }
 _WEIGHTS = {"bold", "bolder", "lighter"}
-_NAME = re.compile(r"(?!xml)[a-z][a-z-]*|-webkit-background-clip")
+_NAME = re.compile(r"(?!xml|id$|style$)[a-z][a-zA-Z\d-]*|-webkit-background-clip")
+_REM = re.compile(r"[\d.]*\drem\b")
 
 
 def attributes(name: str, value: str) -> dict[str, str]:
@@ -46,11 +47,15 @@ def attributes(name: str, value: str) -> dict[str, str]:
 
     There are none for a declaration that a browser would ignore, so that an earlier one counts.
     """
-    if value.lower() in _NO_VALUE or not _NAME.fullmatch(name) or name in ("id", "style"):
+    if value.lower() in _NO_VALUE or not _NAME.fullmatch(name):
         return {}
     if value.lower() in _RESETS:
         initial = _INITIAL if value.lower() == "initial" else {}
         return {one: initial.get(one, "") for one in _LONGHANDS.get(name, (name,))}
+    if grammar.is_invalid(name, value):
+        return {}
+    if grammar.is_known(name) and "(" not in value:
+        value = _REM.sub(lambda found: str(values.length(found[0])), value.lower())
     if name in COLOURS:
         return _paint(name, value)
     match name:
@@ -109,7 +114,9 @@ def _paint(name: str, value: str) -> dict[str, str]:
     if value.lower() in _PAINT_WORDS:
         return {name: value.lower()}
     if value.startswith("url("):
-        return {name: _unquoted_urls(value)}
+        link, *rest = values.words(value)
+        fallback = next(map(colours.as_hex, rest), None)
+        return {name: _unquoted_urls(f"{link.serialize()} {fallback}" if fallback else value)}
     colour = next(map(colours.as_hex, values.words(value)), None)
     return {name: colour} if colour else {}
 

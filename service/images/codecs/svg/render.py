@@ -129,7 +129,7 @@ class _Renderer:
         if root.find(".//text") is not None:
             self._has_text = True
             text.simplify(root, self._fonts)
-            text.assign_fonts(root, self._fonts)
+            text.assign_fonts(root, self._fonts, self._omissions)
         references.require_bounded(root)
         shadows.fit(root, Style(self._fonts))
         embed = partial(self._embedded, progress=progress, depth=depth + 1)

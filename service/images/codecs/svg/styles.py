@@ -10,7 +10,15 @@ from xml.etree.ElementTree import Element
 import cssselect2
 import tinycss2
 
-from picledger.images.codecs.svg import animations, canvas, media, properties, transforms, values
+from picledger.images.codecs.svg import (
+    animations,
+    canvas,
+    grammar,
+    media,
+    properties,
+    transforms,
+    values,
+)
 from picledger.images.codecs.svg.font_faces import FontFace
 from picledger.images.codecs.svg.omissions import Omissions
 from picledger.images.codecs.svg.variables import Variables, is_dynamic
@@ -18,21 +26,29 @@ from picledger.images.codecs.svg.variables import Variables, is_dynamic
 # These are a browser's defaults for the HTML in labels.
 _DEFAULTS = """
 div, p, h1, h2, h3, h4, h5, h6, ul, ol, li, dl, dt, dd, pre, body, html, section, article, header,
-footer, main, blockquote, center, table, thead, tbody, tfoot, caption, hr { display: block }
-head, annotation, template { display: none }
+footer, main, nav, aside, blockquote, center, table, thead, tbody, tfoot, caption, hr {
+  display: block }
+head, annotation, template, [hidden] { display: none }
 tr { display: table-row } td, th { display: block; padding: 1px }
 b, strong, th, h1, h2, h3, h4, h5, h6 { font-weight: bold }
-i, em, cite { font-style: italic } u, ins { text-decoration: underline }
+i, em, cite, var, dfn { font-style: italic } u, ins { text-decoration: underline }
+mark { color: black; background-color: yellow }
 s, strike, del { text-decoration: line-through }
-code, pre, tt, kbd { font-family: monospace } pre { white-space: pre }
-center, th { text-align: center } small, sub, sup { font-size: 83% }
-p, ul, ol, h3, h4 { margin: 1em 0 } ul, ol { padding-left: 40px } hr { margin: .5em 0 }
+code, pre, tt, kbd, samp { font-family: monospace } pre { white-space: pre }
+center, th { text-align: center } small, sub, sup { font-size: 83% } big { font-size: 120% }
+p, ul, ol, dl, h3, h4 { margin: 1em 0 } ul, ol { padding-left: 40px } hr { margin: .5em 0 }
 h1 { font-size: 2em; margin: .67em 0 } h2 { font-size: 1.5em; margin: .83em 0 }
-h3 { font-size: 1.17em }
+h3 { font-size: 1.17em } h5 { font-size: .83em; margin: 1.67em 0 }
+h6 { font-size: .67em; margin: 2.33em 0 } blockquote { margin: 1em 40px } dd { margin-left: 40px }
 """
 _SIZES = ("width", "height")
 _UNDRAWABLE = re.compile("[\x00-\x1f\ue000-\uf8ff\ufffe\uffff\U000f0000-\U0010ffff]")
-_CSS_LENGTH = re.compile(r"[-\d.]+(rem|v[wh]|vmin|vmax)|calc\(.*")
+# CSS can place and size these elements, the root and HTML. It can also place a `use`.
+_WITH_CSS_GEOMETRY = {"rect", "circle", "ellipse", "image", "foreignObject"}
+_ONLY_ATTRIBUTES = {*grammar.ONLY_ATTRIBUTES, "points", "href"}
+# These at-rules change nothing in a still picture on a screen.
+_HARMLESS_RULES = re.compile(r"charset|namespace|page|starting-style|view-transition|viewport|-.*")
+_ONE_TEST = re.compile(r"(?:not\s+)?\(([^:]*:[^:]*)\)")
 _REWRITTEN = {*properties.COLOURS, "style", "font-size", "font-weight", "filter", "image-rendering"}
 # resvg reads these only from a `style`, and never from attributes of their own.
 _ONLY_AS_STYLE = ("mix-blend-mode", "isolation")
@@ -111,7 +127,8 @@ class Cascade:
     ) -> dict[str, str]:
         self._omissions.check_declaration(name, value, in_html=in_html, is_root=is_root)
         attributes = properties.attributes(name, value)
-        if not attributes and "(" in value and not name.startswith("-"):
+        is_unread = not attributes and not grammar.is_invalid(name, value)
+        if is_unread and "(" in value and not name.startswith("-"):
             self._omissions.add_value_of(name)
         return attributes
 
@@ -130,10 +147,21 @@ class Cascade:
         """Return an element's declarations, from the weakest to the strongest."""
         written = node.etree_element.attrib
         found = list(_matching(self._defaults, node)) if in_html else []
-        found += [_Declaration(*item) for item in written.items() if _is_style(*item)]
+        found += [
+            _Declaration(name, value.strip())
+            for name, value in written.items()
+            if _is_style(name, value)
+        ]
         found = [one for one in found if one.name != "style"]
-        found += _matching(self._rules, node)
-        found += self._inline(written.get("style", ""))
+        in_css = [*_matching(self._rules, node), *self._inline(written.get("style", ""))]
+        if (
+            node.parent is not None
+            and not in_html
+            and (tag := node.local_name) not in _WITH_CSS_GEOMETRY
+        ):
+            ignored = _SIZES if tag == "use" else grammar.GEOMETRY
+            in_css = [one for one in in_css if one.name not in ignored]
+        found += in_css
         if self._frames:
             found += self._animated(found, written.get("opacity"))
         return sorted(found, key=lambda declaration: declaration.is_important)
@@ -172,8 +200,6 @@ class Cascade:
             content = rule.content or []
             if kind == "import":
                 self._omissions.add("style sheets and fonts at URLs")
-            elif kind in ("container", "scope"):
-                self._omissions.add(f"@{kind} rules")
             elif kind == "font-face":
                 descriptors = {name: value for name, value, _ in _declarations(content)}
                 self.font_faces.append(FontFace.declared(descriptors))
@@ -182,10 +208,26 @@ class Cascade:
             elif kind == "layer":
                 self._omissions.add("the order of @layer rules")
                 self._add(matcher, content)
-            elif (kind == "media" and media.applies(condition, self._screen())) or (
-                kind == "supports" and not condition.startswith("not")
+            elif kind == "media":
+                self._add(matcher, content if media.applies(condition, self._screen()) else [])
+            elif kind == "supports":
+                self._add(matcher, content if self._is_supported(condition) else [])
+            elif not _HARMLESS_RULES.fullmatch(kind):
+                self._omissions.add(f"@{kind[:40]} rules")
+
+    def _is_supported(self, condition: str) -> bool:
+        """Answer an `@supports` test of one known property. Any other is guessed, and named."""
+        test = _ONE_TEST.fullmatch(condition)
+        for name, value, _ in _declarations(test[1]) if test else ():
+            value = Variables({}).substitute(value)
+            is_valid = bool(properties.attributes(name, value))
+            is_colour = name in properties.COLOURS
+            if (is_colour or grammar.is_known(name)) and (
+                "(" not in value or (is_colour and is_valid)
             ):
-                self._add(matcher, content)
+                return is_valid != condition.startswith("not")
+        self._omissions.add("the conditions of @supports rules")
+        return not condition.startswith("not")
 
     def _add_rule(self, matcher: Any, rule: Any) -> None:
         try:
@@ -204,7 +246,8 @@ def _is_style(name: str, value: str) -> bool:
     """Return whether an attribute must be rewritten as a declaration is."""
     if name in _REWRITTEN:
         return value != "freeze"  # an animation's `fill` is no colour
-    return name != "href" and (is_dynamic(value) or _CSS_LENGTH.fullmatch(value) is not None)
+    is_computed = is_dynamic(value) or value.startswith("calc(")
+    return grammar.is_misread(name, value) or (is_computed and name != "href")
 
 
 def _rules_in(sheet: str | list[Any]) -> list[Any]:
@@ -234,5 +277,5 @@ def _declarations(block: str | list[Any]) -> list[_Declaration]:
             one.important,
         )
         for one in tinycss2.parse_blocks_contents(block, skip_comments=True)
-        if one.type == "declaration"
+        if one.type == "declaration" and one.lower_name not in _ONLY_ATTRIBUTES
     ]

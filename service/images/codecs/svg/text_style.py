@@ -148,6 +148,8 @@ class Style:
     size: float = values.FONT_SIZE
     properties: dict[str, str] = field(default_factory=dict)
     highlight: str | None = None
+    opacity: float = 1
+    """This is the opacity of the inline HTML elements around the text, multiplied."""
 
     def inside(self, element: Element, *, is_inline: bool = False) -> "Style":
         """Return the style of a child element."""
@@ -165,7 +167,9 @@ class Style:
         if size is None:
             size = _FONT_TAG_SIZES.get(element.get("size", ""), self.size)
         highlight = (background_of(element) or self.highlight) if is_inline else None
-        return Style(self.fonts, self.zoom, size, self.properties | own, highlight)
+        fade = values.length(element.get("opacity"), whole=1) if is_inline else None
+        opacity = self.opacity * (1 if fade is None else max(0, min(1, fade)))
+        return Style(self.fonts, self.zoom, size, self.properties | own, highlight, opacity)
 
     def get(self, name: str, default: str = "") -> str:
         return self.properties.get(name, default)

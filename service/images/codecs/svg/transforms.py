@@ -34,7 +34,7 @@ def resolve(root: Element, style: Style, omissions: Omissions) -> None:
 
     def visit(element: Element, style: Style) -> None:
         for child in element if element.tag != "foreignObject" else ():
-            visit(child, style.inside(child) if boxes else style)
+            visit(child, style.inside(child))
         declared, written = element.attrib.pop(DECLARED, ""), element.get("transform", "")
         if not declared and not (boxes and written):
             return
@@ -44,13 +44,13 @@ def resolve(root: Element, style: Style, omissions: Omissions) -> None:
                 omissions.add("transform-box on a symbol or a damaged shape")
             box = own or box
         functions = [
-            _function(token, box[2:])
+            _function(token, box[2:], style.size)
             for token in values.words(declared)
             if token.type == "function"
         ]
         if None in functions:
             omissions.add("3D and other rare CSS transforms")
-        x, y = _origin(element.attrib.pop("transform-origin", "0 0"), box[2:])
+        x, y = _origin(element.attrib.pop("transform-origin", "0 0"), box[2:], style.size)
         x, y = box[0] + x, box[1] + y
         steps = [f"translate({x} {y})", *functions, written, f"translate({-x} {-y})"]
         element.set("transform", " ".join(filter(None, steps)))
@@ -59,25 +59,25 @@ def resolve(root: Element, style: Style, omissions: Omissions) -> None:
         visit(root, style.inside(root))
 
 
-def _origin(written: str, size: Size) -> tuple[float, float]:
+def _origin(written: str, size: Size, em: float) -> tuple[float, float]:
     across, down, *_ = *(word.serialize() for word in values.words(written)), "center", "center"
     if across in ("top", "bottom") or down in ("left", "right"):
         across, down = down, across
     x, y = (
-        _number(values.words(_ORIGINS.get(word, word))[0], whole)
+        _number(values.words(_ORIGINS.get(word, word))[0], whole, em)
         for word, whole in zip((across, down), size, strict=True)
     )
     return (0, 0) if math.isnan(x + y) else (x, y)
 
 
-def _function(function: Any, size: Size) -> str | None:
+def _function(function: Any, size: Size, em: float) -> str | None:
     """Spell a CSS transform function as SVG does, or return None if SVG has no such function."""
     name = function.lower_name
     kind = next((one for one in ("translate", "scale") if name.startswith(one)), name)
     axis = name.removeprefix(kind)
     wholes = (1, 1) if kind == "scale" else size[::-1] if axis == "y" else size
     tokens = (token for part in values.arguments(function) for token in part)
-    numbers = [_number(token, wholes[at % 2]) for at, token in enumerate(tokens)]
+    numbers = [_number(token, wholes[at % 2], em) for at, token in enumerate(tokens)]
     if not numbers or any(map(math.isnan, numbers)):
         return None
     if kind in ("translate", "scale"):
@@ -92,10 +92,10 @@ def _function(function: Any, size: Size) -> str | None:
     return f"{kind}({' '.join(map(str, numbers))})"
 
 
-def _number(token: Any, whole: float) -> float:
+def _number(token: Any, whole: float, em: float) -> float:
     """Return the value of a length, an angle or a sum of them, or NaN for any other token."""
     try:
-        number = values.number([token], {"%": whole / 100, **_DEGREES})
+        number = values.number([token], {"%": whole / 100, **values.font_units(em), **_DEGREES})
     except ValueError:
         return math.nan
     return number if math.isfinite(number) else math.nan

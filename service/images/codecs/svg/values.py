@@ -24,9 +24,14 @@ def length(text: str | None, whole: float | None = None, em: float = FONT_SIZE) 
     """Return a length in pixels, or None for a keyword or a percentage of an unknown `whole`."""
     if not (found := _LENGTH.fullmatch(text or "")):
         return None
-    units = {**_PIXELS, "em": em, "ex": em / 2, "ch": em / 2, "rem": FONT_SIZE}
+    units = _PIXELS | font_units(em)
     unit = (whole and whole / 100) if found[2] == "%" else units.get(found[2].lower())
     return None if unit is None else round(max(-_LONGEST, min(_LONGEST, float(found[1]) * unit)), 9)
+
+
+def font_units(em: float) -> dict[str, float]:
+    """Return the pixels in each unit that depends on a font's size."""
+    return {"em": em, "ex": em / 2, "ch": em / 2, "rem": FONT_SIZE}
 
 
 def number(tokens: Sequence[Any], names: Mapping[str, float]) -> float:
