@@ -111,6 +111,16 @@ def test_a_screenshot_keeps_its_colours_in_every_copy_beside_a_highlight(make, t
         assert not opened(copy).info.get("icc_profile")
 
 
+@pytest.mark.parametrize("transfer", [PQ, HLG])
+def test_a_narrow_range_is_widened(transfer):
+    parts = [part for colour in COLOURS for part in signal(nits(colour), transfer) * SIDE]
+    samples = struct.pack(f"{len(parts)}H", *(round(256 * (16 + 219 * part)) for part in parts))
+    pixels = pyvips.Image.new_from_memory(samples * SIDE, SIDE * len(COLOURS), SIDE, 3, "ushort")
+    plain = pixels.copy(interpretation="rgb16").pngsave_buffer()
+    data = plain[:33] + chunk(b"cICP", bytes([9, transfer, 0, 0])) + plain[33:]
+    assert worst(patches(renditions.for_model(data, "PNG").data, len(COLOURS)), COLOURS) <= 8
+
+
 def test_a_photo_keeps_its_highlights_apart_and_a_region_matches_the_whole():
     ramp = hdr_png([[1000 * 0.99**step] * 3 for step in range(400)], width=1)
     whole = opened(renditions.for_model(ramp, "PNG").data)

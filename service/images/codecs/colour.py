@@ -26,9 +26,9 @@ _PRIMARIES = {
 _NCLX = re.compile(rb"(?:colrnclx\0|\0\0\0\x04cICP)(.)", re.DOTALL)
 
 PQ, HLG = 16, 18  # H.273's numbers for the two transfer functions of HDR
-_PNG_CODING = re.compile(rb"\0\0\0\x04cICP(..)", re.DOTALL)
+_PNG_CODING = re.compile(rb"\0\0\0\x04cICP(....)", re.DOTALL)
 _HDR_NCLX = re.compile(rb"colrnclx..\0[\x10\x12]", re.DOTALL)
-_PROFILE_CODING = re.compile(rb"cicp\0\0\0\0([^\0].)", re.DOTALL)  # a tag of ICC 4.4
+_PROFILE_CODING = re.compile(rb"cicp\0\0\0\0([^\0]...)", re.DOTALL)  # a tag of ICC 4.4
 
 
 class HdrCoding(NamedTuple):
@@ -36,6 +36,8 @@ class HdrCoding(NamedTuple):
 
     primaries: int
     transfer: int
+    is_narrow: bool = False
+    """This says that black is 16 and the peak 235, in eight bits, as in video."""
 
 
 def hdr_coding(image: Image.Image, data: bytes) -> HdrCoding | None:
@@ -48,7 +50,10 @@ def hdr_coding(image: Image.Image, data: bytes) -> HdrCoding | None:
         # Pillow does not report the numbers, and these may be a gain map's and not the picture's.
         with suppress(ValueError, RuntimeError, EOFError):
             nclx = pillow_heif.open_heif(data).info.get("nclx_profile")
-    coding = HdrCoding(*found[1]) if found else None
+    coding = None
+    if found:  # only a PNG's decoder leaves a narrow range as it is
+        primaries, transfer, _, is_full = found[1]
+        coding = HdrCoding(primaries, transfer, image.format == "PNG" and not is_full)
     if nclx:
         coding = HdrCoding(nclx["color_primaries"], nclx["transfer_characteristics"])
     return coding if coding and coding.transfer in (PQ, HLG) else None

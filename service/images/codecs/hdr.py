@@ -66,7 +66,11 @@ def _mapped(pixels: pyvips.Image, coding: HdrCoding, *, has_highlights: bool) ->
 
 def _light(colours: pyvips.Image, coding: HdrCoding, is_deep: bool) -> pyvips.Image:
     """Return linear light with sRGB's primaries, by the formulas of ITU-R BT.2100."""
-    signal = pyvips.Image.identity(ushort=is_deep) / (65535 if is_deep else 255)
+    codes = pyvips.Image.identity(ushort=is_deep)
+    if coding.is_narrow:
+        signal = ((codes / (256 if is_deep else 1) - 16) / 219).clamp()
+    else:
+        signal = codes / (65535 if is_deep else 255)
     if coding.transfer == PQ:
         root = signal ** (1 / 78.84375)
         ratio = ((root - 0.8359375) / (18.8515625 - root * 18.6875)).clamp()
