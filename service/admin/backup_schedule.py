@@ -22,7 +22,7 @@ from picledger.storage.admin.rotation import BackupSeries
 from picledger.storage.errors import StoreError
 from picledger.storage.lifecycle import leases
 from picledger.storage.store import Store
-from picledger.storage.tables import backup_status, identity
+from picledger.storage.tables import identity, standing_jobs
 
 log = logging.getLogger("picledger")
 
@@ -42,8 +42,8 @@ class BackupSchedule:
         """Back up whenever it is due, until this is cancelled."""
         if not (folder := self._settings.backup_dir):
             with suppress(StoreError):  # turning backups off ends their failure
-                if await self._ledger.read(backup_status.failure):
-                    await self._ledger.write(backup_status.forget_failure)
+                if await self._ledger.read(standing_jobs.failure):
+                    await self._ledger.write(standing_jobs.forget_failure)
             return
 
         async def back_up() -> None:
@@ -54,7 +54,7 @@ class BackupSchedule:
 
     def back_up_if_due(self, folder: Path) -> None:
         """Make a backup if one is due and no other replica is at it, and record any failure."""
-        if not (self._is_due(folder) or self._ledger.read_sync(backup_status.failure)):
+        if not (self._is_due(folder) or self._ledger.read_sync(standing_jobs.failure)):
             return
         has_replicas = bool(self._settings.database_url)
         try:
@@ -67,10 +67,10 @@ class BackupSchedule:
             is_expected = isinstance(error, Failure | StoreError)
             log.error("the backup failed: %s", error, exc_info=not is_expected)
             reason = str(error) if is_expected else f"{type(error).__name__}; see the server's log"
-            self._ledger.write_sync(backup_status.record_failure, socket.gethostname(), reason)
+            self._ledger.write_sync(standing_jobs.record_failure, socket.gethostname(), reason)
 
     def _is_due(self, folder: Path) -> bool:
-        if (last := self._ledger.read_sync(backup_status.last_backup)) is None:
+        if (last := self._ledger.read_sync(standing_jobs.last_backup)) is None:
             return True
         # Replicas may each reach the folder by another path.
         has_moved = not self._settings.database_url and Path(last.folder).parent != folder
@@ -89,15 +89,15 @@ class BackupSchedule:
         if self._is_due(folder):  # not if another replica was quicker, or only rotating failed
             made = series.add(extras, self._jobs.until_stopped)
             self._ledger.write_sync(
-                backup_status.record_success, socket.gethostname(), str(made), _mount_point(made)
+                standing_jobs.record_success, socket.gethostname(), str(made), _mount_point(made)
             )
             log.info("backed up to %s", made)
         series.rotate(settings.backup_keep, extras)
-        self._ledger.write_sync(backup_status.forget_failure)
+        self._ledger.write_sync(standing_jobs.forget_failure)
 
     def _require_mounted(self, folder: Path) -> None:
         """Refuse to back up while the last backup's disk is unmounted, which would fill another."""
-        last = self._ledger.read_sync(backup_status.last_backup)
+        last = self._ledger.read_sync(standing_jobs.last_backup)
         if last is None or Path(last.folder).parent != folder:
             return
         if not (os.path.lexists(last.folder) or os.path.ismount(last.mount_point)):

@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert, select
 from picledger.storage import schema
 from picledger.storage.files import image_name
 from picledger.storage.ledger import Transaction
-from picledger.storage.tables import backup_status, images, usage, users
+from picledger.storage.tables import images, standing_jobs, usage, users
 from picledger.storage.tables.images import Image
 
 # No backup holds these tables, which describe the files, jobs and servers of one store.
@@ -28,7 +28,7 @@ def make_portable(copy: Transaction) -> list[Image]:
     """Make a copy of a ledger fit for a backup. Return its images, with their keys in the store."""
     for table in _LOCAL:
         copy.execute(delete(table))
-    backup_status.forget(copy)
+    standing_jobs.forget(copy)
     users.suspend_all(copy)  # a backup cannot know who is revoked after it
     usage.recount(copy)
     stored = images.read_all(copy)

@@ -18,7 +18,7 @@ from picledger.storage.admin.rotation import BackupSeries
 from picledger.storage.errors import StorageFull
 from picledger.storage.files.folder import Folder
 from picledger.storage.lifecycle import leases
-from picledger.storage.tables import backup_status
+from picledger.storage.tables import standing_jobs
 from tests.support.api import expect, question
 from tests.support.pictures import png
 from tests.support.processes import wait_until
@@ -246,7 +246,7 @@ def test_one_replica_backs_up_and_all_know_of_a_failure(tmp_path, new_store, new
         check_now(one, tmp_path / "its own path")
         assert (len(dated(folder)), (tmp_path / "its own path").exists()) == (1, False)
         assert back_up(one, folder, backup_keep=1) == [*folder.iterdir()]
-        assert one.runtime.store.ledger.read_sync(backup_status.failure) is None
+        assert one.runtime.store.ledger.read_sync(standing_jobs.failure) is None
     new_home.run("restore", *dated(folder))
     assert new_home.app().status_of(show) == 200
 

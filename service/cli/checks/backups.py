@@ -13,7 +13,7 @@ from picledger.config.settings import Settings
 from picledger.errors import Failure
 from picledger.storage import clock
 from picledger.storage.errors import StoreError
-from picledger.storage.tables import backup_status
+from picledger.storage.tables import standing_jobs
 
 _REMEDY = "Remove the cause. The server tries again within 10 minutes, and whenever it starts."
 
@@ -44,8 +44,8 @@ def _check_home(settings: Settings, *, is_serving: bool) -> Iterator[Finding]:
     # There may be no store yet. If it is broken, the check of the home has said so.
     with suppress(Failure, StoreError), stores.locate(settings) as store:
         store.check_ledger()
-        last = store.ledger.read_sync(backup_status.last_backup)
-        failure = store.ledger.read_sync(backup_status.failure)
+        last = store.ledger.read_sync(standing_jobs.last_backup)
+        failure = store.ledger.read_sync(standing_jobs.failure)
     if failure:
         yield fault("backups", f"one failed {_ago(failure.at)}: {failure.reason}", _REMEDY)
     elif folder := settings.backup_dir:
