@@ -133,6 +133,20 @@ usage = Table(
     Column("backed_up_at", BigInteger),
 )
 
+# This table has one row, which a backup's copy has empty; see `tables.standing_jobs`. The paths are
+# bytes, since a folder's name need not be text.
+standing_jobs = Table(
+    "standing_jobs",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("backup_at", BigInteger),
+    Column("backup_folder", LargeBinary),
+    Column("backup_mount_point", LargeBinary),
+    Column("backup_failed_at", BigInteger),
+    Column("backup_failure", UserText),
+    Column("retention_at", BigInteger),
+)
+
 # In a ledger that replicas can share, the one row has a keyed hash of the token of the server that
 # started last, and the host and folder of that server's home.
 shared_token = Table(
@@ -161,7 +175,7 @@ prune_previews = Table(
     Column("hashes", LargeBinary, nullable=False),
 )
 
-# While any lease is active, no file is unlinked.
+# An active lease stops all unlinking, unless its id is `JOB:...`, which reserves that job instead.
 leases = Table(
     "leases",
     metadata,

@@ -24,8 +24,6 @@ _PHRASES = {
     "rm proxied": ("Deleted the image {} from conversations", "从对话中删除了图片 {}"),
     "rm everywhere": ("Deleted the image {} everywhere", "从所有位置删除了图片 {}"),
     "prune": ("Pruned {}: {}", "清理了 {}：{}"),
-    "backup": ("Backed up to {}", "已备份到 {}"),
-    "backup failed": ("A backup failed: {}", "备份失败：{}"),
     "users add": ("Added the user {}: {}", "添加了用户 {}：{}"),
     "users set": ("Changed the user {}: {}", "修改了用户 {}：{}"),
     "users rotate": ("Gave {} a new token", "为 {} 更换了令牌"),
@@ -117,9 +115,6 @@ class _Wording:
             case "prune":
                 amounts, filters = detail.split(": ", 1)
                 return self._say(action, self._amounts(amounts), self._list(self._filters(filters)))
-            case "backup":
-                folder = json.loads(detail)["folder"]  # its name may hold a lone surrogate
-                return self._say(action, folder.encode(errors="replace").decode())
             case "users add" | "users set":
                 name, *terms = detail.split()
                 return self._say(action, name, self._list(map(self._term, terms)))

@@ -6,14 +6,13 @@ replicas neither put a backup off nor add one.
 
 import logging
 import os
-import socket
 import time
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
 from picledger.admin import backups
-from picledger.admin.jobs import Jobs
+from picledger.admin.jobs import Jobs, on_one_replica
 from picledger.concurrency.tasks import repeat
 from picledger.config.settings import Settings
 from picledger.errors import Failure, Unavailable
@@ -27,7 +26,9 @@ from picledger.storage.tables import identity, standing_jobs
 log = logging.getLogger("picledger")
 
 _CHECK_SECONDS = 30
-_RETRY_SECONDS = 600
+# A failed backup is tried again after 10 minutes, or after 10 times as long as it took, so that one
+# damaged image does not keep the disks of a large store busy.
+_RETRY_SECONDS, _RETRY_FACTOR = 600, 10
 
 
 class BackupSchedule:
@@ -42,8 +43,8 @@ class BackupSchedule:
         """Back up whenever it is due, until this is cancelled."""
         if not (folder := self._settings.backup_dir):
             with suppress(StoreError):  # turning backups off ends their failure
-                if await self._ledger.read(standing_jobs.failure):
-                    await self._ledger.write(standing_jobs.forget_failure)
+                if await self._ledger.read(standing_jobs.backup_failure):
+                    await self._ledger.write(standing_jobs.forget_backup_failure)
             return
 
         async def back_up() -> None:
@@ -54,26 +55,27 @@ class BackupSchedule:
 
     def back_up_if_due(self, folder: Path) -> None:
         """Make a backup if one is due and no other replica is at it, and record any failure."""
-        if not (self._is_due(folder) or self._ledger.read_sync(standing_jobs.failure)):
+        if not (self._is_due(folder) or self._ledger.read_sync(standing_jobs.backup_failure)):
             return
-        has_replicas = bool(self._settings.database_url)
+        began = time.monotonic()
         try:
-            with leases.held(self._ledger, "backup") if has_replicas else nullcontext():
+            with on_one_replica(self._settings, self._ledger, "backup"):
                 self._back_up_and_rotate(folder)
         except (leases.LeaseTaken, Unavailable):  # the latter says that this server is stopping
             return
         except Exception as error:
-            self._next_try = time.monotonic() + min(_RETRY_SECONDS, self._seconds)
+            pause = max(_RETRY_SECONDS, _RETRY_FACTOR * (time.monotonic() - began))
+            self._next_try = time.monotonic() + min(pause, self._seconds)
             is_expected = isinstance(error, Failure | StoreError)
             log.error("the backup failed: %s", error, exc_info=not is_expected)
             reason = str(error) if is_expected else f"{type(error).__name__}; see the server's log"
-            self._ledger.write_sync(standing_jobs.record_failure, socket.gethostname(), reason)
+            self._ledger.write_sync(standing_jobs.record_backup_failure, reason)
 
     def _is_due(self, folder: Path) -> bool:
         if (last := self._ledger.read_sync(standing_jobs.last_backup)) is None:
             return True
         # Replicas may each reach the folder by another path.
-        has_moved = not self._settings.database_url and Path(last.folder).parent != folder
+        has_moved = not self._settings.database_url and last.folder.parent != folder
         age = timedelta(milliseconds=abs(clock.now() - last.at))  # the clock may have gone back
         return has_moved or age >= self._settings.backup_interval
 
@@ -88,17 +90,15 @@ class BackupSchedule:
         extras = backups.home_files(settings)
         if self._is_due(folder):  # not if another replica was quicker, or only rotating failed
             made = series.add(extras, self._jobs.until_stopped)
-            self._ledger.write_sync(
-                standing_jobs.record_success, socket.gethostname(), str(made), _mount_point(made)
-            )
+            self._ledger.write_sync(standing_jobs.record_backup, made, _mount_point(made))
             log.info("backed up to %s", made)
         series.rotate(settings.backup_keep, extras)
-        self._ledger.write_sync(standing_jobs.forget_failure)
+        self._ledger.write_sync(standing_jobs.forget_backup_failure)
 
     def _require_mounted(self, folder: Path) -> None:
         """Refuse to back up while the last backup's disk is unmounted, which would fill another."""
         last = self._ledger.read_sync(standing_jobs.last_backup)
-        if last is None or Path(last.folder).parent != folder:
+        if last is None or last.folder.parent != folder:
             return
         if not (os.path.lexists(last.folder) or os.path.ismount(last.mount_point)):
             raise Failure(
@@ -107,6 +107,6 @@ class BackupSchedule:
             )
 
 
-def _mount_point(folder: Path) -> str:
+def _mount_point(folder: Path) -> Path:
     parents = folder.resolve().parents
-    return str(next(filter(os.path.ismount, parents), parents[-1]))
+    return next(filter(os.path.ismount, parents), parents[-1])

@@ -4,18 +4,26 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import ParamSpec, TypeVar
 
 from picledger.concurrency.semaphores import FairSemaphore
+from picledger.config.settings import Settings
 from picledger.errors import Unavailable
+from picledger.storage.ledger import Ledger
+from picledger.storage.lifecycle import leases
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _JOBS_AT_ONCE, _JOBS_FOR_ONE_USER = 5, 2
 _STOP_SECONDS = 2
+
+
+def on_one_replica(settings: Settings, ledger: Ledger, job: str) -> AbstractContextManager[object]:
+    """Keep other replicas from a job through the block. Raises `LeaseTaken` if one is at it."""
+    return leases.held(ledger, job) if settings.database_url else nullcontext()
 
 
 class Jobs:

@@ -121,9 +121,9 @@ def remove_expired(store: Store, progress: Progress) -> None:
         log.info("swept %s", describe(counts))
 
 
-def standing_filter(age: timedelta) -> Filters:
+def standing_filter(age: timedelta, as_of: int | None = None) -> Filters:
     """Return the filter that the setting `prune_older_than` stands for."""
-    return Filters(older_than=age, spares_news=True)
+    return Filters(older_than=age, spares_news=True, as_of=as_of)
 
 
 def preview_standing(context: Context, age: timedelta, list_limit: int) -> Pruned:

@@ -38,7 +38,7 @@ async def gauges(caller: Caller, store: Store) -> Gauges:
         await store.ledger.read(usage.text_bytes),
         await asyncio.to_thread(store.files.free_bytes),
         await store.ledger.read(usage.backed_up_at),
-        await store.ledger.read(standing_jobs.failure) is not None,
+        await store.ledger.read(standing_jobs.backup_failure) is not None,
         await store.ledger.read(picks.count_pending),
     )
 
@@ -62,7 +62,7 @@ def get_stats(context: Context, owner: Owner = None) -> Stats:
         if owner:
             return found
         owners, saved = reports.by_owner(tx), reports.bytes_saved(tx)
-        backed_up_at, failed = usage.backed_up_at(tx), standing_jobs.failure(tx)
+        backed_up_at, failed = usage.backed_up_at(tx), standing_jobs.backup_failure(tx)
     return msgspec.structs.replace(
         found,
         owners=_shares(owners),

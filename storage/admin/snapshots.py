@@ -20,7 +20,7 @@ _LOCAL = (
     schema.sign_ins,
     schema.open_pages,
 )
-_SINGLE_ROW = (schema.identity, schema.usage)
+_SINGLE_ROW = (schema.identity, schema.usage, schema.standing_jobs)
 _COPIED = [t for t in schema.metadata.sorted_tables if t not in (*_LOCAL, *_SINGLE_ROW)]
 
 
@@ -28,7 +28,7 @@ def make_portable(copy: Transaction) -> list[Image]:
     """Make a copy of a ledger fit for a backup. Return its images, with their keys in the store."""
     for table in _LOCAL:
         copy.execute(delete(table))
-    standing_jobs.forget(copy)
+    standing_jobs.reset(copy)
     users.suspend_all(copy)  # a backup cannot know who is revoked after it
     usage.recount(copy)
     stored = images.read_all(copy)

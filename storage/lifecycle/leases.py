@@ -1,4 +1,8 @@
-"""Leases: while one is active, rows may be deleted but no file is unlinked."""
+"""Leases, which end by themselves if their process is killed.
+
+While a plain one is active, rows may be deleted but no file is unlinked. One for a `sole_job` only
+keeps other servers from doing that job.
+"""
 
 import secrets
 import threading
@@ -25,7 +29,9 @@ class LeaseTaken(StoreError):
 
 
 def any_active(tx: Transaction) -> bool:
-    return tx.scalar(select(leases.c.id).where(leases.c.expires_at > clock.now())) is not None
+    """Return whether a lease forbids unlinking files."""
+    active = select(leases.c.id).where(leases.c.expires_at > clock.now())
+    return tx.scalar(active.where(~leases.c.id.contains(":"))) is not None
 
 
 def probe_write(tx: Transaction) -> None:
@@ -40,7 +46,8 @@ def held(ledger: Ledger, sole_job: str = "") -> Iterator[Callable[[Transaction],
 
     Yields a function to call before relying on it, which raises `StoreError` if it ever expired.
     """
-    lease_id = sole_job + secrets.token_hex(16)
+    prefix = sole_job and f"{sole_job}:"
+    lease_id = prefix + secrets.token_hex(16)
     ours = leases.c.id == lease_id
     done = threading.Event()
 
@@ -48,7 +55,7 @@ def held(ledger: Ledger, sole_job: str = "") -> Iterator[Callable[[Transaction],
         lock_topic(tx, "lease")
         is_running = leases.c.expires_at.between(clock.now() + 1, clock.after(_IMPOSSIBLE_TERM))
         tx.execute(delete(leases).where(~is_running))
-        if sole_job and tx.scalar(select(leases.c.id).where(leases.c.id.startswith(sole_job))):
+        if sole_job and tx.scalar(select(leases.c.id).where(leases.c.id.startswith(prefix))):
             raise LeaseTaken(f"another server is doing the {sole_job}")
         tx.execute(insert(leases), {"id": lease_id, "expires_at": clock.after(_TERM)})
 

@@ -1,28 +1,22 @@
-"""How the server's own backups stand, where every replica and command can see it.
+"""The state of automatic backups and of `prune_older_than`, as all replicas share it."""
 
-The status is at most two entries of the audit trail: the last backup, and a failure since then.
-"""
+import os
+from pathlib import Path
+from typing import NamedTuple, cast
 
-import json
-from typing import NamedTuple
+from sqlalchemy import delete, insert, select, update
 
-from sqlalchemy import Row, delete, select
-
+from picledger.storage import clock
 from picledger.storage.ledger import Transaction
-from picledger.storage.schema import audit
+from picledger.storage.schema import standing_jobs
 from picledger.storage.tables import usage
-from picledger.storage.tables.audit import record
-
-_ACTOR = "(backup)"  # no user's name has brackets
-_DONE, _FAILED = "backup", "backup failed"
-_IS_STATUS = audit.c.actor == _ACTOR
 
 
 class LastBackup(NamedTuple):
     at: int
-    folder: str
-    mount_point: str
-    """Where the folder's disk was mounted."""
+    folder: Path
+    mount_point: Path
+    """The folder's disk was mounted here."""
 
 
 class FailedBackup(NamedTuple):
@@ -31,34 +25,50 @@ class FailedBackup(NamedTuple):
 
 
 def last_backup(tx: Transaction) -> LastBackup | None:
-    found = _find(tx, _DONE)
-    return LastBackup(found[0], **json.loads(found[1])) if found else None
+    row = tx.execute(select(standing_jobs)).one()
+    if row.backup_folder is None:
+        return None
+    paths = (Path(os.fsdecode(path)) for path in (row.backup_folder, row.backup_mount_point))
+    return LastBackup(row.backup_at, *paths)
 
 
-def failure(tx: Transaction) -> FailedBackup | None:
-    found = _find(tx, _FAILED)
-    return FailedBackup(*found) if found else None
+def backup_failure(tx: Transaction) -> FailedBackup | None:
+    """Return why the last try failed, or None if it did not."""
+    row = tx.execute(select(standing_jobs)).one()
+    return FailedBackup(row.backup_failed_at, row.backup_failure) if row.backup_failed_at else None
 
 
-def record_success(tx: Transaction, host: str, folder: str, mount_point: str) -> None:
+def record_backup(tx: Transaction, folder: Path, mount_point: Path) -> None:
     usage.record_backup(tx)
-    forget(tx)
-    record(tx, _ACTOR, host, _DONE, json.dumps({"folder": folder, "mount_point": mount_point}))
+    _set(
+        tx,
+        backup_at=clock.now(),
+        backup_folder=os.fsencode(folder),
+        backup_mount_point=os.fsencode(mount_point),
+    )
 
 
-def record_failure(tx: Transaction, host: str, reason: str) -> None:
-    forget_failure(tx)
-    record(tx, _ACTOR, host, _FAILED, reason.encode(errors="replace").decode())
+def record_backup_failure(tx: Transaction, reason: str) -> None:
+    _set(tx, backup_failed_at=clock.now(), backup_failure=reason.encode(errors="replace").decode())
 
 
-def forget_failure(tx: Transaction) -> None:
-    tx.execute(delete(audit).where(_IS_STATUS, audit.c.action == _FAILED))
+def forget_backup_failure(tx: Transaction) -> None:
+    _set(tx, backup_failed_at=None, backup_failure=None)
 
 
-def forget(tx: Transaction) -> None:
-    tx.execute(delete(audit).where(_IS_STATUS))
+def retention_at(tx: Transaction) -> int | None:
+    """Return when `prune_older_than` was last applied, or a time ahead until which it waits."""
+    return cast(int | None, tx.scalar(select(standing_jobs.c.retention_at)))
 
 
-def _find(tx: Transaction, action: str) -> Row[int, str] | None:
-    query = select(audit.c.at, audit.c.detail).where(_IS_STATUS, audit.c.action == action)
-    return tx.execute(query.order_by(audit.c.id.desc())).first()
+def set_retention_at(tx: Transaction, moment: int | None) -> None:
+    _set(tx, retention_at=moment)
+
+
+def reset(tx: Transaction) -> None:
+    tx.execute(delete(standing_jobs))
+    tx.execute(insert(standing_jobs).values(id=1))
+
+
+def _set(tx: Transaction, **values: object) -> None:
+    tx.execute(update(standing_jobs).values(values))

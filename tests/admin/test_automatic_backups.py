@@ -52,7 +52,7 @@ def check_now(app, folder, **values):
 def back_up(app, folder, **values):
     """Make a backup that is due, and return the folders that are new."""
     before = dated(folder)
-    app.home.change("audit", None, at=1)
+    app.home.change("standing_jobs", None, backup_at=1)
     check_now(app, folder, **values)
     return [path for path in dated(folder) if path not in before]
 
@@ -82,20 +82,22 @@ def test_a_server_backs_itself_up_and_a_restore_leaves_the_standing_jobs_out(
     (backup,) = folder.iterdir()
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\dZ", backup.name)
     assert not [path for path in [folder, *folder.rglob("*")] if path.stat().st_mode & 0o077]
-    assert "Backed up to" in home.run("audit").stdout
 
     said = new_home.run("restore", backup).stdout
     assert "without prune_older_than (90d) and backup_dir" in said
     assert config_file.read(new_home.path) == {"backup_keep": 3}
-    assert new_home.app().status_of(show) == 200
+    restored = new_home.app()
+    assert restored.status_of(show) == 200
+    assert restored.runtime.store.ledger.read_sync(standing_jobs.last_backup) is None
 
 
 @pytest.mark.parametrize(("age", "is_due"), [(23, False), (25, True), (-1, False), (-9000, True)])
 def test_a_backup_is_due_by_the_wall_clock_whatever_restarts(app, tmp_path, age, is_due):
-    check_now(app, tmp_path)
-    app.home.change("audit", None, at=clock.now() - age * HOUR)
-    check_now(app, tmp_path)
-    assert len(dated(tmp_path)) == 1 + is_due
+    folder = tmp_path / "备份"
+    check_now(app, folder)
+    app.home.change("standing_jobs", None, backup_at=clock.now() - age * HOUR)
+    check_now(app, folder)
+    assert len(dated(folder)) == 1 + is_due
 
 
 def test_backups_share_intact_images_with_each_other_and_never_with_the_store(home, folder):
@@ -171,7 +173,6 @@ def test_a_folder_that_cannot_be_used_fails_until_backups_are_turned_off(home):
     for unusable, words in [(file, "cannot back up"), (home.path / "images/b", "overlaps")]:
         check_now(app, unusable)
         assert words in failure_of(app)
-    assert len(expect(app.api.get("/api/audit"))["items"]) == 1
     home.run("backup", "manual")
     assert failure_of(app), "a manual backup does not mend the automatic ones"
     app.stop()
@@ -246,7 +247,7 @@ def test_one_replica_backs_up_and_all_know_of_a_failure(tmp_path, new_store, new
         check_now(one, tmp_path / "its own path")
         assert (len(dated(folder)), (tmp_path / "its own path").exists()) == (1, False)
         assert back_up(one, folder, backup_keep=1) == [*folder.iterdir()]
-        assert one.runtime.store.ledger.read_sync(standing_jobs.failure) is None
+        assert one.runtime.store.ledger.read_sync(standing_jobs.backup_failure) is None
     new_home.run("restore", *dated(folder))
     assert new_home.app().status_of(show) == 200
 

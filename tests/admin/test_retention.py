@@ -2,13 +2,13 @@
 
 import os
 import pty
-import time
 
 import pytest
 
 from picledger.admin import sweep
 from picledger.config import config_file
 from picledger.storage import clock
+from picledger.storage.lifecycle import leases
 from tests.support.api import expect, question
 from tests.support.pictures import data_uri, png
 from tests.support.processes import wait_until
@@ -108,13 +108,49 @@ def test_a_running_server_stops_once_the_saved_value_changes(home):
     assert stored_shows(app) == {show["id"]}
 
 
-def test_a_clock_that_jumps_ahead_removes_nothing_at_once(home, monkeypatch):
+@pytest.mark.parametrize(
+    ("days", "is_kept"),
+    [
+        ([3650, 3650, 3651], True),  # a clock that is wrong from the start
+        ([3650, 0, 3650, 0], True),  # one that is put right after each start
+        ([3650, 3681], False),  # the show is by now really that old
+        ([3650, 0, *range(2, 33, 2)], False),
+        ([29, 31], True),  # the server was off, so nobody could view the show
+        ([100, 200], False),  # a server that seldom runs still prunes
+    ],
+)
+def test_a_long_gap_between_sweeps_does_not_count_at_once(home, monkeypatch, days, is_kept):
     app = home.app()
-    run_sweep, show = sweeper_of(app, prune_older_than="30d"), app.show(png())
-    real = time.time
-    with monkeypatch.context() as wrong_clock:
-        wrong_clock.setattr(time, "time", lambda: real() + 365 * 86_400)
-        wrong_clock.setattr(clock, "now", lambda: int(time.time() * 1000))
-        run_sweep()
+    show, real = app.show(png()), clock.now
+    for ahead in [0, *days]:
+        with monkeypatch.context() as wrong_clock:
+            wrong_clock.setattr(clock, "now", lambda ahead=ahead: real() + ahead * DAY)
+            sweeper_of(app, prune_older_than="30d")()
+    assert (app.status_of(show) == 200) == is_kept
+
+
+def test_the_time_while_the_setting_was_off_is_no_gap(home):
+    app = home.app()
+    show = old_show(app)
+    home.change("standing_jobs", None, retention_at=ago(100))
+    sweeper_of(app)()
+    sweeper_of(app, prune_older_than="30d")()
+    assert app.status_of(show) == 404
+
+
+@pytest.mark.parametrize("back_end", ["postgres+s3"])
+def test_one_replica_at_a_time_applies_it(home):
+    app = home.app()
+    show, run_sweep = old_show(app), sweeper_of(app, prune_older_than="30d")
+    with leases.held(app.runtime.store.ledger, "pruning"):
         run_sweep()
     assert stored_shows(app) == {show["id"]}
+    run_sweep()
+    assert not home.files()
+
+
+def test_setting_it_says_that_it_does_not_reach_a_server_elsewhere(home):
+    config_file.update(home.path, {"url": "http://127.0.0.1:1"})
+    said = home.run("config", "set", "prune_older_than", "30d", "--yes")
+    assert "no store yet" in said.stdout
+    assert "If http://127.0.0.1:1 is another" in said.stderr

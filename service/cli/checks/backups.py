@@ -15,7 +15,7 @@ from picledger.storage import clock
 from picledger.storage.errors import StoreError
 from picledger.storage.tables import standing_jobs
 
-_REMEDY = "Remove the cause. The server tries again within 10 minutes, and whenever it starts."
+_REMEDY = "Remove the cause. The server tries again by itself, and at once if you restart it."
 
 
 def check(settings: Settings, address: str | None) -> Iterator[Finding]:
@@ -45,7 +45,7 @@ def _check_home(settings: Settings, *, is_serving: bool) -> Iterator[Finding]:
     with suppress(Failure, StoreError), stores.locate(settings) as store:
         store.check_ledger()
         last = store.ledger.read_sync(standing_jobs.last_backup)
-        failure = store.ledger.read_sync(standing_jobs.failure)
+        failure = store.ledger.read_sync(standing_jobs.backup_failure)
     if failure:
         yield fault("backups", f"one failed {_ago(failure.at)}: {failure.reason}", _REMEDY)
     elif folder := settings.backup_dir:
