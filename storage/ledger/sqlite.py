@@ -25,9 +25,10 @@ _POLL_MS = 3
 # This is longer than any batch of a long job holds the lock.
 _BLOCKED_SECONDS = 0.5
 # SQLite reuses its write-ahead log only if no other connection is active after a checkpoint.
-# Under steady load that never happens, so past this size a writer empties the log itself.
-# It is larger than a batch of a long job writes, since growing the file again is slow.
-_LOG_BYTES = 16 * 1024 * 1024
+# Under steady load that never happens, so past a limit a writer empties the log itself.
+# The larger limit lets several batches of a prune share a checkpoint; see `_limit_log`.
+_LOG_BYTES, _LARGE_LOG_BYTES = 4 * 1024 * 1024, 24 * 1024 * 1024
+_PAGE_BYTES = 4096
 _CACHE_BYTES = 16_000 * 1024
 # Even deleting rows needs disk space, so a file of zeros beside the ledger reserves this much.
 _RESERVE_BYTES = 8 * 1024 * 1024
@@ -39,7 +40,6 @@ _PRAGMAS = (
     "fullfsync=ON",  # on macOS a plain fsync stops at the drive's cache
     "foreign_keys=ON",
     f"cache_size=-{_CACHE_BYTES // 1024}",  # holds the pages that a batch of a long job touches
-    "wal_autocheckpoint=750",  # in pages; keeps an idle ledger's log under `_LOG_BYTES`
 )
 
 
@@ -84,8 +84,9 @@ class SqliteLedger(Ledger):
             with tx.begin():
                 self._take_write_lock(tx)
                 yield tx
+                log_limit = self._limit_log(tx)
             with suppress(OSError, DBAPIError):  # the commit stands, and the next one tries again
-                if self._log_path.stat().st_size > _LOG_BYTES:
+                if self._log_path.stat().st_size > log_limit:
                     tx.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
 
     async def fetch_one(self, query: LookupQuery, **params: str | int) -> LookupRow | None:
@@ -169,6 +170,19 @@ class SqliteLedger(Ledger):
             self._readers.connect() as c,
         ):
             c.exec_driver_sql("VACUUM INTO ?", (str(empty_file.absolute()),))
+
+    def _limit_log(self, tx: Transaction) -> int:
+        """Return the most bytes that the log may keep, and have SQLite checkpoint before that.
+
+        A large log is allowed only while the disk has room for it and a checkpoint would not make
+        the ledger grow. So the reserve is still enough for a prune if the disk fills meanwhile.
+        """
+        limit = _LOG_BYTES
+        with suppress(OSError, StoreUnavailable):
+            if _size(tx) <= self._path.stat().st_size and self.has_room_for(_LARGE_LOG_BYTES):
+                limit = _LARGE_LOG_BYTES
+        tx.exec_driver_sql(f"PRAGMA wal_autocheckpoint={limit * 2 // 3 // _PAGE_BYTES}").close()
+        return limit
 
     def _compiled(self, query: LookupQuery) -> str:
         if query not in self._statements:

@@ -2,13 +2,15 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from picledger.storage.admin import prune
 from tests.support import bulk
 from tests.support.pictures import png
 from tests.support.processes import wait_until
 from tests.support.sdks import Chat, User
 
-LOG_LIMIT = 16 * 2**20
+LOG_LIMIT, LARGE_LOG_LIMIT = 4 * 2**20, 24 * 2**20
 
 
 def test_reads_and_proxied_calls_go_on_while_another_process_holds_the_write_lock(home, model):
@@ -35,17 +37,28 @@ def test_reads_and_proxied_calls_go_on_while_another_process_holds_the_write_loc
     wait_until(lambda: home.json("once")["saved"]["images"] == 2)
 
 
-def write_a_megabyte(tx):
-    tx.exec_driver_sql("REPLACE INTO tickets VALUES ('t', hex(randomblob(500000)), 9e15, 'admin')")
+def write_a_megabyte(tx, key=None):
+    row = "coalesce(?, random()), hex(randomblob(500000)), 9e15, 'admin'"
+    tx.exec_driver_sql(f"REPLACE INTO tickets VALUES ({row})", (key,))
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_only_a_disk_with_room_gets_a_large_log(home, store, monkeypatch, has_room):
+    monkeypatch.setattr(store.ledger, "has_room_for", lambda size: has_room)
+    sizes = []
+    for _ in range(30):
+        store.ledger.write_sync(write_a_megabyte, "the same row, so the ledger does not grow")
+        sizes.append((home.path / "ledger.sqlite3-wal").stat().st_size)
+    assert LOG_LIMIT < max(sizes) <= LARGE_LOG_LIMIT if has_room else max(sizes) <= LOG_LIMIT
 
 
 def test_the_log_shrinks_once_a_long_read_ends(home, store):
     log = home.path / "ledger.sqlite3-wal"
     with store.ledger.reading() as snapshot:
         snapshot.exec_driver_sql("SELECT * FROM usage").all()
-        for _ in range(20):
+        for _ in range(12):
             store.ledger.write_sync(write_a_megabyte)
-        assert log.stat().st_size > LOG_LIMIT
+        assert log.stat().st_size > 2 * LOG_LIMIT
     store.ledger.write_sync(write_a_megabyte)
     assert log.stat().st_size <= LOG_LIMIT
 

@@ -123,7 +123,7 @@ class Minio:
 
 
 class Cluster:
-    """While it runs, this process and its children have the `AWS_*` variables for it."""
+    """Runs PostgreSQL and MinIO. Meanwhile this process has the `AWS_*` variables for MinIO."""
 
     def __enter__(self):
         with ExitStack() as stack:
