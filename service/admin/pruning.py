@@ -110,7 +110,9 @@ def record_and_execute(
 ) -> Counts:
     """Audit a prune and then run it, since one that is interrupted has removed something too."""
     store.ledger.update_disk_reserve()  # on a full disk, this frees the room to delete in
-    store.ledger.write_sync(caller.record, "prune", f"{describe(plan.counts)}: {filters}")
+    # During a backup the plan frees no disk yet, but the entry is to say how much was lost.
+    lost = replace(plan.counts, bytes=plan.stored_bytes) if plan.deferred else plan.counts
+    store.ledger.write_sync(caller.record, "prune", f"{describe(lost)}: {filters}")
     counts = pruner.execute(store, plan, progress)
     store.ledger.update_disk_reserve()
     return counts

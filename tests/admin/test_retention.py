@@ -73,6 +73,16 @@ def test_a_sweep_takes_only_what_nobody_has_used_or_waits_for(home):
     assert entry["description"].endswith("unused for 30 days")
 
 
+def test_a_sweep_during_a_backup_is_audited_with_its_size(home):
+    app = home.app()
+    old_show(app)
+    with leases.held(app.runtime.store.ledger):
+        sweeper_of(app, prune_older_than="30d")()
+    (entry,) = expect(app.api.get("/api/audit", params={"lang": "en"}))["items"]
+    assert entry["description"].startswith("Pruned 1 show, 1 image")
+    assert "(0 B)" not in entry["description"]
+
+
 def test_a_server_applies_the_saved_setting_to_what_is_already_stored(home):
     server = home.serve()
     show = old_show(server)
