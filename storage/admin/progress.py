@@ -1,8 +1,8 @@
 """Long jobs report their progress, and work in batches that hold the write lock only briefly."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from queue import Queue
+from threading import Thread
 from typing import Protocol, TypeVar
 
 from sqlalchemy import ColumnElement, Table, select
@@ -31,15 +31,36 @@ def unreported(items: Sequence[T], description: str, /) -> Iterable[T]:
 def map_files(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Do some work on each item's file, several at once, since a sync or a bucket mostly waits.
 
-    Unlike `Executor.map`, this takes items only as work finishes, so that a `Progress` stays true.
+    Unlike an executor, this takes items only as work finishes, so that a `Progress` stays true, and
+    its threads do not keep a stopped server from ending while a backup's disk hangs.
     """
-    results, running = [], deque[Future[R]]()
-    with ThreadPoolExecutor(_FILES_AT_ONCE, "files") as threads:
-        for item in items:
-            running.append(threads.submit(work, item))
-            if len(running) > _FILES_AT_ONCE:
-                results.append(running.popleft().result())
-    return results + [future.result() for future in running]
+    waiting = Queue[tuple[int, T] | None](_FILES_AT_ONCE)
+    results: dict[int, R] = {}
+    errors: list[Exception] = []
+
+    def take_items() -> None:
+        for position, item in iter(waiting.get, None):
+            try:
+                results[position] = work(item)
+            except Exception as error:
+                errors.append(error)
+
+    threads = [Thread(target=take_items, daemon=True) for _ in range(_FILES_AT_ONCE)]
+    for thread in threads:
+        thread.start()
+    try:
+        for numbered in enumerate(items):
+            if errors:
+                break
+            waiting.put(numbered)
+    finally:  # the caller may next unlock or delete the folder that they write to
+        for _ in threads:
+            waiting.put(None)
+        for thread in threads:
+            thread.join()
+    if errors:
+        raise errors[0]
+    return [results[position] for position in range(len(results))]
 
 
 def batches_by_work(

@@ -1,9 +1,12 @@
 """The backups that a server makes of itself."""
 
 import errno
+import itertools
 import os
 import re
 import shutil
+import subprocess
+import sys
 import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -13,7 +16,7 @@ import pytest
 from picledger.admin import backup_schedule
 from picledger.config import config_file
 from picledger.storage import clock
-from picledger.storage.admin.progress import unreported
+from picledger.storage.admin.progress import map_files, unreported
 from picledger.storage.admin.rotation import BackupSeries
 from picledger.storage.errors import StorageFull
 from picledger.storage.files.folder import Folder
@@ -214,6 +217,31 @@ def test_an_interrupted_backup_gets_no_date_and_is_carried_on(home, folder, monk
     made = series.add({}, unreported)
     assert [*folder.iterdir()] == [made]
     assert inode in [file.stat().st_ino for file in made.rglob("*.png")]
+
+
+def test_a_disk_that_hangs_does_not_keep_the_process_from_ending():
+    script = """
+import threading
+from picledger.storage.admin.progress import map_files
+began = threading.Event()
+def hang(_):
+    began.set()
+    threading.Event().wait()
+threading.Thread(target=map_files, args=(hang, [1]), daemon=True).start()
+began.wait()
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=60, check=False).returncode == 0
+
+
+def test_work_on_files_keeps_its_order_and_ends_at_an_error():
+    def write(number):
+        if number == 20:
+            raise StorageFull("full")
+        return -number
+
+    assert map_files(write, range(20)) == [*range(0, -20, -1)]
+    with pytest.raises(StorageFull):
+        map_files(write, itertools.count())
 
 
 def test_a_stop_does_not_wait_for_a_job_that_cannot_be_interrupted(home, monkeypatch):
