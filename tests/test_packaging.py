@@ -25,6 +25,9 @@ runpy.run_module("picledger")
 def test_the_wheel_serves_by_itself(home, tmp_path):
     source = tmp_path / "source"  # setuptools leaves files where it builds
     shutil.copytree(PROJECT, source, ignore=shutil.ignore_patterns(".*", "tests", "docs", "build"))
+    left_over = source / "build/lib/picledger/of_an_earlier_release.py"
+    left_over.parent.mkdir(parents=True)
+    left_over.touch()
     build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
     subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
     (wheel,) = tmp_path.glob("*.whl")
@@ -32,6 +35,7 @@ def test_the_wheel_serves_by_itself(home, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(installed)
     assert {path.name.partition("-")[0] for path in installed.iterdir()} == {"picledger"}
+    assert not (installed / "picledger" / left_over.name).exists()
     # `-S` leaves out the editable install, and with it the checkout.
     paths = os.pathsep.join([str(installed), sysconfig.get_path("purelib")])
     server = home.serve(
