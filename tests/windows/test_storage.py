@@ -41,7 +41,9 @@ def test_open_files_delay_a_prune_and_lose_nothing(server, home, wine):
     assert not list((home.path / "images/tmp").iterdir())
 
 
-def test_every_acknowledged_link_survives_a_kill_a_backup_and_a_restore(server, home, wine):
+def test_every_acknowledged_link_survives_a_kill_a_backup_and_a_restore(
+    server, home, wine, monkeypatch
+):
     acknowledged, seeds = [], itertools.count()
 
     def show():
@@ -60,6 +62,9 @@ def test_every_acknowledged_link_survives_a_kill_a_backup_and_a_restore(server, 
         wait_until(lambda: len(acknowledged) >= 5, 90)
         server.kill()
     (home.work / "a.png").write_bytes(png(999))
+    automatic = home.work / "自动 backups"
+    for name, value in {"dir": automatic, "interval": "2s", "keep": 1}.items():
+        monkeypatch.setitem(home.settings, f"backup_{name}", value)
     assert home.run("show", "a.png").stdout.startswith(f"![image]({server.url}/")  # starts it again
     check(server)
 
@@ -69,9 +74,14 @@ def test_every_acknowledged_link_survives_a_kill_a_backup_and_a_restore(server, 
     acknowledged.append((server.show(png(1), png(998)), [png(1), png(998)]))
     assert home.json("backup", backup)["copied"] == 1
 
+    wait_until(lambda: server.log.count("backed up to") >= 3, 90)
     assert "Stopped" in home.run("stop").stdout
     assert server.log.endswith(" stopped\n")
     assert not is_listening(server.port)
+    dated = sorted(automatic.glob("2*Z"))
+    assert len(dated) in (1, 2), "the stop may come just before a rotation"
+    assert "backup failed" not in server.log
+    assert png(999) in [file.read_bytes() for file in dated[-1].rglob("*.png")]
 
     restored = WindowsHome(wine, "restored")
     restored.run("restore", backup)
