@@ -118,6 +118,13 @@ def make_private(path: Path) -> None:
         path.chmod(path.stat().st_mode & 0o700)
 
 
+def protect_new_file(path: Path) -> None:
+    """Do on Windows what the mode 0600 does elsewhere. There a file is as open as its folder."""
+    if sys.platform == "win32":
+        with suppress(OSError):  # a memory card or a network share may decide that itself
+            make_private(path)
+
+
 if sys.platform == "win32":
     _ACCESS_LIST = win32security.DACL_SECURITY_INFORMATION
 

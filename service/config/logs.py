@@ -17,7 +17,7 @@ def configure(file: Path | None) -> None:
     """Log to standard error, or to a file that never outgrows 3 times 5 MiB."""
     handler: logging.Handler = logging.StreamHandler()
     if file:
-        file.touch(mode=0o600)
+        _create(file)
         handler = RotatingFileHandler(
             file, maxBytes=5 * limits.MIB, backupCount=2, encoding="utf-8"
         )
@@ -33,12 +33,19 @@ def configure(file: Path | None) -> None:
     logging.captureWarnings(True)
 
 
+def _create(file: Path) -> None:
+    file.touch(mode=0o600)
+    platform.protect_new_file(file)
+
+
 def _rotate(log: str, archive: str) -> None:
     try:
         Path(log).replace(archive)
     except platform.IN_USE:  # on Windows, another program has the log open
+        _create(Path(archive))
         shutil.copyfile(log, archive)
         os.truncate(log, 0)
+    _create(Path(log))
 
 
 def redact(path: bytes) -> str:

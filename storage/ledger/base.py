@@ -151,6 +151,7 @@ class Ledger(ABC):
             for suffix in ("", "-journal", "-wal", "-shm"):
                 path.with_name(path.name + suffix).unlink(missing_ok=True)
             path.touch(mode=0o600)
+            platform.protect_new_file(path)
             self._copy_into(path)
             platform.sync_path(path)
 

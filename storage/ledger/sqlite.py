@@ -14,7 +14,7 @@ from sqlalchemy import Engine, QueuePool, create_engine
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from picledger.storage import durable
+from picledger.storage import durable, platform
 from picledger.storage.errors import StorageFull, StoreUnavailable, disk_errors
 from picledger.storage.ledger.base import READERS, TIMEOUT_SECONDS, Ledger, LookupQuery, Transaction
 from picledger.storage.ledger.lookups import LookupRow, RowCache
@@ -169,7 +169,8 @@ class SqliteLedger(Ledger):
             self._errors(f"the disk that holds {empty_file} is full"),
             self._readers.connect() as c,
         ):
-            c.exec_driver_sql("VACUUM INTO ?", (str(empty_file.absolute()),))
+            name = os.fsencode(empty_file.absolute())  # it need not be UTF-8
+            c.exec_driver_sql("VACUUM INTO CAST(? AS TEXT)", (name,))
 
     def _limit_log(self, tx: Transaction) -> int:
         """Return the most bytes that the log may keep, and have SQLite checkpoint before that.
@@ -225,6 +226,8 @@ class SqliteLedger(Ledger):
         except sqlite3.Error:
             connection.close()
             raise
+        for suffix in ("", "-wal", "-shm"):  # a first connection has just made the latter two
+            platform.protect_new_file(self._path.with_name(self._path.name + suffix))
         return connection
 
     @contextmanager

@@ -96,7 +96,7 @@ def test_a_server_backs_itself_up_and_a_restore_leaves_the_standing_jobs_out(
 
 @pytest.mark.parametrize(("age", "is_due"), [(23, False), (25, True), (-1, False), (-9000, True)])
 def test_a_backup_is_due_by_the_wall_clock_whatever_restarts(app, tmp_path, age, is_due):
-    folder = tmp_path / "备份"
+    folder = tmp_path / os.fsdecode(b"not UTF-8 \xff")
     check_now(app, folder)
     app.home.change("standing_jobs", None, backup_at=clock.now() - age * HOUR)
     check_now(app, folder)

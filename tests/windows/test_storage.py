@@ -19,6 +19,29 @@ logs.configure(pathlib.Path(sys.argv[1]))
 for line in ("a" * 4_000_000, "b" * 4_000_000):
     logging.warning(line)
 """
+FILL_FOLDER = """
+import logging, pathlib, sys
+from picledger.config import logs
+from picledger.storage import platform
+from picledger.storage.ledger.sqlite import SqliteLedger
+folder = pathlib.Path(sys.argv[1])
+(folder / "other").touch()
+logs.configure(folder / "server.log")
+for line in ("a" * 4_000_000, "b" * 4_000_000):
+    logging.warning(line)
+ledger = SqliteLedger(folder / "ledger")
+ledger.create()
+ledger.write_sync(lambda tx: tx.exec_driver_sql("CREATE TABLE t (c)"))
+ledger.copy_to(folder / "copy")
+print(*(f"{file.name}={platform.is_open_to_others(file)}" for file in sorted(folder.iterdir())))
+"""
+
+
+def test_the_ledger_and_the_log_are_made_private_themselves(wine, tmp_path):
+    tmp_path.chmod(0o700)  # Wine adds a parent's access list to any that is set, not to a new file
+    private = ["copy", "ledger", "ledger-shm", "ledger-wal", "server.log", "server.log.1"]
+    said = wine.evaluate(FILL_FOLDER, tmp_path)
+    assert set(said.split()) == {"other=True", *(f"{name}=False" for name in private)}
 
 
 def test_open_files_delay_a_prune_and_lose_nothing(server, home, wine):
