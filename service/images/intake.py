@@ -15,6 +15,7 @@ from picledger.images.normaliser import Normaliser
 from picledger.images.quota import QuotaTally
 from picledger.images.sources import Loader
 from picledger.images.workers.dispatch import PixelWorkers
+from picledger.schemas.images import Source
 from picledger.storage.errors import ImageVanished, StorageFull
 from picledger.storage.ledger import Transaction
 from picledger.storage.lifecycle import adding
@@ -52,12 +53,12 @@ class _Batch:
     """One request's images, for as long as there may be another attempt to store them."""
 
     inputs: dict[str, Input]
-    """Each input is replaced as it is loaded and normalised, so that no attempt repeats that."""
+    """A URL is replaced by its file, since a second download could fail or give other bytes."""
     user: str
     cwd: str | None
     raster_only: bool
     tally: QuotaTally | None
-    spools: ExitStack
+    downloads: ExitStack
     reuse: bool = True
     """Whether bytes that were uploaded before may rely on the stored file."""
 
@@ -91,9 +92,9 @@ class Intake:
         claim = policy.claim
         tally = await QuotaTally.for_claim(self._store.ledger, claim) if len(inputs) > 1 else None
         may_sweep = claim and not claim.is_proxied  # a model's request must not wait for a sweep
-        with ExitStack() as spools:
+        with ExitStack() as downloads:
             user = claim.owner if claim else ""
-            batch = _Batch(dict(inputs), user, cwd, raster_only, tally, spools)
+            batch = _Batch(dict(inputs), user, cwd, raster_only, tally, downloads)
             while True:
                 try:
                     return await self._attempt(batch, refer, policy)
@@ -114,8 +115,8 @@ class Intake:
         policy: UploadPolicy,
     ) -> T:
         async def prepare(key: str) -> tuple[PendingImage, Added]:
-            with error_field(field_of(key)):
-                return await self._prepare(batch, key)
+            with error_field(field_of(key)), ExitStack() as spools:
+                return await self._prepare(batch, key, spools)
 
         def abandon(prepared: list[tuple[PendingImage, Added]]) -> None:
             adding.abandon(self._store, (one for one, _ in prepared))
@@ -126,19 +127,19 @@ class Intake:
         turn = self._writing.slot(batch.user)
         return await adding.add(self._store, pending, policy, lambda tx: refer(tx, added), turn)
 
-    async def _prepare(self, batch: _Batch, key: str) -> tuple[PendingImage, Added]:
+    async def _prepare(
+        self, batch: _Batch, key: str, spools: ExitStack
+    ) -> tuple[PendingImage, Added]:
         """Load and normalise one input, and stage its file unless the store has it."""
         if isinstance(given := batch.inputs[key], Image):
             return PendingImage(given), Added(given)
-        file = batch.inputs[key] = await self.inputs.load(
-            given, batch.user, batch.cwd, batch.spools
-        )
+        if isinstance(given, Source) and given.chosen()[0] == "url":
+            given = await self.inputs.load(given, batch.user, batch.cwd, batch.downloads)
+            batch.inputs[key] = given
+        file = await self.inputs.load(given, batch.user, batch.cwd, spools)
         made = await self.normaliser.normalise(
-            file, batch.user, batch.spools, reuse=batch.reuse, raster_only=batch.raster_only
+            file, batch.user, spools, reuse=batch.reuse, raster_only=batch.raster_only
         )
-        batch.inputs[key] = file._replace(normalised=made)
-        if made.spool not in (None, file.spool) and file is not given:
-            file.spool.close()  # it was loaded here, and nothing will read it again
         if batch.tally:
             await batch.tally.count(made.image)
         pending, note = PendingImage(made.image), made.note

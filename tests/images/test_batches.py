@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from picledger.concurrency.spool import Spool
 from picledger.concurrency.tasks import all_or_none
 from tests.support.api import problem
 from tests.support.pictures import png
@@ -17,6 +18,24 @@ def test_the_first_bad_image_is_named_though_a_later_one_fails_sooner(home):
     assert [file.name for file in (home.path / "images").rglob("*") if file.is_file()] == [
         "store-id"
     ]
+
+
+def test_a_show_holds_only_the_files_that_it_is_working_on(home, monkeypatch):
+    held, counts, append, close = set(), [], Spool.append, Spool.close
+
+    async def counted(spool, piece):
+        held.add(spool)
+        counts.append(len(held))
+        await append(spool, piece)
+
+    monkeypatch.setattr(Spool, "append", counted)
+    monkeypatch.setattr(Spool, "close", lambda spool: (held.discard(spool), close(spool)))
+    paths = [home.work / f"{number}.png" for number in range(20)]
+    for number, path in enumerate(paths):
+        path.write_bytes(png(number) + b"a trailer")
+    shown = home.app(roots=home.work).show(*({"path": str(path)} for path in paths))
+    assert len({image["id"] for image in shown["images"]}) == 20
+    assert max(counts) <= 8  # four files, and what each becomes
 
 
 def test_a_few_run_at_once_and_a_cancellation_undoes_those_that_finished():
