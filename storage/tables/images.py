@@ -10,6 +10,10 @@ from picledger.storage import clock
 from picledger.storage.ledger import Ledger, Transaction, batches, later, upsert
 from picledger.storage.schema import images, originals, thumbnails
 
+# This leads each digest in `originals`. Raise it when a file that was converted before would now
+# give another image or a note, so that such files are normalised anew at their next upload.
+_CONVERSION = "2:"
+
 
 @dataclass(frozen=True, slots=True)
 class Image:
@@ -60,7 +64,8 @@ def find_all(tx: Transaction, image_ids: Sequence[str]) -> dict[str, Image]:
 
 def find_by_original(tx: Transaction, original: str) -> Image | None:
     """Return the image that bytes with this digest became when last uploaded, or None."""
-    became = tx.scalar(select(originals.c.image_id).where(originals.c.digest == original))
+    key = _CONVERSION + original
+    became = tx.scalar(select(originals.c.image_id).where(originals.c.digest == key))
     return find(tx, became or original)
 
 
@@ -103,7 +108,7 @@ def remember_original(tx: Transaction, original: str, image_id: str) -> None:
         own = originals.c.image_id == image_id
         if (tx.scalar(select(func.count()).where(own)) or 0) >= _ORIGINALS_PER_IMAGE:
             tx.execute(delete(originals).where(own))
-        tx.execute(statement, {"digest": original, "image_id": image_id})
+        tx.execute(statement, {"digest": _CONVERSION + original, "image_id": image_id})
 
 
 async def find_thumbnail(ledger: Ledger, image_id: str) -> Thumbnail | None:

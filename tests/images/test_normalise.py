@@ -7,12 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps, TiffImagePlugin
+from sqlalchemy import insert
 
 from picledger import limits
 from picledger.errors import CorruptImage, TooLarge, UnsupportedImage
 from picledger.images.codecs import decode, renditions
 from picledger.images.codecs import normalise as normalising
 from picledger.images.workers.jobs import CostExceeded
+from picledger.storage import schema
+from picledger.storage.files import digest
 from tests.support.outside import program
 from tests.support.pictures import (
     animation,
@@ -308,3 +311,14 @@ def test_further_pictures_are_in_the_note_of_every_upload(app, format_name):
     for _ in range(2):
         assert "has several pictures" in app.upload(several)["note"]
     assert not normalised(encoded(quadrants(), format_name)).note
+
+
+@pytest.mark.both_back_ends
+def test_a_file_that_an_earlier_release_stored_gets_its_note_too(home):
+    app = home.app()
+    several = encoded(quadrants(), "TIFF", save_all=True, append_images=[noise(1)])
+    stored = app.upload(normalised(several).data)
+    with home.store() as store, store.ledger.writing() as tx:
+        tx.execute(insert(schema.originals).values(digest=digest(several), image_id=stored["id"]))
+    again = app.upload(several)
+    assert (again["id"], "has several pictures" in again["note"]) == (stored["id"], True)
