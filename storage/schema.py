@@ -96,7 +96,8 @@ images = Table(
     Column("promised_until", BigInteger, nullable=False),
 )
 
-# A row has the SHA-256 of bytes as they were uploaded, where normalising changed them.
+# A row has the SHA-256 of bytes as they were uploaded, where normalising changed them. The
+# conversion's number precedes it; see `tables.images`.
 originals = Table(
     "originals",
     metadata,
