@@ -169,8 +169,9 @@ def run(folder):
             for data in fresh(partial(long_pdf, pages=20), 3)
         ]
         yield Figure("a show of all 20 pages of a PDF", statistics.median(times), "ms")
-        took = median_ms(server.upload, fresh(hdr_screenshot, 3))
-        yield Figure("storing a 2880x1800 screenshot in HDR", took, "ms")
+        paths = [f"/api/images/{server.upload(one)['id']}" for one in fresh(hdr_screenshot, 3)]
+        times = [timed_get(server, f"{path}?size=thumb")[0] for path in paths]
+        yield Figure("thumbnail of a 2880x1800 screenshot in HDR", statistics.median(times), "ms")
         times = [marked_answer_ms(server, data) for data in fresh(screenshot, 3)]
         yield Figure(
             "an answer with 3 marks on a 2880x1800 screenshot", statistics.median(times), "ms"
