@@ -16,8 +16,7 @@ const en = {
   lastBackup: "Last backup",
   howToBackUp: "Set backup_dir, or run picledger backup",
   backupsFail: "Automatic backups are failing",
-  lastTry: (/** @type {string} */ when) =>
-    `Last tried ${when}. The server tries again within 10 minutes.`,
+  lastTry: (/** @type {string} */ when) => `Last tried ${when}. The server tries again by itself.`,
   never: "Never",
   byUser: "By user",
   bySession: "By session",
@@ -140,7 +139,7 @@ const zh = {
   lastBackup: "上次备份",
   howToBackUp: "设置 backup_dir，或运行 picledger backup",
   backupsFail: "自动备份失败",
-  lastTry: (when) => `上次尝试：${when}。服务器将在 10 分钟内重试。`,
+  lastTry: (when) => `上次尝试：${when}。服务器会自动重试。`,
   never: "从未",
   byUser: "按用户",
   bySession: "按会话",

@@ -81,7 +81,7 @@ export function diskUse(stats, isTeam) {
     freeBytes !== undefined && figure(words.freeDisk, size(freeBytes)),
     lastBackupAt
       ? figure(words.lastBackup, day(lastBackupAt), hint(moment(lastBackupAt)))
-      : figure(words.lastBackup, words.never, hint(words.howToBackUp)),
+      : figure(words.lastBackup, words.never, !stats.backupFailure && hint(words.howToBackUp)),
   ];
   const charts = [
     isTeam
