@@ -1,5 +1,7 @@
 """These helpers launch a browser, act on pages and check them."""
 
+import itertools
+import time
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -58,12 +60,14 @@ def drag(page, start, end):
 
 
 def touch(page, *steps):
-    """Touch the screen. Each step lists where the fingers are, and they lift after the last."""
+    """Touch the screen quickly. Each step lists where the fingers are, and then they lift."""
     screen = page.context.new_cdp_session(page)
     kinds = ["touchStart", *["touchMove"] * (len(steps) - 1), "touchEnd"]
+    moments = itertools.count(time.time(), 1 / 120)  # so that the speed is the same under load
     for kind, fingers in zip(kinds, [*steps, []], strict=True):
         points = [{"x": x, "y": y} for x, y in fingers]
-        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        event = {"type": kind, "touchPoints": points, "timestamp": next(moments)}
+        screen.send("Input.dispatchTouchEvent", event)
     screen.detach()
 
 

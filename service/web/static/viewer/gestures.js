@@ -85,6 +85,8 @@ export function watchGestures(node, { startDrag, tap, pinch }) {
     pointers.delete(event.pointerId);
     abandon();
   };
+  // Otherwise Chromium ends a quick drag with an invisible fling, which swallows the next tap.
+  node.addEventListener("touchmove", (event) => drag && event.preventDefault(), { passive: false });
   // A tap acts on its click, which comes after the browser has moved the focus.
   node.onclick = (event) => {
     if (event.detail === 0) return; // A key has pressed a button inside the node.
