@@ -11,7 +11,7 @@ from sqlalchemy import delete, select
 
 from picledger.storage.admin.progress import Progress, batches_by_work
 from picledger.storage.admin.prune import Counts
-from picledger.storage.ledger import Transaction, lock, lock_topic
+from picledger.storage.ledger import Transaction, lock, lock_topic, unindexed
 from picledger.storage.lifecycle import removal
 from picledger.storage.lifecycle.removal import File
 from picledger.storage.store import Store
@@ -117,7 +117,7 @@ def _batches_of(
     work = []
     for kind in kinds:
         referring = select(kind.link).where(kind.image_id == image_id, kind.link == kind.table.c.id)
-        own = referring.where(kind.table.c.owner + "" == owner) if owner else referring
+        own = referring.where(unindexed(kind.table.c.owner) == owner) if owner else referring
         ids = sorted(set(tx.scalars(own)))
         work += [(image_id, kind, some) for some in batches_by_work(tx, kind.table, ids, kind.work)]
     return sorted(work, key=lambda batch: last_row in batch[2])

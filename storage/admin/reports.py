@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, case, exists, func, select, true, union
 
 from picledger.storage import clock
 from picledger.storage.admin.prune import Counts
-from picledger.storage.ledger import Transaction
+from picledger.storage.ledger import Transaction, unindexed
 from picledger.storage.schema import ADMIN, holdings, images, occurrences, thumbnails, users
 from picledger.storage.tables import references
 from picledger.storage.tables.references import ReferenceKind
@@ -128,8 +128,8 @@ def _is_held_by(owner: str | None) -> ColumnElement[bool]:
 
 
 def _belongs_to(kind: ReferenceKind, owner: str | None) -> ColumnElement[bool]:
-    # Adding "" keeps SQLite from the owner's index, which it would scan once for each image.
-    return kind.table.c.owner + "" == owner if owner else true()
+    # SQLite would otherwise scan the index of owners once for each image.
+    return unindexed(kind.table.c.owner) == owner if owner else true()
 
 
 def _number(
