@@ -117,10 +117,13 @@ class Folder(Files):
                     in_use.add(key)
             return in_use
 
-        # Every write waits while a prune unlinks a batch, and threads do that in half the time.
-        shares = [keys[at : at + _UNLINK_SHARE] for at in range(0, len(keys), _UNLINK_SHARE)]
-        with disk_errors(f"remove files from {self.name}"), ThreadPoolExecutor(4) as threads:
-            return set[str]().union(*threads.map(unlink_each, shares))
+        with disk_errors(f"remove files from {self.name}"):
+            if len(keys) <= _UNLINK_SHARE:
+                return unlink_each(keys)
+            # Every write waits while a prune unlinks a batch, and threads do that in half the time.
+            shares = [keys[at : at + _UNLINK_SHARE] for at in range(0, len(keys), _UNLINK_SHARE)]
+            with ThreadPoolExecutor(4) as threads:
+                return set[str]().union(*threads.map(unlink_each, shares))
 
     def keys(self) -> Iterator[str]:
         for folder, _, names in os.walk(self._root):
